@@ -1,0 +1,36 @@
+"""Package metadata. `lower-bounds.txt` pins each bound below, and CI tests with those pins."""
+
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+EXTRAS = {"resnet": ["keras-hub>=0.26.0", "huggingface-hub>=0.34.0", "safetensors>=0.5.0"]}
+EXTRAS["all"] = sorted({package for packages in EXTRAS.values() for package in packages})
+EXTRAS["test"] = ["pytest>=8.0", "hypothesis>=6.100"]
+EXTRAS["dev"] = [*EXTRAS["test"], "ruff>=0.17,<0.18", "mypy>=2.5,<2.6", "import-linter>=2.0"]
+
+setup(
+    name="tfagents_lab",
+    description="A training lab for TensorFlow 2 and Keras 3",
+    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    version="0.1.0",
+    license="MIT",
+    python_requires=">=3.11",
+    packages=[*find_packages(include=["tfagents_lab*"]), "tfagents_lab.flags"],
+    package_dir={"tfagents_lab.flags": "flags"},
+    package_data={"tfagents_lab": ["py.typed"], "tfagents_lab.flags": ["*.cfg"]},
+    install_requires=[
+        "absl-py>=2.1.0",
+        "gymnasium>=1.1.0",
+        "h5py>=3.11.0",
+        "keras>=3.12.0,<4",
+        "numpy>=2.0.0",
+        "pillow>=10.1.0",
+        "rich>=13.7.0",
+        "tensorboard>=2.20.0",
+        "tensorflow>=2.20.0,<3",
+        "vizdoom>=1.3.0",
+    ],
+    extras_require=EXTRAS,
+)

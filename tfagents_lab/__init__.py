@@ -1,0 +1,1 @@
+"""A training lab for TensorFlow 2 and Keras 3."""

@@ -1,0 +1,1 @@
+"""From flag files to frozen settings. Nothing here imports TensorFlow."""

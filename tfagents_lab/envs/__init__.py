@@ -1,0 +1,9 @@
+"""Worlds and the readers of their files. Importing this registers them with Gymnasium."""
+
+import gymnasium
+
+gymnasium.register(
+    "TargetNavigation-v0",
+    entry_point="tfagents_lab.envs.navigation.gym_env:TargetNavigationEnv",
+    max_episode_steps=500,
+)

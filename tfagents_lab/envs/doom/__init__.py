@@ -1,0 +1,1 @@
+"""ViZDoom as a headless renderer of maps written at run time."""

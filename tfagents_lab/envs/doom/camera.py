@@ -1,0 +1,79 @@
+"""Takes pictures of a map from exact poses, with no window."""
+
+import contextlib
+import os
+import shlex
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import vizdoom
+
+from tfagents_lab.envs.doom import guardian, wad
+from tfagents_lab.errors import RunError
+
+_POSE = (
+    vizdoom.GameVariable.POSITION_X,
+    vizdoom.GameVariable.POSITION_Y,
+    vizdoom.GameVariable.ANGLE,
+)
+
+
+def photograph(map_file: bytes, poses: Sequence[tuple[int, int, int]]) -> np.ndarray:
+    """Renders `[N, 120, 160, 3]` views from poses (x, y, degrees anticlockwise from +x)."""
+    with _engine(map_file) as game:
+        return np.stack([_view(game, *pose) for pose in poses])
+
+
+def _view(game: vizdoom.DoomGame, x: int, y: int, angle: int) -> np.ndarray:
+    game.send_game_command(f"warp {x} {y}")
+    turn_right = (game.get_game_variable(vizdoom.GameVariable.ANGLE) - angle + 180) % 360 - 180
+    game.make_action([turn_right])
+    game.make_action([0], 2)  # A console command takes effect some tics later.
+    state = game.get_state()
+    assert state is not None
+    found = state.game_variables
+    assert found is not None
+    if np.abs([found[0] - x, found[1] - y, (found[2] - angle + 180) % 360 - 180]).max() > 0.1:
+        raise RunError(f"ViZDoom put the camera at {found} instead of {x, y, angle}.")
+    return np.array(state.screen_buffer)
+
+
+@contextlib.contextmanager
+def _engine(map_file: bytes) -> Iterator[vizdoom.DoomGame]:
+    with tempfile.TemporaryDirectory(prefix="tfagents_lab-") as name:
+        folder = Path(name)
+        (folder / "map.wad").write_bytes(map_file)
+        game = vizdoom.DoomGame()
+        game.set_vizdoom_path(str(_write_launcher(folder)))
+        game.set_doom_game_path(str(Path(vizdoom.__file__).with_name("freedoom2.wad")))
+        game.set_doom_scenario_path(str(folder / "map.wad"))
+        game.set_doom_map(wad.MAP_NAME)
+        game.set_window_visible(False)
+        game.set_screen_resolution(vizdoom.ScreenResolution.RES_160X120)
+        game.set_screen_format(vizdoom.ScreenFormat.RGB24)
+        game.set_render_hud(False)
+        game.set_render_weapon(False)
+        game.set_render_messages(False)
+        game.set_available_buttons([vizdoom.Button.TURN_LEFT_RIGHT_DELTA])
+        game.set_available_game_variables(list(_POSE))
+        game.set_episode_start_time(20)  # Tics. A player that has just appeared cannot turn.
+        game.set_seed(0)
+        try:
+            game.init()
+            yield game
+        except (vizdoom.ViZDoomErrorException, vizdoom.ViZDoomUnexpectedExitException) as error:
+            raise RunError(f"The ViZDoom engine failed: {error}") from error
+        finally:
+            game.close()
+
+
+def _write_launcher(folder: Path) -> Path:
+    engine = Path(vizdoom.__file__).with_name("vizdoom")
+    command = (sys.executable, "-I", guardian.__file__, os.getpid(), folder, engine)
+    launcher = folder / "vizdoom"
+    launcher.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, command))} "$@"\n')
+    launcher.chmod(0o700)
+    return launcher

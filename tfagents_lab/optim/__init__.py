@@ -1,0 +1,1 @@
+"""Optimizers, and the one place where gradients are applied."""

@@ -1,0 +1,1 @@
+"""Threads, signals, checkpoints, summaries and devices. Knows no algorithm."""
