@@ -14,6 +14,7 @@ import vizdoom
 from tfagents_lab.envs.doom import guardian, wad
 from tfagents_lab.errors import RunError
 
+_FIELD_OF_VIEW = 110  # Degrees. At Doom's 90, a wall one faces fills the whole view.
 _POSE = (
     vizdoom.GameVariable.POSITION_X,
     vizdoom.GameVariable.POSITION_Y,
@@ -63,6 +64,7 @@ def _engine(map_file: bytes) -> Iterator[vizdoom.DoomGame]:
         game.set_seed(0)
         try:
             game.init()
+            game.send_game_command(f"fov {_FIELD_OF_VIEW}")
             yield game
         except (vizdoom.ViZDoomErrorException, vizdoom.ViZDoomUnexpectedExitException) as error:
             raise RunError(f"The ViZDoom engine failed: {error}") from error

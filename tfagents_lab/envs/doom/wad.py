@@ -21,8 +21,7 @@ class Wall:
     """How one side of a cell looks, where a wall or a step up stands there."""
 
     texture: str
-    offset: int
-    light: int  # Added to the cell's.
+    offset: tuple[int, int]  # Of the texture, across and down.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -70,7 +69,7 @@ def _lines(sectors: Mapping[Cell, Sector]) -> Iterator[str]:
         for side, wall in enumerate(sectors[x, y].walls):
             beyond = numbers.get((x + SIDES[side][0], y + SIDES[side][1]))
             part = "texturemiddle" if beyond is None else "texturebottom"
-            looks = {part: wall.texture, "offsetx": wall.offset, "light": wall.light}
+            looks = {part: wall.texture, "offsetx": wall.offset[0], "offsety": wall.offset[1]}
             yield _block("sidedef", sector=number, **looks)
             v1, v2 = (
                 vertices.setdefault((x + dx, y + dy), len(vertices)) for dx, dy in _SIDE_ENDS[side]

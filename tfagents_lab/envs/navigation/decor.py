@@ -27,7 +27,7 @@ _HUNG_SHARE = 0.25
 
 
 def decorate(plan: FloorPlan, random: np.random.RandomState) -> dict[Cell, Sector]:
-    """Each stretch of wall gets its own offset and light, so that close-up views differ."""
+    """Each stretch of wall gets its own texture offset, so that close-up views differ."""
 
     def pick(options: tuple[str, ...]) -> str:
         return options[random.randint(len(options))]
@@ -37,10 +37,10 @@ def decorate(plan: FloorPlan, random: np.random.RandomState) -> dict[Cell, Secto
             usual = pick(_BOXES)
         elif random.rand() < _HUNG_SHARE:
             usual = pick(_HANGINGS)
-        return Wall(usual, offset=random.randint(256), light=random.randint(-24, 25))
+        return Wall(usual, offset=(random.randint(256), random.randint(128)))
 
     styles = {
-        room: (pick(_WALLS), pick(_FLOORS), pick(_CEILINGS), random.randint(184, 225))
+        room: (pick(_WALLS), pick(_FLOORS), pick(_CEILINGS), random.randint(200, 241))
         for room in sorted(set(plan.rooms.values()))
     }
     sectors = {}
