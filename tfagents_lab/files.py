@@ -1,7 +1,9 @@
-"""Writes that a crash cannot leave half done."""
+"""Writes that a crash cannot leave half done, to paths that stay where they belong."""
 
 import contextlib
 import os
+import re
+import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -20,7 +22,7 @@ def writing(path: Path) -> Iterator[None]:
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a scratch path, which replaces `path` once the block has filled it."""
-    scratch = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    scratch = path.with_name(f".{uuid.uuid4().hex}.partial")  # No reader takes it for `path`.
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -40,6 +42,11 @@ def move_durably(source: Path, target: Path) -> None:
     _sync(source)
     source.replace(target)
     _sync(target.parent)
+
+
+def safe_name(text: str) -> str:
+    """A user's text as the name of one visible file: other characters become `%2F` and so on."""
+    return re.sub(r"^\.|[/\\%\x00-\x1f]", lambda other: f"%{ord(other[0]):02X}", text)
 
 
 def _sync(path: Path) -> None:

@@ -73,7 +73,9 @@ class NavigationSettings(RecordingSettings):
     """Navigation"""
 
     scenes: tuple[Path, ...] = setting(
-        (), "HDF5 scene dumps, or folders of them. If empty, scenes are recorded and cached."
+        (),
+        "HDF5 scene dumps, or folders of them. If empty, scenes are recorded and cached.",
+        at_evaluation=True,
     )
     feature_variants: int = setting(
         1, "Each look at a state draws one of its first this many feature vectors.", low=1
@@ -93,10 +95,13 @@ class NavigationSettings(RecordingSettings):
     )
     episode_steps: int = setting(500, "Cap on a training episode.", low=1, high=10**6)
     evaluation_steps: int = setting(
-        500, "Cap on a validation or evaluation episode.", low=1, high=10**6
+        500, "Cap on a validation or evaluation episode.", low=1, high=10**6, at_evaluation=True
     )
     evaluation_temperature: float = setting(
-        1.0, "Validation and evaluation sample from softmax(logits / this); 0 is greedy.", low=0
+        1.0,
+        "Validation and evaluation sample from softmax(logits / this); 0 is greedy.",
+        low=0,
+        at_evaluation=True,
     )
     network: str = setting(
         "siamese",
@@ -104,6 +109,9 @@ class NavigationSettings(RecordingSettings):
         choices=("siamese", "metric"),
     )
     width: int = setting(512, "Units in each hidden layer.", low=1, high=8192)
+    embedding: int = setting(
+        16, "Dimensions of the space in which the metric network places views.", low=1, high=1024
+    )
     history: int = setting(4, "Views in an observation, the present one included.", low=1, high=64)
     whiten: int = setting(
         0, "Project features on this many whitened principal components; 0 is off.", low=0

@@ -1,9 +1,9 @@
 """The base of every settings class: one declaration gives a flag, its help and its bounds."""
 
 import dataclasses
-import math
+import functools
 import typing
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -23,12 +23,12 @@ class Spec:
     high: float | None = None
     below: float | None = None
     choices: Sequence[str] = ()
+    parse: Callable[[str], Any] | None = None  # In place of the annotated type's own parser.
+    at_evaluation: bool = False  # Whether `evaluate` takes the flag too.
 
     def check(self, value: Any) -> None:
         if value is None:
             return
-        if isinstance(value, float) and not math.isfinite(value):
-            raise ValueError("expected a finite number")
         if self.choices and value not in self.choices:
             raise ValueError(f"expected one of {', '.join(self.choices)}")
         if self.low is not None and value < self.low:
@@ -41,26 +41,42 @@ class Spec:
             raise ValueError(f"expected less than {self.below}")
 
 
-def setting(default: T, help: str, **bounds: Any) -> T:
-    """Declares a field of a `Settings` class. `bounds` are the other fields of `Spec`."""
-    return dataclasses.field(default=default, metadata={"spec": Spec(help, **bounds)})
+def setting(default: T, help: str, **spec: Any) -> T:
+    """Declares a field of a `Settings` class. `spec` holds the other fields of `Spec`."""
+    return dataclasses.field(default=default, metadata={"spec": Spec(help, **spec)})
+
+
+@dataclasses.dataclass(frozen=True)
+class Option:
+    """All that is known of one field of a settings class."""
+
+    name: str
+    kind: Any
+    default: Any
+    spec: Spec
+    section: str  # The docstring of the class that declared it.
+
+    def read(self, text: str) -> Any:
+        value = self.spec.parse(text) if self.spec.parse else values.parse(self.kind, text)
+        self.spec.check(value)
+        return value
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Settings:
-    """Checked, immutable settings. Any value may also be given as its flag's text."""
+    """Checked, immutable settings. Any value may also be given as its flag's text.
+
+    A subclass changes a default, and keeps the help and bounds, with a plain `name: type = value`.
+    """
 
     def __post_init__(self) -> None:
-        kinds = typing.get_type_hints(type(self))
-        for field in dataclasses.fields(self):
+        for option in options(type(self)):
             # Through text, so that Python callers get exactly what `flags.cfg` would give back.
-            text = values.to_text(getattr(self, field.name))
+            text = values.to_text(getattr(self, option.name))
             try:
-                value = values.parse(kinds[field.name], text)
-                field.metadata["spec"].check(value)
+                object.__setattr__(self, option.name, option.read(text))
             except ValueError as error:
-                raise InputError(f"--{field.name}={text}: {error}") from None
-            object.__setattr__(self, field.name, value)
+                raise InputError(f"--{option.name}={text}: {error}") from None
 
     def as_text(self) -> dict[str, str]:
         """Every setting as its flag's value, with paths that work from any working directory."""
@@ -68,3 +84,19 @@ class Settings:
             field.name: values.to_text(values.map_paths(Path.absolute, getattr(self, field.name)))
             for field in dataclasses.fields(self)
         }
+
+
+@functools.cache
+def options(settings_class: type) -> tuple[Option, ...]:
+    kinds = typing.get_type_hints(settings_class)
+    declared: dict[str, tuple[Spec, str]] = {}
+    for base in reversed(settings_class.__mro__):
+        for name in vars(base).get("__annotations__", ()):
+            field = getattr(base, "__dataclass_fields__", {}).get(name)
+            if field and ("spec" in field.metadata or name not in declared):
+                section = (base.__doc__ or "").partition("\n")[0]
+                declared[name] = field.metadata.get("spec", Spec("")), section
+    return tuple(
+        Option(field.name, kinds[field.name], field.default, *declared[field.name])
+        for field in dataclasses.fields(settings_class)
+    )

@@ -33,6 +33,8 @@ def parse(kind: Any, text: str) -> Any:
     if kind is str:
         return text
     if kind is Path:
+        if not text:
+            raise ValueError("expected a path")
         try:
             return Path(text).expanduser()
         except RuntimeError:
@@ -67,6 +69,13 @@ def split_list(text: str) -> list[str]:
     except csv.Error as error:
         raise ValueError(str(error)) from None
     return [item.strip() for item in row if item.strip()]
+
+
+def split_form(text: str) -> tuple[str, dict[str, str]]:
+    """Splits `linear,final=0.1,warmup=1e4` into its name and its arguments."""
+    name, *items = split_list(text) or [""]
+    pairs = (item.partition("=") for item in items)
+    return name, {key.strip(): value.strip() for key, _, value in pairs}
 
 
 def parse_number(text: str) -> float:

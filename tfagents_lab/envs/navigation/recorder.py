@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from tfagents_lab.config.navigation import RecordingSettings
+from tfagents_lab.config.navigation import NavigationSettings, RecordingSettings
 from tfagents_lab.envs.doom import wad
 from tfagents_lab.envs.navigation.decor import decorate
 from tfagents_lab.envs.navigation.features import Extractor, make_extractor
 from tfagents_lab.envs.navigation.floor_plan import draw_floor_plan
 from tfagents_lab.envs.navigation.paths import shortest_paths
-from tfagents_lab.envs.navigation.scene import Scene, write_scene
+from tfagents_lab.envs.navigation.scene import Scene, read_scenes, write_scene
 from tfagents_lab.errors import InputError, RunError
 
 _log = logging.getLogger(__name__)
@@ -30,6 +30,11 @@ def record(settings: RecordingSettings, folder: Path) -> None:
         if path.exists():
             raise InputError(f"{path} exists. Choose another --out or --scene_seed, or delete it.")
     _record_all(settings, paths)
+
+
+def scenes_of(settings: NavigationSettings) -> list[Scene]:
+    """The user's scenes, or if none are given, recorded ones."""
+    return read_scenes(settings.scenes or cached_scenes(settings), settings.feature_variants)
 
 
 def cached_scenes(settings: RecordingSettings) -> list[Path]:

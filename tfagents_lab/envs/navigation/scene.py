@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -32,7 +33,7 @@ class Scene:
     def name(self) -> str:
         return self.path.stem
 
-    @property
+    @functools.cached_property
     def cells(self) -> np.ndarray:
         """`[N]` a number for each state, shared by the headings of one position."""
         return np.unique(self.location.round(2), axis=0, return_inverse=True)[1].ravel()

@@ -1,0 +1,56 @@
+"""What every command does around its work: signals, messages and the exit code."""
+
+import contextlib
+import logging
+import os
+import sys
+import traceback
+from collections.abc import Callable, Sequence
+from typing import NoReturn
+
+from tfagents_lab.config.commands import HelpRequest
+from tfagents_lab.errors import InputError, RunError
+from tfagents_lab.runtime.signals import Stop, exit_now
+
+_log = logging.getLogger("tfagents_lab")
+
+
+def run(main: Callable[[Sequence[str], Stop], int], usage: str | None) -> NoReturn:
+    stop = Stop()
+    stop.catch_signals()
+    _log.addHandler(_Printer())
+    _log.propagate = False
+    set_verbosity(0)
+
+    try:
+        code = main(sys.argv[1:], stop)
+    except HelpRequest as flags:
+        _log.info("%s%s", usage, flags)
+        code = 0
+    except (InputError, RunError) as error:
+        _log.error("%s", error)
+        code = 2 if isinstance(error, InputError) else 1
+    except Exception:
+        traceback.print_exc()
+        code = 1
+    exit_now(code)
+
+
+def set_verbosity(verbosity: int) -> None:
+    """Call it before TensorFlow is imported, which is when it makes most of its noise."""
+    _log.setLevel(logging.WARNING if verbosity < 0 else logging.INFO)
+    os.environ["TF_CPP_MIN_LOG_LEVEL"] = "0" if verbosity > 0 else "3"
+    os.environ["KERAS_BACKEND"] = "tensorflow"  # Whatever ~/.keras/keras.json says.
+
+
+class _Printer(logging.Handler):
+    """Progress to stdout and trouble to stderr, wherever those now lead: the bar redirects them."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        trouble = record.levelno >= logging.WARNING
+        prefix = f"{record.levelname.capitalize()}: " if trouble else ""
+        # A closed pipe, as after Ctrl+C on `train | tee`, must not cost the run its last save.
+        with contextlib.suppress(OSError, UnicodeError):
+            print(
+                prefix + record.getMessage(), file=sys.stderr if trouble else sys.stdout, flush=True
+            )

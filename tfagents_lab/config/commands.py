@@ -1,0 +1,114 @@
+"""From each command's arguments to its settings."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from tfagents_lab.config import flagfile, flags, trainers
+from tfagents_lab.config.flagfile import Assignment
+from tfagents_lab.config.navigation import RecordSettings
+from tfagents_lab.config.run import EvaluateSettings, RunSettings
+from tfagents_lab.config.settings import Option, options
+from tfagents_lab.errors import InputError
+
+SAVED_FLAGS = "flags.cfg"
+
+
+class HelpRequest(Exception):
+    """`--help` was given. The message describes the flags."""
+
+
+def for_train(arguments: Sequence[str]) -> RunSettings:
+    typed = flagfile.split_arguments(arguments)
+    files = [Path(each.value or "") for each in typed if each.name == "flagfile"]
+    given = flagfile.expand(typed)
+    if not files:
+        given = [*_flags_to_resume(given), *given]
+    trainer = _peek(given, "trainer")
+    if flags.wants_help(given):
+        raise HelpRequest(_train_help(trainer))
+    if not trainer:
+        _check_flags_of_any_trainer(given)
+        raise InputError(
+            f"No trainer is chosen. Give --flagfile (shipped: {', '.join(flagfile.shipped())}), "
+            "--trainer, or the --run_dir of a run to resume."
+        )
+    settings_class = trainers.settings_class(trainer)
+    chosen = flags.parse(options(settings_class), given)
+    name = files[-1].stem if files else trainer.rpartition(":")[2].lower()
+    return settings_class(**{**chosen, "run_dir": chosen.get("run_dir") or Path("runs", name)})
+
+
+def for_evaluate(arguments: Sequence[str]) -> tuple[RunSettings, EvaluateSettings]:
+    """The run's saved settings, with any that evaluation may change, and the command's own."""
+    given = flagfile.expand(flagfile.split_arguments(arguments))
+    run_dir, own = _peek(given, "run_dir"), options(EvaluateSettings)
+    if flags.wants_help(given):
+        settings_class = type(saved(run_dir)) if run_dir else RunSettings
+        note = "" if run_dir else "\n\nWith --run_dir, --help also lists that trainer's flags."
+        raise HelpRequest(flags.describe([*own, *_at_evaluation(settings_class)]) + note)
+    if not run_dir:
+        _check_flags_of_any_trainer(given, own)
+        raise InputError("Give --run_dir, the folder of the run to evaluate.")
+    # The machine that evaluates need not have the devices that trained.
+    settings = dataclasses.replace(saved(run_dir), device="auto", verbosity=0)
+    chosen = flags.parse([*own, *_at_evaluation(type(settings))], given)
+    evaluation = {option.name: chosen.pop(option.name) for option in own if option.name in chosen}
+    return dataclasses.replace(settings, **chosen), EvaluateSettings(**evaluation)
+
+
+def for_record(arguments: Sequence[str]) -> RecordSettings:
+    given = flagfile.expand(flagfile.split_arguments(arguments))
+    if flags.wants_help(given):
+        raise HelpRequest(flags.describe(options(RecordSettings)))
+    return RecordSettings(**flags.parse(options(RecordSettings), given))
+
+
+def saved(run_dir: Path) -> RunSettings:
+    """The settings that the run in this folder last trained with."""
+    if not (run_dir / SAVED_FLAGS).is_file():
+        raise InputError(f"{run_dir} is not a run folder: it has no {SAVED_FLAGS}.")
+    given = flagfile.read(run_dir / SAVED_FLAGS)
+    settings_class = trainers.settings_class(_peek(given, "trainer") or "")
+    return settings_class(**{**flags.parse(options(settings_class), given), "run_dir": run_dir})
+
+
+def _flags_to_resume(given: Sequence[Assignment]) -> list[Assignment]:
+    """The saved flags of the run in --run_dir, or else of the run that --resume_from is in."""
+    run_dir, source = _peek(given, "run_dir"), _peek(given, "resume_from")
+    folders = [run_dir] if run_dir else []
+    if source:
+        folders += [source, *source.absolute().parents[:2]]
+    for folder in folders:
+        if (folder / SAVED_FLAGS).is_file():
+            return flagfile.read(folder / SAVED_FLAGS)
+    return []
+
+
+def _peek(given: Sequence[Assignment], name: str) -> Any:
+    """One of the runtime's flags, which decide which other flags exist. None if not given."""
+    last = [each for each in given if each.name == name][-1:]
+    return flags.parse(options(RunSettings), last).get(name)
+
+
+def _check_flags_of_any_trainer(given: Sequence[Assignment], own: Sequence[Option] = ()) -> None:
+    """Raises for a misspelt flag, which may be the very one that seems to be missing."""
+    classes = (settings_class for settings_class, _ in trainers.BUILT_IN.values())
+    known = {option.name: option for each in classes for option in options(each)}
+    flags.parse([*known.values(), *own], given)
+
+
+def _at_evaluation(settings_class: type[RunSettings]) -> list[Option]:
+    return [option for option in options(settings_class) if option.spec.at_evaluation]
+
+
+def _train_help(trainer: str | None) -> str:
+    if trainer:
+        return flags.describe(options(trainers.settings_class(trainer)))
+    return (
+        f"{flags.describe(options(RunSettings))}\n\n"
+        f"Shipped flag files: {', '.join(flagfile.shipped())}\n"
+        f"Trainers: {', '.join(trainers.BUILT_IN)}\n"
+        "With --trainer or --flagfile, --help also lists that trainer's flags."
+    )

@@ -1,0 +1,49 @@
+"""Settings of the optimizer, with the same names and meanings in every trainer."""
+
+import dataclasses
+
+from tfagents_lab.config import schedule, values
+from tfagents_lab.config.schedule import Schedule
+from tfagents_lab.config.settings import Settings, setting
+
+_LOG_UNIFORM = "log_uniform,low=1e-4,high=1e-2,fraction=0.5"
+
+
+def parse_rate(text: str) -> float:
+    """A number, or the point at `fraction` of the way from `low` to `high` on a log scale."""
+    form, arguments = values.split_form(text)
+    if form != "log_uniform":
+        return values.parse_number(text)
+    if set(arguments) != {"low", "high", "fraction"}:
+        raise ValueError(f"expected the form {_LOG_UNIFORM}")
+    low, high, fraction = (values.parse_number(arguments[k]) for k in ("low", "high", "fraction"))
+    if not (0 < low <= high and 0 <= fraction <= 1):
+        raise ValueError("expected 0 < low <= high, and a fraction from 0 to 1")
+    return low ** (1 - fraction) * high**fraction
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class OptimizerSettings(Settings):
+    """Optimizer"""
+
+    optimizer: str = setting(
+        "rmsprop", "The update rule.", choices=("rmsprop", "adam", "amsgrad", "sgd")
+    )
+    learning_rate: float = setting(
+        7e-4, f"The rate before its schedule: a number, or {_LOG_UNIFORM}.", low=0, parse=parse_rate
+    )
+    learning_rate_schedule: Schedule = setting(Schedule(), schedule.HELP)
+    clip_norm: float = setting(40.0, "Longer gradients are scaled to this norm; 0 is off.", low=0)
+    clip_by: str = setting(
+        "global", "Clip all gradients by their joint norm, or each.", choices=("global", "tensor")
+    )
+    rmsprop_decay: float = setting(0.99, "Decay of RMSProp's mean square.", low=0, below=1)
+    momentum: float = setting(0.0, "Momentum of rmsprop and sgd.", low=0, below=1)
+    beta1: float = setting(0.9, "Decay of Adam's mean.", low=0, below=1)
+    beta2: float = setting(0.999, "Decay of Adam's mean square.", low=0, below=1)
+    epsilon: float = setting(
+        1e-8, "Added inside RMSProp's square root, and outside Adam's.", low=1e-30
+    )
+    weight_decay: float = setting(
+        0.0, "Each update shrinks weights, not biases, by this times the learning rate.", low=0
+    )

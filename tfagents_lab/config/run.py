@@ -1,0 +1,77 @@
+"""Settings of the runtime, which every trainer has."""
+
+import dataclasses
+import re
+from pathlib import Path
+
+from tfagents_lab.config.settings import Settings, setting
+
+
+def parse_device(text: str) -> str:
+    device = text.lower().replace(" ", "")
+    if not re.fullmatch(r"auto|gpu|cpu|cpu:[1-9]\d{0,2}|gpu:\d{1,3}(,gpu:\d{1,3})*", device):
+        raise ValueError("expected auto, gpu, cpu, cpu:N (N logical CPUs) or a list: gpu:0,gpu:1")
+    return device
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class RunSettings(Settings):
+    """Run"""
+
+    trainer: str = setting("", "A built-in trainer, or a class of your own as module:Class.")
+    run_dir: Path | None = setting(
+        None,
+        "The run's folder; a run found there is resumed. If empty, runs/<flag file's stem>.",
+        at_evaluation=True,
+    )
+    resume_from: Path | None = setting(
+        None, "A checkpoint, or a run folder for its latest, to continue in a new --run_dir."
+    )
+    steps: int = setting(1_000_000, "The budget in global steps, resumed ones included.", low=1)
+    workers: int = setting(4, "Independent streams of experience.", low=1, high=1024)
+    threads: int | None = setting(
+        None, "Threads that run the workers. If empty, one per usable core.", low=1, high=1024
+    )
+    deterministic: bool = setting(
+        False, "Advance in rounds, so that the result depends on no timing, thread count or stop."
+    )
+    device: str = setting(
+        "auto",
+        "auto, gpu, cpu, cpu:N (N logical CPUs) or a list such as gpu:0,gpu:1.",
+        parse=parse_device,
+        at_evaluation=True,
+    )
+    seed: int = setting(0, "Fixes every random source.", low=0, below=2**32, at_evaluation=True)
+    checkpoint_every: int | None = setting(
+        None, "Global steps between saves. If empty, a tenth of --steps.", low=1
+    )
+    checkpoint_minutes: float = setting(10.0, "Also save after this long without a save.", above=0)
+    keep_checkpoints: int = setting(10, "Newest saves to keep, besides the best.", low=1)
+    validate_every: int | None = setting(
+        None, "Global steps between validations; 0 is never. If empty, a tenth of --steps.", low=0
+    )
+    validation_episodes: int = setting(
+        10, "Episodes per task in a validation.", low=1, high=100_000
+    )
+    summary_every: int | None = setting(
+        None, "Global steps that one logged mean covers. If empty, a 200th of --steps.", low=1
+    )
+    stall_seconds: float = setting(120.0, "Name a worker that is silent for this long.", above=0)
+    profile: bool = setting(False, "Write a short trace for TensorBoard's Profile tab.")
+    verbosity: int = setting(
+        0,
+        "-1 shows only warnings, 0 adds progress, 1 adds TensorFlow's own log.",
+        low=-1,
+        at_evaluation=True,
+    )
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class EvaluateSettings(Settings):
+    """Evaluation"""
+
+    checkpoint: str = setting(
+        "latest", "latest, best, a step, or all: validate each one kept and report on the best."
+    )
+    episodes: int = setting(100, "Episodes per task.", low=1, high=100_000)
+    video: bool = setting(False, "Save GIFs of some episodes in the run's videos folder.")

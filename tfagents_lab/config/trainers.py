@@ -1,0 +1,32 @@
+"""Finds a trainer and its settings by name. The trainer's own module is imported on use."""
+
+import pkgutil
+from typing import Any
+
+from tfagents_lab.config.dagger import DaggerSettings
+from tfagents_lab.config.run import RunSettings
+from tfagents_lab.errors import InputError
+
+BUILT_IN: dict[str, tuple[type[RunSettings], str]] = {
+    "dagger": (DaggerSettings, "tfagents_lab.trainers.dagger:Dagger"),
+}
+
+
+def settings_class(name: str) -> type[RunSettings]:
+    if name in BUILT_IN:
+        return BUILT_IN[name][0]
+    found = getattr(trainer_class(name), "settings_class", None)
+    if not (isinstance(found, type) and issubclass(found, RunSettings)):
+        raise InputError(f"--trainer={name}: expected a subclass of runtime.contract.Trainer.")
+    return found
+
+
+def trainer_class(name: str) -> Any:
+    if name in BUILT_IN:
+        return pkgutil.resolve_name(BUILT_IN[name][1])
+    if ":" not in name:
+        raise InputError(f"--trainer={name}: expected {', '.join(BUILT_IN)} or module:Class.")
+    try:
+        return pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"--trainer={name} cannot be imported: {error}") from error

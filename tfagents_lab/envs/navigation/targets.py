@@ -1,0 +1,122 @@
+"""Which states of a scene are trained on as targets, and which are held out."""
+
+import dataclasses
+import zlib
+from collections.abc import Sequence
+
+import numpy as np
+
+from tfagents_lab.config.navigation import NavigationSettings, TargetList
+from tfagents_lab.envs.navigation.paths import successors
+from tfagents_lab.envs.navigation.scene import Scene
+from tfagents_lab.errors import InputError
+
+TRAIN, VALIDATION, TEST = "train", "validation", "test"
+_FLAGS = {TRAIN: "targets", VALIDATION: "validation_targets", TEST: "test_targets"}
+_INFIXES = {TRAIN: "", VALIDATION: "-val", TEST: "-test"}
+
+
+@dataclasses.dataclass(frozen=True)
+class Target:
+    scene: int
+    state: int  # Within its scene.
+    split: str
+    task: str
+
+
+def choose_targets(scenes: Sequence[Scene], settings: NavigationSettings) -> list[Target]:
+    """The listed targets of each split, or if it has none, ones drawn in cells of their own."""
+    listed = {
+        split: _by_scene(scenes, flag, getattr(settings, flag)) for split, flag in _FLAGS.items()
+    }
+    targets = []
+    for index, scene in enumerate(scenes):
+        chosen = {split: listed[split][index] for split in _FLAGS}
+        _check(scene, chosen)
+        candidates = _candidates(scene, settings.scene_seed, sum(chosen.values(), []))
+        # Held-out ones first, so that they stay the same if more are trained on.
+        for split in (TEST, VALIDATION, TRAIN):
+            if not any(listed[split]):
+                count = getattr(settings, f"{_FLAGS[split]}_per_scene")
+                if count > len(candidates):
+                    raise InputError(
+                        f"{scene.path}: --{_FLAGS[split]}_per_scene={count}, but only "
+                        f"{len(candidates)} cells are left for them. Each target needs its own."
+                    )
+                chosen[split], candidates = sorted(candidates[:count]), candidates[count:]
+        if not chosen[TRAIN]:
+            raise InputError(f"{scene.path}: --targets lists none for this scene. Add some.")
+        targets += [
+            Target(index, state, split, f"{scene.name}{_INFIXES[split]}-{state}")
+            for split, states in chosen.items()
+            for state in states
+        ]
+    return targets
+
+
+def trainable_states(scene: Scene, targets: Sequence[Target]) -> np.ndarray:
+    """The states that may be a goal in training, given this scene's targets.
+
+    A held-out target takes its whole cell with it, but for headings listed as training targets.
+    """
+    held_out = [target.state for target in targets if target.split != TRAIN]
+    allowed = reachable(scene) & ~np.isin(scene.cells, scene.cells[held_out])
+    allowed[[target.state for target in targets if target.split == TRAIN]] = True
+    return np.flatnonzero(allowed)
+
+
+def reachable(scene: Scene) -> np.ndarray:
+    """`[N]` whether a state can be reached from another cell (in a scene of one, from any state)."""
+    places = scene.cells if scene.cells.any() else np.arange(len(scene))
+    leads_to = successors(scene.graph)
+    reached = np.zeros(len(scene), bool)
+    frontier = leads_to[places[leads_to] != places[:, None]]
+    while len(frontier := np.unique(frontier[~reached[frontier]])):
+        reached[frontier] = True
+        frontier = leads_to[frontier].ravel()
+    return reached
+
+
+def _by_scene(scenes: Sequence[Scene], flag: str, targets: TargetList) -> list[list[int]]:
+    names = [scene.name for scene in scenes]
+    states: list[list[int]] = [[] for _ in scenes]
+    for name, state in targets.pairs:
+        if name not in names and (name or len(scenes) > 1):
+            problem = f"there is no scene {name}" if name else f"{state} needs its scene's name"
+            raise InputError(
+                f"--{flag}: {problem}. Write SCENE:{state}, with one of {', '.join(names)}."
+            )
+        own = states[names.index(name) if name else 0]
+        if state not in own:
+            own.append(state)
+    return states
+
+
+def _check(scene: Scene, chosen: dict[str, list[int]]) -> None:
+    can_reach, flag_of = reachable(scene), dict[int, str]()
+    for split, states in chosen.items():
+        flag = _FLAGS[split]
+        for state in states:
+            if state >= len(scene):
+                raise InputError(
+                    f"{scene.path}: --{flag} has {state}, but states run from 0 to {len(scene) - 1}."
+                )
+            if not can_reach[state]:
+                raise InputError(
+                    f"{scene.path}: target {state} of --{flag} is unreachable: no path in 'graph' "
+                    "leads to it from another position."
+                )
+            if flag_of.setdefault(state, flag) != flag:
+                raise InputError(
+                    f"{scene.path}: target {state} is in both --{flag_of[state]} and --{flag}. A "
+                    "held-out target may be in one list only."
+                )
+
+
+def _candidates(scene: Scene, seed: int, taken: list[int]) -> list[int]:
+    """One reachable state of each free cell, in an order that the seed and the graph fix."""
+    # RandomState's stream is guaranteed, and stored runs depend on drawing the same targets.
+    random = np.random.RandomState([seed, zlib.crc32(scene.graph.astype("<i4").tobytes())])
+    order, cells = random.permutation(len(scene)), scene.cells
+    order = order[reachable(scene)[order] & ~np.isin(cells[order], cells[taken])]
+    return order[np.sort(np.unique(cells[order], return_index=True)[1])].tolist()

@@ -1,0 +1,130 @@
+"""Target-driven navigation on scene graphs, as a tensor environment with an expert."""
+
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from tfagents_lab.envs.navigation import rewards
+from tfagents_lab.envs.navigation.atlas import Atlas
+from tfagents_lab.envs.navigation.targets import TRAIN
+from tfagents_lab.envs.tensor_env import Advice, TensorEnv, Transition
+
+
+class Sight(NamedTuple):
+    """An observation as rows of the feature table: `state * variants + variant`."""
+
+    views: tf.Tensor  # [B, H] oldest first.
+    target: tf.Tensor  # [B]
+
+
+class Walker(NamedTuple):
+    sight: Sight
+    steps: tf.Tensor  # [B] taken in this episode.
+
+
+class NavigationEnv(TensorEnv):
+    """Row `i` of a batch lives in scene `i % scenes`, and draws a goal there for each episode.
+
+    `features` are `[N, K, F]`. The tables are tensors that all threads share.
+    """
+
+    noise_size = 5
+
+    def __init__(
+        self, atlas: Atlas, features: np.ndarray, *, history: int, cap: int, all_goals: bool
+    ) -> None:
+        self._history, self._cap, self._variants = history, cap, features.shape[1]
+        self._features = tf.constant(features.reshape(-1, features.shape[2]))
+        self._successors = tf.constant(atlas.successors.ravel())
+        self._actions = atlas.successors.shape[1]
+        self._scene_of = tf.constant(atlas.scene_of)
+        self._trainable = tf.constant(atlas.trainable)
+        self._pair_offset = tf.constant(atlas.first_row - atlas.first_state[atlas.scene_of])
+        self._first_row = tf.constant(atlas.first_row)
+        self._starts, self._start_count = tf.constant(atlas.starts), tf.constant(atlas.start_count)
+        self._distances, self._policy = tf.constant(atlas.distances), tf.constant(atlas.policy)
+
+        named = [target for target in atlas.targets if target.split == TRAIN]
+        states = np.array([atlas.state(target) for target in named], np.int32)
+        goals = np.flatnonzero(atlas.trainable).astype(np.int32) if all_goals else np.sort(states)
+        self._goals = tf.constant(goals)
+        self._goal_count = np.bincount(atlas.scene_of[goals]).astype(np.int32)
+        others = [f"{scene.name}-other" for scene in atlas.scenes] if all_goals else []
+        self.tasks = (*(target.task for target in named), *others)
+        task_of = len(named) + atlas.scene_of
+        task_of[states] = np.arange(len(named))
+        self._task_of = tf.constant(task_of)
+
+    def reset(self, noise: tf.Tensor) -> Walker:
+        scene = np.arange(noise.shape[0]) % len(self._goal_count)
+        first_goal = np.cumsum(self._goal_count, dtype=np.int32) - self._goal_count
+        goal = tf.gather(
+            self._goals, first_goal[scene] + _pick(noise[:, 0], self._goal_count[scene])
+        )
+        choice = _pick(noise[:, 1], tf.gather(self._start_count, goal))
+        start = tf.gather(self._starts, tf.gather(self._first_row, goal) + choice)
+        sight = Sight(self._still(self._look(start, noise, 2)), self._look(goal, noise, 3))
+        return Walker(sight, steps=tf.zeros_like(goal))
+
+    def step(self, state: Walker, action: tf.Tensor, noise: tf.Tensor) -> Transition:
+        here, goal = self._states(state.sight)
+        there = tf.gather(self._successors, here * self._actions + action)
+        views = tf.concat([state.sight.views[:, 1:], self._look(there, noise, 4)[:, None]], axis=1)
+        arrived, steps = there == goal, state.steps + 1
+        reward = tf.where(there == here, rewards.COLLISION, rewards.STEP)
+        return Transition(
+            Walker(Sight(views, state.sight.target), steps),
+            reward=tf.where(arrived, rewards.GOAL, reward),
+            terminated=arrived,
+            truncated=~arrived & (steps >= self._cap),
+        )
+
+    def observe(self, state: Walker) -> Sight:
+        return state.sight
+
+    def task(self, state: Walker) -> tf.Tensor:
+        return tf.gather(self._task_of, self._states(state.sight)[1])
+
+    def inputs(self, observation: Sight) -> dict[str, tf.Tensor]:
+        """Features and the scene's index, never a pose or a state's number."""
+        return {
+            "views": tf.gather(self._features, observation.views),
+            "target": tf.gather(self._features, observation.target),
+            "scene": tf.gather(self._scene_of, self._states(observation)[1]),
+        }
+
+    def advise(self, sight: Sight) -> Advice:
+        here, goal = self._states(sight)
+        pair = tf.gather(self._pair_offset, goal) + here
+        distance = tf.cast(tf.gather(self._distances, pair), tf.float32)
+        return Advice(tf.gather(self._policy, pair), distance)
+
+    def swap(self, sight: Sight, chosen: tf.Tensor) -> Sight:
+        """Where `chosen` `[B]`, the way back: standing at the target, with the view as the goal.
+
+        A row stays as it is if its view may not be a goal in training.
+        """
+        swapped = chosen & tf.gather(self._trainable, self._states(sight)[0])
+        return Sight(
+            views=tf.where(swapped[:, None], self._still(sight.target), sight.views),
+            target=tf.where(swapped, sight.views[:, -1], sight.target),
+        )
+
+    def _states(self, sight: Sight) -> tuple[tf.Tensor, tf.Tensor]:
+        if self._variants == 1:
+            return sight.views[:, -1], sight.target
+        return sight.views[:, -1] // self._variants, sight.target // self._variants
+
+    def _look(self, state: tf.Tensor, noise: tf.Tensor, column: int) -> tf.Tensor:
+        if self._variants == 1:
+            return state
+        return state * self._variants + _pick(noise[:, column], self._variants)
+
+    def _still(self, view: tf.Tensor) -> tf.Tensor:
+        return tf.tile(view[:, None], [1, self._history])
+
+
+def _pick(uniform: tf.Tensor, count: tf.Tensor | np.ndarray | int) -> tf.Tensor:
+    """Whole numbers from 0 to `count - 1`."""
+    return tf.cast(uniform * tf.cast(count, tf.float32), tf.int32)

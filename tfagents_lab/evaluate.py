@@ -1,0 +1,23 @@
+"""Scores a checkpoint of a run, and writes DIR/evaluation.json.
+
+python -m tfagents_lab.evaluate --run_dir=DIR [--checkpoint=best] [--episodes=N] [--video]
+"""
+
+from collections.abc import Sequence
+
+from tfagents_lab import command
+from tfagents_lab.config import commands
+from tfagents_lab.runtime.signals import Stop
+
+
+def main(arguments: Sequence[str], stop: Stop) -> int:
+    settings, request = commands.for_evaluate(arguments)
+    command.set_verbosity(settings.verbosity)
+    from tfagents_lab.runtime import evaluation  # Imports TensorFlow, which takes seconds.
+
+    evaluation.print_report(evaluation.evaluate(settings, request))
+    return 0
+
+
+if __name__ == "__main__":
+    command.run(main, __doc__)

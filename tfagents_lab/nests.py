@@ -1,0 +1,44 @@
+"""Operations on nested tensors that share their leading axes."""
+
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+
+
+def select(condition: tf.Tensor, chosen: Any, otherwise: Any) -> Any:
+    """Rows of `chosen` where `condition` `[B]` holds, and of `otherwise` elsewhere."""
+
+    def where(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
+        return tf.where(tf.reshape(condition, [-1] + [1] * (len(first.shape) - 1)), first, second)
+
+    return tf.nest.map_structure(where, chosen, otherwise)
+
+
+def gather(nest: Any, rows: tf.Tensor) -> Any:
+    return tf.nest.map_structure(lambda leaf: tf.gather(leaf, rows), nest)
+
+
+def merge_time(nest: Any) -> Any:
+    """`[T, B, ...]` to `[T * B, ...]`."""
+    return tf.nest.map_structure(lambda leaf: tf.reshape(leaf, [-1, *leaf.shape[2:]]), nest)
+
+
+def scan(step: Callable[[Any, Any], tuple[Any, Any]], carry: Any, inputs: Any) -> tuple[Any, Any]:
+    """Loops `carry, output = step(carry, inputs[t])`. Returns the last carry and `[T]` outputs."""
+    length = tf.nest.flatten(inputs)[0].shape[0]
+    # Traced once, which gives the outputs' shapes before the loop is built.
+    specs = tf.nest.map_structure(lambda leaf: tf.TensorSpec(leaf.shape[1:], leaf.dtype), inputs)
+    traced = tf.function(step, autograph=False).get_concrete_function(carry, specs)
+    arrays = tf.nest.map_structure(
+        lambda leaf: tf.TensorArray(leaf.dtype, length, element_shape=leaf.shape),
+        traced.structured_outputs[1],
+    )
+
+    def body(time: tf.Tensor, carry: Any, arrays: Any) -> tuple[tf.Tensor, Any, Any]:
+        carry, output = traced(carry, gather(inputs, time))
+        arrays = tf.nest.map_structure(lambda array, leaf: array.write(time, leaf), arrays, output)
+        return time + 1, carry, arrays
+
+    _, carry, arrays = tf.while_loop(lambda time, *_: time < length, body, (0, carry, arrays))
+    return carry, tf.nest.map_structure(lambda array: array.stack(), arrays)

@@ -1,0 +1,50 @@
+"""A navigation network that learns a map: distance between views is steps between them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+_SHARPNESS = 3.0  # Logits gained by an action that leads one step closer.
+
+
+@keras.saving.register_keras_serializable(package="tfagents_lab")
+class MetricNetwork(keras.Model):
+    """Places each view at a point, and prefers the action whose move ends nearest the target.
+
+    Views and targets are placed by the same layers. A view that was only ever walked through
+    therefore has its place on the map when it first comes up as a target, which the siamese
+    network's free fusion layer does not bring about.
+
+    Inputs: `views` `[B, H, F]`, of which the newest is used; `target` `[B, F]`.
+    Outputs: `logits` `[B, actions]`; `distance` `[B]`, the estimated steps to the target.
+    """
+
+    def __init__(self, actions: int, width: int, embedding: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.actions, self.width, self.embedding = actions, width, embedding
+        self.embed = keras.layers.Dense(width, "relu", name="embed")
+        self.hidden = keras.layers.Dense(width, "relu", name="hidden")
+        self.place = keras.layers.Dense(embedding, use_bias=False, name="place")
+        self.moves = keras.layers.Dense(actions * embedding, name="moves")
+
+    def build(self, input_shape: Mapping[str, tuple[int, ...]]) -> None:
+        self.embed.build(input_shape["target"])
+        for layer in (self.hidden, self.place, self.moves):
+            layer.build((None, self.width))
+
+    def call(self, inputs: Mapping[str, tf.Tensor]) -> dict[str, tf.Tensor]:
+        view = self.hidden(self.embed(inputs["views"][:, -1]))
+        target = self.hidden(self.embed(inputs["target"]))
+        way = self.place(target - view)
+        moves = tf.reshape(self.moves(view), [-1, self.actions, self.embedding])
+        return {"logits": -_SHARPNESS * _length(way[:, None] - moves), "distance": _length(way)}
+
+    def get_config(self) -> dict[str, Any]:
+        own = {"actions": self.actions, "width": self.width, "embedding": self.embedding}
+        return super().get_config() | own
+
+
+def _length(vectors: tf.Tensor) -> tf.Tensor:
+    return tf.sqrt(tf.reduce_sum(tf.square(vectors), axis=-1) + 1e-6)  # Differentiable at 0.

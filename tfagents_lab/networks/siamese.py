@@ -1,0 +1,68 @@
+"""SmashNet: the siamese network of Zhu et al. (2017), with a head for each scene."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+
+@keras.saving.register_keras_serializable(package="tfagents_lab")
+class SiameseNetwork(keras.Model):
+    """Embeds views and target with the same weights, fuses them, and applies the scene's head.
+
+    Inputs: `views` `[B, H, F]`, oldest first; `target` `[B, F]`; `scene` `[B]`, an index into
+    `scenes`. Output: `logits` `[B, actions]`.
+    """
+
+    def __init__(self, scenes: Sequence[str], actions: int, width: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.scenes, self.actions, self.width = tuple(scenes), actions, width
+
+    def build(self, input_shape: Mapping[str, tuple[int, ...]]) -> None:
+        _, history, features = input_shape["views"]
+        width, names = self.width, [_layer_name(scene) for scene in self.scenes]
+        self.embed = _dense("embed", history * features, width, "relu")
+        self.fuse = _dense("fuse", 2 * width, width, "relu")
+        self.hidden = [_dense(f"hidden_{name}", width, width, "relu") for name in names]
+        self.policy = [_dense(f"policy_{name}", width, self.actions) for name in names]
+
+    def call(self, inputs: Mapping[str, tf.Tensor]) -> dict[str, tf.Tensor]:
+        _, history, features = inputs["views"].shape
+        views = self.embed(tf.reshape(inputs["views"], [-1, history * features]))
+        target = self.embed(tf.tile(inputs["target"], [1, history]))
+        fused = self.fuse(tf.concat([views, target], axis=1))
+
+        scene, count = tf.cast(inputs["scene"], tf.int32), len(self.scenes)
+        if count == 1:
+            return {"logits": self.policy[0](self.hidden[0](fused))}
+        rows = tf.dynamic_partition(tf.range(tf.size(scene)), scene, count)
+        heads = zip(
+            self.policy, self.hidden, tf.dynamic_partition(fused, scene, count), strict=True
+        )
+        logits = tf.dynamic_stitch(rows, [policy(hidden(part)) for policy, hidden, part in heads])
+        return {"logits": tf.ensure_shape(logits, [fused.shape[0], self.actions])}
+
+    def get_config(self) -> dict[str, Any]:
+        own = {"scenes": list(self.scenes), "actions": self.actions, "width": self.width}
+        return super().get_config() | own
+
+
+def _dense(name: str, inputs: int, units: int, activation: str | None = None) -> keras.Layer:
+    """A built layer whose weights and biases start uniform in +-1/sqrt(inputs), as published."""
+    limit = inputs**-0.5
+    layer = keras.layers.Dense(
+        units,
+        activation,
+        kernel_initializer=keras.initializers.RandomUniform(-limit, limit),
+        bias_initializer=keras.initializers.RandomUniform(-limit, limit),
+        name=name,
+    )
+    layer.build((None, inputs))
+    return layer
+
+
+def _layer_name(scene: str) -> str:
+    """A scene is named after its file, but TensorFlow allows few characters in names."""
+    return re.sub(r"[^A-Za-z0-9_]", lambda other: f"-{ord(other[0]):x}-", scene)

@@ -1,0 +1,62 @@
+"""RMSProp as the A3C and navigation papers ran it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+
+@keras.saving.register_keras_serializable(package="tfagents_lab")
+class RMSProp(keras.optimizers.Optimizer):
+    """For each weight w with gradient g:
+
+        m <- decay m + (1 - decay) g^2
+        v <- momentum v + learning_rate g / sqrt(m + epsilon)
+        w <- w - v
+
+    Unlike Keras's RMSprop, m starts at 1, so the first updates are small ones.
+    """
+
+    def __init__(
+        self,
+        learning_rate: float = 7e-4,
+        decay: float = 0.99,
+        momentum: float = 0.0,
+        epsilon: float = 1e-8,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(learning_rate=learning_rate, **kwargs)
+        self.decay, self.momentum, self.epsilon = decay, momentum, epsilon
+
+    def build(self, variables: Sequence[keras.Variable]) -> None:
+        if self.built:
+            return
+        super().build(variables)
+        self._mean_squares = [
+            self.add_variable_from_reference(each, "mean_square", "ones") for each in variables
+        ]
+        self._velocities = [
+            self.add_variable_from_reference(each, "velocity") for each in variables
+        ]
+
+    def update_step(
+        self, gradient: tf.Tensor, variable: keras.Variable | tf.Variable, learning_rate: tf.Tensor
+    ) -> None:
+        index = self._get_variable_index(variable)
+        # The three lines above as one kernel: updates are serial, so their cost bounds threading.
+        tf.raw_ops.ResourceApplyRMSProp(
+            var=variable.handle,
+            ms=self._mean_squares[index].handle,
+            mom=self._velocities[index].handle,
+            lr=tf.cast(learning_rate, variable.dtype),
+            rho=tf.constant(self.decay, variable.dtype),
+            momentum=tf.constant(self.momentum, variable.dtype),
+            epsilon=tf.constant(self.epsilon, variable.dtype),
+            grad=tf.convert_to_tensor(gradient),
+            use_locking=True,  # Other threads read the weights meanwhile.
+        )
+
+    def get_config(self) -> dict[str, Any]:
+        own = {"decay": self.decay, "momentum": self.momentum, "epsilon": self.epsilon}
+        return super().get_config() | own

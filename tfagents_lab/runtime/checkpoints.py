@@ -1,0 +1,131 @@
+"""A folder of step-tagged checkpoints: safe saves, pruning, and passing over damaged ones."""
+
+import dataclasses
+import logging
+import math
+import re
+import shutil
+import tempfile
+from pathlib import Path
+
+from tfagents_lab import files
+from tfagents_lab.errors import InputError
+from tfagents_lab.runtime.snapshot import DamagedError, Snapshot, read_step_and_score
+
+_log = logging.getLogger(__name__)
+
+_DATA, _INDEX = ".data-00000-of-00001", ".index"
+_SUFFIX = re.compile(rf"({re.escape(_DATA)}|{re.escape(_INDEX)})$")
+
+
+@dataclasses.dataclass(frozen=True)
+class Entry:
+    prefix: Path
+    step: int
+    score: float
+
+
+class Checkpoints:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._damaged: list[Path] = []
+        self.entries: list[Entry] = []  # Oldest first.
+        names = {file.name for file in folder.glob("[!.]*") if _SUFFIX.search(file.name)}
+        for prefix in sorted({folder / _SUFFIX.sub("", name) for name in names}):
+            try:
+                self.entries.append(Entry(prefix, *read_step_and_score(prefix)))
+            except DamagedError as error:
+                self._pass_over(prefix, error)
+        self.entries.sort(key=lambda entry: entry.step)
+
+    @property
+    def best(self) -> Entry | None:
+        """The one with the highest validation score; of equals, the latest."""
+        scored = [entry for entry in self.entries if not math.isnan(entry.score)]
+        return max(scored, key=lambda entry: (entry.score, entry.step), default=None)
+
+    def load(self, entry: Entry) -> Snapshot | None:
+        """None, with a warning, if it proves damaged."""
+        try:
+            return Snapshot.read(entry.prefix)
+        except DamagedError as error:
+            self.entries.remove(entry)
+            self._pass_over(entry.prefix, error)
+            return None
+
+    def load_latest(self) -> Snapshot | None:
+        """The newest that is whole. None only if there are none at all."""
+        for entry in self.entries[::-1]:
+            if snapshot := self.load(entry):
+                return snapshot
+        if self._damaged:
+            raise InputError(
+                f"No checkpoint in {self._folder} can be loaded. Bring one back from a backup, "
+                "or start afresh in another --run_dir."
+            )
+        return None
+
+    def set_damaged_aside(self) -> None:
+        """Moves them to `damaged/`, where they neither count as kept nor get overwritten."""
+        if not self._damaged:
+            return
+        with files.writing(self._folder):
+            (self._folder / "damaged").mkdir(exist_ok=True)
+            aside = Path(tempfile.mkdtemp(prefix="", dir=self._folder / "damaged"))
+            for file in (file for prefix in self._damaged for file in _files(prefix)):
+                if file.exists():
+                    file.replace(aside / file.name)
+        self._damaged.clear()
+        self._point_to_latest()
+
+    def save(self, snapshot: Snapshot, keep: int) -> None:
+        """Saves, and only then deletes all but the newest `keep` and the best."""
+        prefix, partial = self._folder / f"checkpoint-{snapshot.step}", self._folder / ".partial"
+        with files.writing(prefix):
+            try:
+                partial.mkdir(parents=True, exist_ok=True)
+                snapshot.write(partial / prefix.name)
+                # The index goes last: without it, nothing takes the data for a checkpoint.
+                for source, target in zip(
+                    _files(partial / prefix.name), _files(prefix), strict=True
+                ):
+                    files.move_durably(source, target)
+            finally:
+                shutil.rmtree(partial, ignore_errors=True)
+            self.entries = [entry for entry in self.entries if entry.prefix != prefix]
+            self.entries.append(Entry(prefix, snapshot.step, snapshot.score))
+            self._point_to_latest()
+            best = self.best
+            for entry in self.entries[:-keep]:
+                if entry is not best:
+                    self.entries.remove(entry)
+                    for file in reversed(_files(entry.prefix)):
+                        file.unlink(missing_ok=True)
+
+    def _point_to_latest(self) -> None:
+        """Writes the file that `tf.train.latest_checkpoint` reads. We never do."""
+        latest = self.entries[-1].prefix.name
+        files.replace_text(self._folder / "checkpoint", f'model_checkpoint_path: "{latest}"\n')
+
+    def _pass_over(self, prefix: Path, error: DamagedError) -> None:
+        _log.warning("%s is damaged, and is passed over: %s", prefix, error)
+        self._damaged.append(prefix)
+
+
+def load_chosen(path: Path) -> Snapshot:
+    """The checkpoint named by its prefix or one of its files, or the latest in a folder."""
+    if path.is_dir():
+        folder = path / "checkpoints" if (path / "checkpoints").is_dir() else path
+        if snapshot := Checkpoints(folder).load_latest():
+            return snapshot
+    prefix = Path(_SUFFIX.sub("", str(path)))
+    if path.is_dir() or not any(file.exists() for file in _files(prefix)):
+        raise InputError(f"{path}: no checkpoint is there. Give DIR/checkpoints/checkpoint-STEP.")
+    try:
+        return Snapshot.read(prefix)
+    except DamagedError as error:
+        raise InputError(f"{prefix} is damaged: {error}") from error
+
+
+def _files(prefix: Path) -> list[Path]:
+    return [prefix.with_name(prefix.name + suffix) for suffix in (_DATA, _INDEX)]

@@ -1,0 +1,109 @@
+"""What the runtime asks of an algorithm: workers that collect, and a trainer that learns."""
+
+import abc
+import dataclasses
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import keras
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tfagents_lab.config.run import RunSettings
+from tfagents_lab.errors import InputError
+
+GLOBAL = "global"  # The task of scalars that describe the whole run.
+
+State = Any  # Tensors, nested in tuples and dictionaries. Their shapes never change.
+
+
+@dataclasses.dataclass(frozen=True)
+class Scalars:
+    """Totals to be logged. The runtime adds them up over a window, and writes their means."""
+
+    tasks: tuple[str, ...]
+    names: tuple[str, ...]
+    sums: ArrayLike  # [tasks, names]
+    counts: ArrayLike  # [tasks] how many episodes or updates each row sums over.
+
+    @classmethod
+    def of(cls, values: Mapping[str, float], task: str = GLOBAL) -> Self:
+        return cls((task,), tuple(values), np.array([list(values.values())]), np.ones(1))
+
+
+@dataclasses.dataclass(frozen=True)
+class Collected:
+    steps: int  # By how much the global step advances.
+    experience: Any  # For `Trainer.learn`.
+    state: State  # The worker's next state. It counts only once the experience is learnt.
+    scalars: Sequence[Scalars] = ()
+
+
+@dataclasses.dataclass(frozen=True)
+class Validation:
+    score: float  # The checkpoint with the highest is kept as the best.
+    scalars: Sequence[Scalars] = ()
+
+
+@dataclasses.dataclass(frozen=True)
+class Evaluation:
+    summary: Mapping[str, float]
+    tasks: Mapping[str, Mapping[str, float]]
+
+
+class Worker(abc.ABC):
+    """One stream of experience. It keeps nothing between calls but the state that it returns."""
+
+    tasks: Sequence[str] = ()  # Named when the worker fails or stalls.
+
+    def initial_state(self, step: int) -> State:
+        return ()
+
+    @abc.abstractmethod
+    def collect(self, state: State, step: int) -> Collected:
+        """Runs beside other workers and `learn`, so it writes to nothing shared."""
+
+    def close(self) -> None:  # noqa: B027 (optional)
+        """Releases what the worker holds. Not called while it is collecting."""
+
+
+class Trainer(abc.ABC):
+    """Owns the global network and its optimizers. Built from an instance of `settings_class`."""
+
+    settings_class: ClassVar[type[RunSettings]] = RunSettings
+    headlines: ClassVar[Mapping[str, str]] = {}  # Label in the progress line: scalar's name.
+    network: keras.Model
+
+    def __init__(self, settings: Any) -> None:
+        self.settings = settings
+
+    @abc.abstractmethod
+    def variables(self) -> Sequence[keras.Variable]:
+        """All that a checkpoint must hold of the trainer. Each is saved under its `path`."""
+
+    @abc.abstractmethod
+    def make_worker(self, index: int) -> Worker:
+        """Called after the variables are restored."""
+
+    @abc.abstractmethod
+    def learn(self, experiences: Sequence[Any], step: int) -> Sequence[Scalars]:
+        """The only code that changes the variables. Calls never overlap.
+
+        It gets one worker's experience, or in rounds every worker's, in their order.
+        """
+
+    def validate(self) -> Validation | None:
+        """Scores the present weights. No `learn` runs meanwhile."""
+        return None
+
+    def evaluate(self, episodes: int, videos: Path | None) -> Evaluation:
+        raise InputError(f"--trainer={self.settings.trainer} has no evaluation.")
+
+    def identity(self) -> Mapping[str, str]:
+        """Facts that the weights rest on. A checkpoint saved under others is refused."""
+        return {}
+
+    def example_inputs(self) -> Any:
+        """A batch for `network`, from which TensorBoard's graph is drawn; None for no graph."""
+        return None

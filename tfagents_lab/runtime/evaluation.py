@@ -1,0 +1,101 @@
+"""Scores a run's checkpoint, prints the table and writes `evaluation.json`."""
+
+import contextlib
+import json
+import logging
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import rich.box
+import rich.console
+import rich.table
+import rich.text
+
+from tfagents_lab import files
+from tfagents_lab.config import values
+from tfagents_lab.config.run import EvaluateSettings, RunSettings
+from tfagents_lab.errors import InputError
+from tfagents_lab.runtime import devices, loading
+from tfagents_lab.runtime.checkpoints import Checkpoints, Entry
+from tfagents_lab.runtime.contract import Trainer
+from tfagents_lab.runtime.folder import RunFolder
+from tfagents_lab.runtime.snapshot import Snapshot
+
+_log = logging.getLogger(__name__)
+
+
+def evaluate(settings: RunSettings, request: EvaluateSettings) -> dict[str, Any]:
+    """Returns what it writes. The run may still be training: no other file of it changes."""
+    assert settings.run_dir is not None
+    folder = RunFolder(settings.run_dir)
+    folder.read_record()  # Refuses a newer format.
+    with devices.running_on(devices.configure(settings.device, devices.usable_cores())):
+        checkpoints = Checkpoints(folder.checkpoints)
+        snapshot = _choose(checkpoints, request.checkpoint, folder)
+        trainer, extras = loading.build(settings), {}
+        if request.checkpoint == "all":
+            snapshot, extras["validation_scores"] = _validate_all(trainer, checkpoints, folder)
+        loading.restore(trainer, snapshot, folder.path)
+        result = trainer.evaluate(request.episodes, folder.videos if request.video else None)
+    report = {"step": snapshot.step, "summary": result.summary, "tasks": result.tasks, **extras}
+    files.replace_text(folder.evaluation, json.dumps(report, indent=2) + "\n")
+    return report
+
+
+def print_report(report: Mapping[str, Any]) -> None:
+    """A row for each task, then one for each prefix of the summary, such as `unseen_`."""
+    metrics = list(dict.fromkeys(name for task in report["tasks"].values() for name in task))
+    groups: dict[str, dict[str, float]] = {}
+    for name, value in report["summary"].items():
+        metric = next((each for each in metrics if name.endswith(f"_{each}")), name)
+        groups.setdefault(name.removesuffix(metric).replace("_", " ") + "overall", {})[metric] = (
+            value
+        )
+    columns = list(dict.fromkeys([*metrics, *(name for row in groups.values() for name in row)]))
+
+    table = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False)
+    table.add_column(f"step {report['step']:,}", overflow="fold")
+    for column in columns:
+        table.add_column(rich.text.Text(column), justify="right")
+    for rows, style in ((report["tasks"], ""), (groups, "bold")):
+        table.add_row()
+        for label, row in rows.items():
+            cells = [f"{row[name]:.3f}" if name in row else "" for name in columns]
+            table.add_row(rich.text.Text(label), *cells, style=style)
+    rich.console.Console().print(table)
+
+
+def _choose(checkpoints: Checkpoints, choice: str, folder: RunFolder) -> Snapshot:
+    if choice in ("latest", "all") or not checkpoints.entries:
+        if latest := checkpoints.load_latest():
+            return latest
+        raise InputError(f"{folder.path} has no checkpoint yet.")
+    steps = ", ".join(str(entry.step) for entry in checkpoints.entries)
+    entry: Entry | None = checkpoints.best if choice == "best" else None
+    with contextlib.suppress(ValueError):
+        step = values.parse_integer(choice.removeprefix("checkpoint-"))
+        entry = next((each for each in checkpoints.entries if each.step == step), None)
+    if entry and (snapshot := checkpoints.load(entry)):
+        return snapshot
+    problem = "no whole checkpoint has been validated" if choice == "best" else "there is none such"
+    raise InputError(f"--checkpoint={choice}: {problem}. Give latest, best, all or one of {steps}.")
+
+
+def _validate_all(
+    trainer: Trainer, checkpoints: Checkpoints, folder: RunFolder
+) -> tuple[Snapshot, dict[str, float]]:
+    """The best of all that are kept, and the score of each by its step."""
+    scores, best, best_score = {}, None, -math.inf
+    for entry in list(checkpoints.entries):
+        if snapshot := checkpoints.load(entry):
+            loading.restore(trainer, snapshot, folder.path)
+            if (validation := trainer.validate()) is None:
+                break
+            _log.info("step %s  validation %.3f", f"{entry.step:,}", validation.score)
+            scores[str(entry.step)] = validation.score
+            if validation.score >= best_score:
+                best, best_score = snapshot, validation.score
+    if best is None:
+        raise InputError("--checkpoint=all: this trainer has no validation to choose by.")
+    return best, scores

@@ -1,0 +1,106 @@
+"""The run folder: its layout, its lock, `flags.cfg` and `run.json`."""
+
+import contextlib
+import fcntl
+import importlib.metadata
+import json
+import logging
+import platform
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from tfagents_lab import files
+from tfagents_lab.config import commands, flagfile
+from tfagents_lab.config.run import RunSettings
+from tfagents_lab.errors import InputError
+
+_log = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+_PACKAGES = {"tfagents-lab", "keras", "numpy", "gymnasium", "vizdoom", "tensorboard"}
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.flags = path / commands.SAVED_FLAGS
+        self.record = path / "run.json"
+        self.checkpoints = path / "checkpoints"
+        self.summaries = path / "summaries"
+        self.metrics = path / "metrics.csv"
+        self.evaluation = path / "evaluation.json"
+        self.videos = path / "videos"
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keeps other runs out. The system drops the lock when a process ends, however it ends."""
+        try:
+            self._refuse_foreign_files()
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock = (self.path / ".lock").open("a")
+        except OSError as error:
+            raise InputError(f"--run_dir={self.path} cannot be used: {error.strerror}.") from error
+        with lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise InputError(
+                    f"Another run is using {self.path}. Stop it, or choose another --run_dir."
+                ) from None
+            yield
+
+    def read_record(self) -> dict[str, Any]:
+        """`run.json`, or nothing if it is missing or damaged: checkpoints stand without it."""
+        try:
+            record = dict(json.loads(self.record.read_bytes()))
+            version, record["step"] = int(record["format_version"]), int(record["step"])
+        except FileNotFoundError:
+            return {}
+        except (OSError, ValueError, TypeError, KeyError, RecursionError):
+            _log.warning("%s is damaged, and is passed over.", self.record)
+            return {}
+        if version > FORMAT_VERSION:
+            raise InputError(
+                f"{self.path} has format version {version}, and this release reads up to "
+                f"{FORMAT_VERSION}. Upgrade tfagents_lab."
+            )
+        return record
+
+    def write_record(self, status: str, step: int, versions: dict[str, str]) -> None:
+        record = {"format_version": FORMAT_VERSION, "status": status, "step": step}
+        files.replace_text(
+            self.record, json.dumps(record | {"versions": versions}, indent=2) + "\n"
+        )
+
+    def saved_flags(self) -> dict[str, str]:
+        """The text of each flag in `flags.cfg`, or nothing if it cannot be read."""
+        try:
+            return {each.name: each.value or "" for each in flagfile.read(self.flags)}
+        except InputError:
+            return {}
+
+    def _refuse_foreign_files(self) -> None:
+        if self.record.exists() or self.checkpoints.exists():
+            return
+        for path in (self.flags, self.summaries, self.metrics):
+            if path.exists():
+                raise InputError(
+                    f"{self.path} is not a run folder, and a run would overwrite its {path.name}. "
+                    "Choose another --run_dir."
+                )
+
+
+def flags_to_save(settings: RunSettings) -> dict[str, str]:
+    """Every flag but `run_dir`, so that the folder can be moved."""
+    return {name: text for name, text in settings.as_text().items() if name != "run_dir"}
+
+
+def package_versions() -> dict[str, str]:
+    import tensorflow as tf  # Its distribution goes by several names.
+
+    versions = {"python": platform.python_version(), "tensorflow": tf.__version__}
+    for package in sorted(_PACKAGES):
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            versions[package] = importlib.metadata.version(package)
+    return versions

@@ -1,0 +1,116 @@
+"""The threads that run a run's workers, free-running or in rounds."""
+
+import logging
+import queue
+import threading
+import time
+import traceback
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+from tfagents_lab.errors import InputError, RunError
+from tfagents_lab.runtime.contract import Collected, Worker
+from tfagents_lab.runtime.devices import running_on
+from tfagents_lab.runtime.run import Run
+
+_log = logging.getLogger(__name__)
+
+_TASKS_NAMED = 6
+
+
+class Pool:
+    """Any thread takes any idle worker. A worker is idle again once its result is committed.
+
+    The schedules differ in one number: results are committed one by one, or all together.
+    """
+
+    def __init__(
+        self, run: Run, workers: Sequence[Worker], devices: Sequence[str], threads: int
+    ) -> None:
+        self.failure: Exception | None = None
+        self._run, self._workers, self._devices = run, workers, devices
+        self._results_per_commit = len(workers) if run.settings.deterministic else 1
+        self._idle: queue.SimpleQueue[int | None] = queue.SimpleQueue()
+        self._waiting: dict[int, Collected] = {}
+        self._waiting_lock = threading.Lock()
+        self._collecting_since: dict[int, float] = {}
+        self._reported: dict[int, float] = {}
+        self._stopping = False
+        self._threads = [
+            threading.Thread(target=self._work, name=f"worker-thread-{number}", daemon=True)
+            for number in range(threads)
+        ]
+
+    def start(self) -> None:
+        for index in range(len(self._workers)):
+            self._idle.put(index)
+        for thread in self._threads:
+            thread.start()
+
+    def stop(self) -> None:
+        """Lets no further `collect` begin."""
+        self._stopping = True
+        for _ in self._threads:
+            self._idle.put(None)
+
+    def close(self, patience: float = 1.0) -> None:
+        """Closes the workers. One that is still collecting after `patience` seconds is left."""
+        deadline = time.monotonic() + patience
+        for thread in self._threads:
+            thread.join(max(0.0, deadline - time.monotonic()))
+        for index, worker in enumerate(self._workers):
+            if index in self._collecting_since:
+                _log.warning("Not waiting for %s, which is still collecting.", self._name(index))
+            else:
+                worker.close()
+
+    def report_stalls(self) -> None:
+        for index, since in self._collecting_since.copy().items():
+            silence = time.monotonic() - since
+            if silence > self._run.settings.stall_seconds and self._reported.get(index) != since:
+                self._reported[index] = since
+                _log.warning("Stalled: %s has been silent for %.0f s.", self._name(index), silence)
+
+    def _work(self) -> None:
+        with running_on(self._devices):
+            while (index := self._idle.get()) is not None and not self._stopping:
+                try:
+                    self._hand_in(index, self._collect(index))
+                except BaseException as error:  # Even a user's `sys.exit` must not go unnoticed.
+                    self.failure = self.failure or self._explain(index, error)
+                    self.stop()
+
+    def _collect(self, index: int) -> Collected:
+        self._collecting_since[index] = time.monotonic()
+        try:
+            with tf.device(self._devices[index % len(self._devices)]):
+                return self._workers[index].collect(self._run.states[index], self._run.step)
+        finally:
+            del self._collecting_since[index]
+
+    def _hand_in(self, index: int, result: Collected) -> None:
+        with self._waiting_lock:
+            self._waiting[index] = result
+            if len(self._waiting) < self._results_per_commit:
+                return
+            results, self._waiting = dict(sorted(self._waiting.items())), {}
+        self._run.commit(results)
+        if self._run.finished.is_set():
+            self.stop()
+        for each in results:
+            self._idle.put(each)
+
+    def _explain(self, index: int, error: BaseException) -> Exception:
+        if isinstance(error, InputError):
+            return error
+        failed = f"The run failed at step {self._run.step:,}, in {self._name(index)}"
+        if isinstance(error, RunError):
+            return RunError(f"{failed}: {error}")
+        return RunError(f"{failed}:\n{''.join(traceback.format_exception(error)).rstrip()}")
+
+    def _name(self, index: int) -> str:
+        tasks = list(self._workers[index].tasks)
+        if len(tasks) > _TASKS_NAMED:
+            tasks[_TASKS_NAMED:] = [f"and {len(tasks) - _TASKS_NAMED} more"]
+        return f"worker {index} ({', '.join(tasks)})" if tasks else f"worker {index}"

@@ -1,0 +1,89 @@
+"""Means of scalars over a window of steps, written per task to TensorBoard and `metrics.csv`."""
+
+import csv
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from tfagents_lab import files
+from tfagents_lab.runtime import events
+from tfagents_lab.runtime.contract import GLOBAL, Scalars
+from tfagents_lab.runtime.folder import RunFolder
+
+_HEADER = b"step,seconds,task,name,value\n"
+
+
+class Summaries:
+    """Opens at `step`: whatever a dead run logged after it is removed, so no curve doubles back."""
+
+    def __init__(self, folder: RunFolder, step: int) -> None:
+        self._folder, self._first_step = folder, step + 1
+        self._writers: dict[str, events.EventWriter] = {}
+        # Sums and counts, by their tasks and names.
+        self._window: dict[tuple[tuple[str, ...], tuple[str, ...]], list[np.ndarray]] = {}
+        events.cut_back(folder.summaries, step)
+        _cut_table_back(folder.metrics, step)
+
+    def add(self, batches: Iterable[Scalars]) -> None:
+        for batch in batches:
+            if totals := self._window.get((batch.tasks, batch.names)):
+                totals[0] += batch.sums
+                totals[1] += batch.counts
+            else:
+                totals = [np.array(batch.sums, float), np.array(batch.counts, float)]
+                self._window[batch.tasks, batch.names] = totals
+
+    def flush(self, step: int, seconds: float) -> dict[str, float]:
+        """Writes the window's means and opens a new one. Returns each name's mean over all tasks."""
+        totals: dict[tuple[str, str], np.ndarray] = defaultdict(lambda: np.zeros(2))
+        for (tasks, names), (sums, counts) in self._window.items():
+            for row in np.flatnonzero(counts):
+                for name, total in zip(names, sums[row], strict=True):
+                    totals[tasks[row], name] += (total, counts[row])
+        self._window.clear()
+        means: dict[str, dict[str, float]] = defaultdict(dict)
+        pooled: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(2))
+        for (task, name), pair in totals.items():
+            means[task][name] = pair[0] / pair[1]
+            pooled[name] += pair
+
+        for task, values in means.items():
+            self._writer(task).scalars(step, values)
+        path = self._folder.metrics
+        with files.writing(path), path.open("a", encoding="utf-8", newline="") as table:
+            csv.writer(table, lineterminator="\n").writerows(
+                (step, f"{seconds:.3f}", _cell(task), _cell(name), f"{value:.7g}")
+                for task, values in means.items()
+                for name, value in values.items()
+            )
+        return {name: total / count for name, (total, count) in pooled.items()}
+
+    def add_graph(self, graph: tf.Graph) -> None:
+        self._writer(GLOBAL).graph(graph)
+
+    def _writer(self, task: str) -> events.EventWriter:
+        if task not in self._writers:
+            folder = self._folder.summaries / ("" if task == GLOBAL else files.safe_name(task))
+            self._writers[task] = events.EventWriter(folder, self._first_step)
+        return self._writers[task]
+
+
+def _cell(text: str) -> str:
+    """`text` on one line, such that a spreadsheet does not take it for a formula."""
+    text = re.sub(r"[\x00-\x1f]", " ", text)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def _cut_table_back(path: Path, step: int) -> None:
+    with files.replacing(path) as scratch, scratch.open("wb") as kept:
+        kept.write(_HEADER)
+        if path.exists():
+            with path.open("rb") as table:
+                for line in table:
+                    row = re.match(rb"(\d+)\D", line)  # Not the header, nor a row cut short.
+                    if row and int(row[1]) <= step:
+                        kept.write(line.rstrip(b"\r\n") + b"\n")

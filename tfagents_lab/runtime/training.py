@@ -1,0 +1,138 @@
+"""A run from start to end: open its folder, build or resume the trainer, and run the workers."""
+
+import contextlib
+import dataclasses
+import logging
+import math
+import shlex
+
+from tfagents_lab import files
+from tfagents_lab.config import flagfile
+from tfagents_lab.config.run import RunSettings
+from tfagents_lab.errors import InputError
+from tfagents_lab.runtime import devices as device_setup
+from tfagents_lab.runtime import loading
+from tfagents_lab.runtime.checkpoints import Checkpoints, load_chosen
+from tfagents_lab.runtime.compiled import Compiled
+from tfagents_lab.runtime.contract import State, Trainer, Worker
+from tfagents_lab.runtime.folder import RunFolder, flags_to_save, package_versions
+from tfagents_lab.runtime.pool import Pool
+from tfagents_lab.runtime.run import Run
+from tfagents_lab.runtime.signals import Stop
+from tfagents_lab.runtime.snapshot import Snapshot
+from tfagents_lab.runtime.supervisor import supervise
+
+_log = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True)
+class Outcome:
+    finished: bool  # Or else stopped on request.
+    step: int
+
+
+def train(settings: RunSettings, stop: Stop | None = None) -> Outcome:
+    """Trains until the budget is spent or `stop` is requested. Resumes a run found in the folder."""
+    if settings.run_dir is None:
+        raise InputError("Give run_dir, the folder for the run.")
+    folder, flags = RunFolder(settings.run_dir), flags_to_save(settings)
+    flags_text = flagfile.to_text(flags)
+    threads = min(settings.threads or device_setup.usable_cores(), settings.workers)
+    devices = device_setup.configure(settings.device, threads)
+
+    with device_setup.running_on(devices), contextlib.ExitStack() as stack:
+        if existed := folder.path.exists():  # So that a second run is turned away at once.
+            stack.enter_context(folder.locked())
+        trainer = loading.build(settings)
+        source = None
+        if settings.resume_from and not any(folder.checkpoints.glob("*.index")):
+            source = load_chosen(settings.resume_from)
+            loading.restore(trainer, source, settings.resume_from)
+        if not existed:  # So that bad input leaves no folder behind.
+            stack.enter_context(folder.locked())
+
+        checkpoints = Checkpoints(folder.checkpoints)
+        if own := _resume(trainer, folder, checkpoints, flags):
+            checkpoints.set_damaged_aside()
+            if own.step >= settings.steps:
+                folder.write_record("finished", own.step, package_versions())
+                _log.info(
+                    "%s is already finished, at step %s. Raise --steps to train on, or choose "
+                    "another --run_dir.",
+                    folder.path,
+                    f"{own.step:,}",
+                )
+                return Outcome(finished=True, step=own.step)
+        elif source and source.step >= settings.steps:
+            raise InputError(
+                f"--resume_from is at step {source.step:,}. --steps is a total: raise it past that."
+            )
+
+        start = own or source
+        workers = [trainer.make_worker(index) for index in range(settings.workers)]
+        run = Run(settings, trainer, folder, checkpoints, _states(workers, start), start)
+        files.replace_text(folder.flags, flags_text)
+        if not own:
+            _draw_graph(run)
+            run.save()  # A branch no longer depends on its source.
+        _announce(run, folder, devices, threads)
+        finished = supervise(run, Pool(run, workers, devices, threads), folder, stop or Stop())
+        return Outcome(finished, run.step)
+
+
+def _resume(
+    trainer: Trainer, folder: RunFolder, checkpoints: Checkpoints, flags: dict[str, str]
+) -> Snapshot | None:
+    """Restores the folder's own latest checkpoint, if it has one."""
+    recorded_step = folder.read_record().get("step", 0)
+    latest = checkpoints.load_latest()
+    if latest is None:
+        if recorded_step:
+            raise InputError(
+                f"{folder.path} had reached step {recorded_step:,}, but its checkpoints are gone. "
+                "Bring one back, or start afresh in another --run_dir."
+            )
+        return None
+    saved = folder.saved_flags()
+    if flags["resume_from"] not in ("", saved.get("resume_from")):
+        raise InputError(
+            f"{folder.path} holds a run already, so --resume_from needs a new --run_dir."
+        )
+    loading.restore(trainer, latest, folder.path)
+    for name, text in flags.items():
+        if saved.get(name, text) != text:
+            _log.warning(
+                "--%s is now %s; the run had %s.", name, text or "empty", saved[name] or "none"
+            )
+    return latest
+
+
+def _states(workers: list[Worker], start: Snapshot | None) -> list[State]:
+    fresh = [worker.initial_state(start.step if start else 0) for worker in workers]
+    if start is None:
+        return fresh
+    restored = start.restore_states(fresh)
+    if restored is None:
+        _log.warning(
+            "The workers restart, as their number or size differs from the checkpoint's. Weights, "
+            "optimizer and step are kept."
+        )
+    return restored or fresh
+
+
+def _draw_graph(run: Run) -> None:
+    if (inputs := run.trainer.example_inputs()) is not None:
+        run.summaries.add_graph(Compiled(run.trainer.network).trace(inputs).graph)
+
+
+def _announce(run: Run, folder: RunFolder, devices: list[str], threads: int) -> None:
+    settings = run.settings
+    size = sum(math.prod(weight.shape) for weight in run.trainer.network.trainable_weights)
+    for label, text in {
+        "Model": f"{settings.trainer}, {size:,} parameters",
+        "Devices": f"{', '.join(device[1:].lower() for device in devices)}; workers: "
+        f"{settings.workers}, threads: {threads}{', in rounds' * settings.deterministic}",
+        "Run folder": f"{folder.path}" + (f", resuming at step {run.step:,}" if run.step else ""),
+        "TensorBoard": f"tensorboard --logdir={shlex.quote(str(folder.path))}",
+    }.items():
+        _log.info("%-12s %s", label + ":", text)

@@ -1,0 +1,22 @@
+"""Trains, or resumes the run in --run_dir.
+
+python -m tfagents_lab.train --flagfile=navigation_dagger [--run_dir=DIR] [--name=value ...]
+"""
+
+from collections.abc import Sequence
+
+from tfagents_lab import command
+from tfagents_lab.config import commands
+from tfagents_lab.runtime.signals import Stop
+
+
+def main(arguments: Sequence[str], stop: Stop) -> int:
+    settings = commands.for_train(arguments)
+    command.set_verbosity(settings.verbosity)
+    from tfagents_lab.runtime.training import train  # Imports TensorFlow, which takes seconds.
+
+    return 0 if train(settings, stop).finished else stop.exit_code
+
+
+if __name__ == "__main__":
+    command.run(main, __doc__)
