@@ -27,7 +27,7 @@ def merge_time(nest: Any) -> Any:
 def scan(step: Callable[[Any, Any], tuple[Any, Any]], carry: Any, inputs: Any) -> tuple[Any, Any]:
     """Loops `carry, output = step(carry, inputs[t])`. Returns the last carry and `[T]` outputs."""
     length = tf.nest.flatten(inputs)[0].shape[0]
-    # Traced once, which gives the outputs' shapes before the loop is built.
+    # Traced apart only for the outputs' shapes: calling this trace would cost a thread hand-over.
     specs = tf.nest.map_structure(lambda leaf: tf.TensorSpec(leaf.shape[1:], leaf.dtype), inputs)
     traced = tf.function(step, autograph=False).get_concrete_function(carry, specs)
     arrays = tf.nest.map_structure(
@@ -36,7 +36,7 @@ def scan(step: Callable[[Any, Any], tuple[Any, Any]], carry: Any, inputs: Any) -
     )
 
     def body(time: tf.Tensor, carry: Any, arrays: Any) -> tuple[tf.Tensor, Any, Any]:
-        carry, output = traced(carry, gather(inputs, time))
+        carry, output = step(carry, gather(inputs, time))
         arrays = tf.nest.map_structure(lambda array, leaf: array.write(time, leaf), arrays, output)
         return time + 1, carry, arrays
 

@@ -29,7 +29,7 @@ class DaggerSettings(NavigationSettings, OptimizerSettings, RunSettings):
     )
     aggregate_size: int = setting(
         16_384,
-        "Newest labelled steps that each worker keeps and trains on; 0 trains on each rollout once.",
+        "Newest labelled steps that a worker keeps and trains on; 0 uses each rollout once.",
         low=0,
         high=2**24,
     )

@@ -1,27 +1,48 @@
 """Turns `--device` into TensorFlow devices, and runs a thread's ops on one of them."""
 
 import contextlib
+import dataclasses
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import tensorflow as tf
 
 from tfagents_lab.errors import InputError
+
+# A running graph holds one of TensorFlow's threads for each function nested in it.
+_OP_THREADS_PER_THREAD, _FEWEST_OP_THREADS = 4, 16
+
+
+@dataclasses.dataclass(frozen=True)
+class Placement:
+    devices: tuple[str, ...]  # The first holds the global network.
+    serial: bool  # Each graph runs on one thread, op by op in a fixed order.
+
+    @contextlib.contextmanager
+    def entered(self) -> Iterator[None]:
+        """Puts this thread's ops on the first device, unless a `tf.device` inside says otherwise."""
+        executor = "SINGLE_THREADED_EXECUTOR" if self.serial else None
+        with tf.device(self.devices[0]), tf.experimental.function_executor_type(executor):
+            yield
+
+    def of_worker(self, index: int) -> str:
+        return self.devices[index % len(self.devices)]
 
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def configure(request: str, threads: int) -> list[str]:
-    """Sets TensorFlow up, and returns the devices. The first holds the global network."""
+def configure(request: str, threads: int) -> Placement:
+    """Sets TensorFlow up for `threads` threads that each run one graph at a time."""
+    op_threads = max(_FEWEST_OP_THREADS, _OP_THREADS_PER_THREAD * threads)
     gpus = tf.config.list_physical_devices("GPU")
     devices = _resolve(request, len(gpus))
     # These can be set only before a process's first op. A later run keeps the first one's.
     with contextlib.suppress(RuntimeError):
         # Workers are the unit of parallelism. One thread per op also fixes the order of sums.
         tf.config.threading.set_intra_op_parallelism_threads(1)
-        tf.config.threading.set_inter_op_parallelism_threads(threads)
+        tf.config.threading.set_inter_op_parallelism_threads(op_threads)
         if devices[0].startswith("/CPU"):
             tf.config.set_visible_devices([], "GPU")
             tf.config.set_logical_device_configuration(
@@ -34,18 +55,9 @@ def configure(request: str, threads: int) -> list[str]:
     present = {device.name.replace("device:", "") for device in tf.config.list_logical_devices()}
     if not present.issuperset(devices):
         raise InputError(f"--device={request} needs a new process: TensorFlow is already set up.")
-    return devices
-
-
-@contextlib.contextmanager
-def running_on(devices: Sequence[str]) -> Iterator[None]:
-    """Puts this thread's ops on the first device, unless a `tf.device` inside says otherwise."""
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(tf.device(devices[0]))
-        if list(devices) == ["/CPU:0"]:
-            # Graphs then run in the calling thread, in a fixed order, with no hand-over to a pool.
-            stack.enter_context(tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR"))
-        yield
+    # In a smaller pool, serial graphs would wait for each other's threads for ever.
+    roomy = tf.config.threading.get_inter_op_parallelism_threads() >= op_threads
+    return Placement(tuple(devices), serial=roomy and devices == ["/CPU:0"])
 
 
 def _resolve(request: str, gpus: int) -> list[str]:

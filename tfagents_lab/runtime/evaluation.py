@@ -30,7 +30,7 @@ def evaluate(settings: RunSettings, request: EvaluateSettings) -> dict[str, Any]
     assert settings.run_dir is not None
     folder = RunFolder(settings.run_dir)
     folder.read_record()  # Refuses a newer format.
-    with devices.running_on(devices.configure(settings.device, devices.usable_cores())):
+    with devices.configure(settings.device, threads=1).entered():
         checkpoints = Checkpoints(folder.checkpoints)
         snapshot = _choose(checkpoints, request.checkpoint, folder)
         trainer, extras = loading.build(settings), {}
@@ -49,9 +49,8 @@ def print_report(report: Mapping[str, Any]) -> None:
     groups: dict[str, dict[str, float]] = {}
     for name, value in report["summary"].items():
         metric = next((each for each in metrics if name.endswith(f"_{each}")), name)
-        groups.setdefault(name.removesuffix(metric).replace("_", " ") + "overall", {})[metric] = (
-            value
-        )
+        label = name.removesuffix(metric).replace("_", " ") + "overall"
+        groups.setdefault(label, {})[metric] = value
     columns = list(dict.fromkeys([*metrics, *(name for row in groups.values() for name in row)]))
 
     table = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False)

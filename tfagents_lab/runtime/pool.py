@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from tfagents_lab.errors import InputError, RunError
 from tfagents_lab.runtime.contract import Collected, Worker
-from tfagents_lab.runtime.devices import running_on
+from tfagents_lab.runtime.devices import Placement
 from tfagents_lab.runtime.run import Run
 
 _log = logging.getLogger(__name__)
@@ -26,10 +26,10 @@ class Pool:
     """
 
     def __init__(
-        self, run: Run, workers: Sequence[Worker], devices: Sequence[str], threads: int
+        self, run: Run, workers: Sequence[Worker], placement: Placement, threads: int
     ) -> None:
         self.failure: Exception | None = None
-        self._run, self._workers, self._devices = run, workers, devices
+        self._run, self._workers, self._placement = run, workers, placement
         self._results_per_commit = len(workers) if run.settings.deterministic else 1
         self._idle: queue.SimpleQueue[int | None] = queue.SimpleQueue()
         self._waiting: dict[int, Collected] = {}
@@ -73,7 +73,7 @@ class Pool:
                 _log.warning("Stalled: %s has been silent for %.0f s.", self._name(index), silence)
 
     def _work(self) -> None:
-        with running_on(self._devices):
+        with self._placement.entered():
             while (index := self._idle.get()) is not None and not self._stopping:
                 try:
                     self._hand_in(index, self._collect(index))
@@ -84,7 +84,7 @@ class Pool:
     def _collect(self, index: int) -> Collected:
         self._collecting_since[index] = time.monotonic()
         try:
-            with tf.device(self._devices[index % len(self._devices)]):
+            with tf.device(self._placement.of_worker(index)):
                 return self._workers[index].collect(self._run.states[index], self._run.step)
         finally:
             del self._collecting_since[index]

@@ -38,7 +38,7 @@ class Summaries:
                 self._window[batch.tasks, batch.names] = totals
 
     def flush(self, step: int, seconds: float) -> dict[str, float]:
-        """Writes the window's means and opens a new one. Returns each name's mean over all tasks."""
+        """Writes the window's means and opens a new one. Returns each name's mean over tasks."""
         totals: dict[tuple[str, str], np.ndarray] = defaultdict(lambda: np.zeros(2))
         for (tasks, names), (sums, counts) in self._window.items():
             for row in np.flatnonzero(counts):

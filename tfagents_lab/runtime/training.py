@@ -10,8 +10,7 @@ from tfagents_lab import files
 from tfagents_lab.config import flagfile
 from tfagents_lab.config.run import RunSettings
 from tfagents_lab.errors import InputError
-from tfagents_lab.runtime import devices as device_setup
-from tfagents_lab.runtime import loading
+from tfagents_lab.runtime import devices, loading
 from tfagents_lab.runtime.checkpoints import Checkpoints, load_chosen
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import State, Trainer, Worker
@@ -32,15 +31,15 @@ class Outcome:
 
 
 def train(settings: RunSettings, stop: Stop | None = None) -> Outcome:
-    """Trains until the budget is spent or `stop` is requested. Resumes a run found in the folder."""
+    """Trains until the budget is spent or `stop` is requested. Resumes the run in the folder."""
     if settings.run_dir is None:
         raise InputError("Give run_dir, the folder for the run.")
     folder, flags = RunFolder(settings.run_dir), flags_to_save(settings)
     flags_text = flagfile.to_text(flags)
-    threads = min(settings.threads or device_setup.usable_cores(), settings.workers)
-    devices = device_setup.configure(settings.device, threads)
+    threads = min(settings.threads or devices.usable_cores(), settings.workers)
+    placement = devices.configure(settings.device, threads)
 
-    with device_setup.running_on(devices), contextlib.ExitStack() as stack:
+    with placement.entered(), contextlib.ExitStack() as stack:
         if existed := folder.path.exists():  # So that a second run is turned away at once.
             stack.enter_context(folder.locked())
         trainer = loading.build(settings)
@@ -75,8 +74,8 @@ def train(settings: RunSettings, stop: Stop | None = None) -> Outcome:
         if not own:
             _draw_graph(run)
             run.save()  # A branch no longer depends on its source.
-        _announce(run, folder, devices, threads)
-        finished = supervise(run, Pool(run, workers, devices, threads), folder, stop or Stop())
+        _announce(run, folder, placement, threads)
+        finished = supervise(run, Pool(run, workers, placement, threads), folder, stop or Stop())
         return Outcome(finished, run.step)
 
 
@@ -125,13 +124,14 @@ def _draw_graph(run: Run) -> None:
         run.summaries.add_graph(Compiled(run.trainer.network).trace(inputs).graph)
 
 
-def _announce(run: Run, folder: RunFolder, devices: list[str], threads: int) -> None:
+def _announce(run: Run, folder: RunFolder, placement: devices.Placement, threads: int) -> None:
     settings = run.settings
     size = sum(math.prod(weight.shape) for weight in run.trainer.network.trainable_weights)
+    names = ", ".join(device[1:].lower() for device in placement.devices)
+    rounds = ", in rounds" * settings.deterministic
     for label, text in {
         "Model": f"{settings.trainer}, {size:,} parameters",
-        "Devices": f"{', '.join(device[1:].lower() for device in devices)}; workers: "
-        f"{settings.workers}, threads: {threads}{', in rounds' * settings.deterministic}",
+        "Devices": f"{names}; workers: {settings.workers}, threads: {threads}{rounds}",
         "Run folder": f"{folder.path}" + (f", resuming at step {run.step:,}" if run.step else ""),
         "TensorBoard": f"tensorboard --logdir={shlex.quote(str(folder.path))}",
     }.items():

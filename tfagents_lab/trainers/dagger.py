@@ -1,4 +1,4 @@
-"""DAgger (Ross, Gordon and Bagnell, 2011): act, let an expert label what was seen, fit the labels."""
+"""DAgger (Ross, Gordon and Bagnell, 2011): act, let an expert label what was seen, fit that."""
 
 import math
 from collections.abc import Mapping, Sequence

@@ -36,7 +36,7 @@ _VALIDATION_STREAM, _EVALUATION_STREAM, _VIDEO_STREAM = range(3)
 
 
 class NavigationWorld:
-    """`settings` also has the run's `seed`. With `every_goal` the expert knows the way to any state."""
+    """`settings` also has the run's `seed`. With `every_goal` the expert can lead anywhere."""
 
     def __init__(self, settings: Any, every_goal: bool = False) -> None:
         self._settings: NavigationSettings = settings

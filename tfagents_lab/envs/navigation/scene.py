@@ -54,7 +54,7 @@ class Scene:
 def read_scenes(paths: Sequence[Path], variants: int = 1) -> list[Scene]:
     """Reads dumps and folders of dumps, in the order of their names."""
     scenes: dict[str, Scene] = {}
-    for path in (file for path in paths for file in _scene_files(path)):
+    for path in (file for given in paths for file in _scene_files(given)):
         scene = read_scene(path, variants)
         if path.stem in scenes:
             raise InputError(

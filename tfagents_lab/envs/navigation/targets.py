@@ -33,7 +33,8 @@ def choose_targets(scenes: Sequence[Scene], settings: NavigationSettings) -> lis
     for index, scene in enumerate(scenes):
         chosen = {split: listed[split][index] for split in _FLAGS}
         _check(scene, chosen)
-        candidates = _candidates(scene, settings.scene_seed, sum(chosen.values(), []))
+        taken = [state for states in chosen.values() for state in states]
+        candidates = _candidates(scene, settings.scene_seed, taken)
         # Held-out ones first, so that they stay the same if more are trained on.
         for split in (TEST, VALIDATION, TRAIN):
             if not any(listed[split]):
@@ -66,7 +67,7 @@ def trainable_states(scene: Scene, targets: Sequence[Target]) -> np.ndarray:
 
 
 def reachable(scene: Scene) -> np.ndarray:
-    """`[N]` whether a state can be reached from another cell (in a scene of one, from any state)."""
+    """`[N]` whether a state can be reached from another cell, or in a scene of one, at all."""
     places = scene.cells if scene.cells.any() else np.arange(len(scene))
     leads_to = successors(scene.graph)
     reached = np.zeros(len(scene), bool)
@@ -99,7 +100,7 @@ def _check(scene: Scene, chosen: dict[str, list[int]]) -> None:
         for state in states:
             if state >= len(scene):
                 raise InputError(
-                    f"{scene.path}: --{flag} has {state}, but states run from 0 to {len(scene) - 1}."
+                    f"{scene.path}: --{flag} has {state}, but the last state is {len(scene) - 1}."
                 )
             if not can_reach[state]:
                 raise InputError(
