@@ -20,7 +20,7 @@ class Placement:
 
     @contextlib.contextmanager
     def entered(self) -> Iterator[None]:
-        """Puts this thread's ops on the first device, unless a `tf.device` inside says otherwise."""
+        """Puts this thread's ops on the first device, unless an inner `tf.device` moves them."""
         executor = "SINGLE_THREADED_EXECUTOR" if self.serial else None
         with tf.device(self.devices[0]), tf.experimental.function_executor_type(executor):
             yield

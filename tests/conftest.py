@@ -1,0 +1,39 @@
+import logging
+import os
+
+import hypothesis
+import pytest
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ["KERAS_BACKEND"] = "tensorflow"
+
+from tests.support.scenes import write_dump
+from tfagents_lab.runtime import devices
+
+devices.configure("cpu", threads=4)  # Before any test runs an op, as the commands do.
+
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=50, database=None
+)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def all_messages(caplog):
+    caplog.set_level(logging.INFO, "tfagents_lab")
+
+
+@pytest.fixture(scope="session")
+def scenes(tmp_path_factory):
+    """A folder of two small dumps, of 36 and 48 states."""
+    folder = tmp_path_factory.mktemp("scenes")
+    write_dump(folder / "hall.h5", width=3, depth=3)
+    write_dump(folder / "kitchen.h5", width=4, depth=3, seed=1)
+    return folder

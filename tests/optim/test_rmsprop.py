@@ -1,0 +1,39 @@
+import keras
+import numpy as np
+import tensorflow as tf
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tfagents_lab.optim.rmsprop import RMSProp
+
+
+@given(
+    rate=st.floats(1e-4, 0.1),
+    decay=st.floats(0.5, 0.999),
+    momentum=st.floats(0, 0.9),
+    epsilon=st.floats(1e-8, 0.5),
+    seed=st.integers(0, 99),
+)
+def test_updates_follow_the_formula(rate, decay, momentum, epsilon, seed):
+    weight, *gradients = np.random.default_rng(seed).normal(size=(6, 2, 3)).astype(np.float32)
+    variable, optimizer = keras.Variable(weight), RMSProp(rate, decay, momentum, epsilon)
+    mean_square, velocity = 1.0, 0.0
+    for gradient in gradients:
+        optimizer.apply([tf.constant(gradient)], [variable])
+        mean_square = decay * mean_square + (1 - decay) * gradient**2
+        velocity = momentum * velocity + rate * gradient / np.sqrt(mean_square + epsilon)
+        weight = weight - velocity
+        np.testing.assert_allclose(variable.numpy(), weight, atol=1e-5)
+
+
+def test_it_works_in_keras_fit_and_is_saved_with_a_model(tmp_path):
+    keras.utils.set_random_seed(0)
+    model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1)])
+    model.compile(RMSProp(0.05, decay=0.9, momentum=0.5), "mse")
+    inputs = np.linspace(-1, 1, 64)[:, None]
+    assert model.fit(inputs, 2 * inputs, epochs=30, verbose=0).history["loss"][-1] < 0.02
+    model.save(tmp_path / "model.keras")
+    loaded = keras.saving.load_model(tmp_path / "model.keras").optimizer
+    assert (type(loaded), loaded.decay, loaded.momentum) == (RMSProp, 0.9, 0.5)
+    for kept, original in zip(loaded.variables, model.optimizer.variables, strict=True):
+        np.testing.assert_array_equal(kept.numpy(), original.numpy())

@@ -1,0 +1,69 @@
+"""The commands, run as a user runs them."""
+
+import contextlib
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+PROBE = "--trainer=tests.support.probe:Probe"
+
+
+def command_line(name, *flags):
+    return [sys.executable, "-m", f"tfagents_lab.{name}", *map(str, flags)]
+
+
+def environment():
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("TF_")}
+    return inherited | {"PYTHONPATH": str(ROOT)}
+
+
+def run(name, *flags, **options):
+    return subprocess.run(
+        command_line(name, *flags),
+        env=environment(),
+        capture_output=True,
+        text=True,
+        timeout=300,
+        **options,
+    )
+
+
+class Live:
+    def __init__(self, process, log):
+        self.process, self._log = process, log
+
+    @property
+    def output(self):
+        return Path(self._log.name).read_text()
+
+    def wait_until(self, condition):
+        deadline = time.monotonic() + 120
+        while not condition():
+            assert self.process.poll() is None and time.monotonic() < deadline, self.output
+            time.sleep(0.02)
+
+    def stop(self, number, group=False):
+        """The exit code, which must come within the promised five seconds."""
+        (os.killpg if group else os.kill)(self.process.pid, number)
+        return self.process.wait(timeout=5)
+
+
+@contextlib.contextmanager
+def started(name, *flags):
+    with tempfile.NamedTemporaryFile() as log:
+        process = subprocess.Popen(
+            command_line(name, *flags),
+            env=environment(),
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+        try:
+            yield Live(process, log)
+        finally:
+            process.kill()
+            process.wait()
