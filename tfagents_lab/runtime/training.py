@@ -38,6 +38,8 @@ def train(settings: RunSettings, stop: Stop | None = None) -> Outcome:
     flags_text = flagfile.to_text(flags)
     threads = min(settings.threads or devices.usable_cores(), settings.workers)
     placement = devices.configure(settings.device, threads)
+    if settings.profile:  # A serial graph shows in a trace as one block, without its ops.
+        placement = dataclasses.replace(placement, serial=False)
 
     with placement.entered(), contextlib.ExitStack() as stack:
         if existed := folder.path.exists():  # So that a second run is turned away at once.
