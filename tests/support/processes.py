@@ -27,7 +27,7 @@ def run(name, *flags, **options):
         env=environment(),
         capture_output=True,
         text=True,
-        timeout=300,
+        timeout=120,
         **options,
     )
 

@@ -16,6 +16,7 @@ SMALL = (
     *("--flagfile=navigation_dagger", "--whiten=24", "--width=48", "--envs_per_worker=32"),
     *("--targets=hall:1,14,kitchen:3,40", "--validation_targets=hall:20", "--diffidence=500"),
     *("--test_targets=kitchen:22", "--learning_rate=5e-3", "--deterministic", "--steps=6e4"),
+    "--rmsprop_decay=0.9",
 )
 
 
@@ -93,9 +94,11 @@ def test_three_interruptions_and_other_thread_counts_change_no_bit(scenes, tmp_p
 
 
 def test_the_metric_network_reaches_targets_that_it_never_trained_on(scenes, tmp_path):
-    train(scenes, tmp_path, "--network=metric", "--train_on_all_targets", "--steps=2e5")
+    flags = ("--network=metric", "--train_on_all_targets", "--test_targets=kitchen:20,21,22,23")
+    train(scenes, tmp_path, *flags, "--steps=2e5")
     summary = evaluate(tmp_path)["summary"]
-    assert summary["unseen_spl"] > 0.6 > 2 * summary["unseen_random_spl"]
+    assert summary["unseen_success"] > 0.8
+    assert summary["unseen_spl"] > 3 * summary["unseen_random_spl"]
     assert {"hall-other", "kitchen-other"} < {row["task"] for row in runs.rows(tmp_path)}
 
 

@@ -35,7 +35,7 @@ class NavigationEnv(TensorEnv):
         self, atlas: Atlas, features: np.ndarray, *, history: int, cap: int, all_goals: bool
     ) -> None:
         self._history, self._cap, self._variants = history, cap, features.shape[1]
-        self._features = tf.constant(features.reshape(-1, features.shape[2]))
+        self.features = tf.constant(features.reshape(-1, features.shape[2]))
         self._successors = tf.constant(atlas.successors.ravel())
         self._actions = atlas.successors.shape[1]
         self._scene_of = tf.constant(atlas.scene_of)
@@ -89,8 +89,8 @@ class NavigationEnv(TensorEnv):
     def inputs(self, observation: Sight) -> dict[str, tf.Tensor]:
         """Features and the scene's index, never a pose or a state's number."""
         return {
-            "views": tf.gather(self._features, observation.views),
-            "target": tf.gather(self._features, observation.target),
+            "views": tf.gather(self.features, observation.views),
+            "target": tf.gather(self.features, observation.target),
             "scene": tf.gather(self._scene_of, self._states(observation)[1]),
         }
 

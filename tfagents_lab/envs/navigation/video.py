@@ -49,7 +49,7 @@ def _frames(scene: Scene, route: Sequence[int], goal: int) -> Iterator[Image.Ima
             ImageDraw.Draw(frame).text(
                 (left + _PANEL[0] / 2, _CAPTION / 2), caption, _INK, font, "mm"
             )
-        yield frame.quantize(method=Image.Quantize.MAXCOVERAGE, kmeans=2, dither=Image.Dither.NONE)
+        yield frame.quantize(method=Image.Quantize.FASTOCTREE)
 
 
 class _Map:

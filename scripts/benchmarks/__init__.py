@@ -1,0 +1,1 @@
+"""Benchmarks. Run them from the checkout, on an idle machine: python -m scripts.benchmarks.NAME"""

@@ -1,0 +1,67 @@
+"""DAgger as the original ran it: one environment per thread, one compiled call per step.
+
+The network, features and optimizer are those of `navigation_dagger`. Nothing is logged, validated
+or saved. Prints steps per second: python -m scripts.benchmarks.original_way THREADS SECONDS
+"""
+
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import tensorflow as tf
+
+from tfagents_lab.config import commands
+from tfagents_lab.losses.imitation import cross_entropy
+from tfagents_lab.runtime import devices, loading
+from tfagents_lab.runtime.compiled import Compiled
+from tfagents_lab.trainers.dagger import Dagger
+
+_STEPS_PER_UPDATE, _WARM_UP_SECONDS = 5, 2
+
+
+def measure(threads: int, seconds: float) -> float:
+    placement = devices.configure("cpu", threads)
+    trainer = loading.build(commands.for_train(["--flagfile=navigation_dagger"]))
+    assert isinstance(trainer, Dagger)
+    atlas, network, updater = trainer.world.atlas, trainer.network, trainer.updater
+    features = trainer.world.env.features
+    goals = [atlas.state(target) for target in atlas.targets]
+
+    def logits(pairs: tf.Tensor) -> tf.Tensor:
+        views, target = tf.unstack(tf.gather(features, pairs), axis=1)
+        scene = tf.gather(atlas.scene_of, pairs[:, 0])
+        return network({"views": views[:, None], "target": target, "scene": scene})["logits"]
+
+    def learn(pairs: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_mean(cross_entropy(logits(pairs), labels))
+        return updater.apply(tape.gradient(loss, updater.weights), tf.constant(7e-4))
+
+    act, update = Compiled(logits), Compiled(learn)
+
+    def work(index: int) -> float:
+        random, goal = np.random.default_rng(index), goals[index % len(goals)]
+        state, ends = goal, list[float]()
+        with placement.entered():
+            while not ends or ends[-1] - ends[0] < _WARM_UP_SECONDS + seconds:
+                pairs = np.empty((_STEPS_PER_UPDATE, 2), np.int32)
+                for step in range(_STEPS_PER_UPDATE):
+                    if state == goal:
+                        choice = random.integers(atlas.start_count[goal])
+                        state = atlas.starts[atlas.first_row[goal] + choice]
+                    pairs[step] = state, goal
+                    scores = act(tf.constant(pairs[step : step + 1])).numpy()[0]
+                    state = atlas.successors[state, np.argmax(scores + random.gumbel(size=4))]
+                labels = atlas.policy[atlas.pair(pairs[:, 1], pairs[:, 0])]
+                update(tf.constant(pairs), tf.constant(labels))
+                ends.append(time.monotonic())
+        timed = [end for end in ends if end > ends[0] + _WARM_UP_SECONDS]
+        return _STEPS_PER_UPDATE * (len(timed) - 1) / (timed[-1] - timed[0])
+
+    with ThreadPoolExecutor(threads) as pool:
+        return sum(pool.map(work, range(threads)))
+
+
+if __name__ == "__main__":
+    print(measure(int(sys.argv[1]), float(sys.argv[2])))
