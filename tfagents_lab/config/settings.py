@@ -1,7 +1,6 @@
 """The base of every settings class: one declaration gives a flag, its help and its bounds."""
 
 import dataclasses
-import functools
 import typing
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -86,7 +85,6 @@ class Settings:
         }
 
 
-@functools.cache
 def options(settings_class: type) -> tuple[Option, ...]:
     kinds = typing.get_type_hints(settings_class)
     declared: dict[str, tuple[Spec, str]] = {}

@@ -1,6 +1,7 @@
 """The one place where gradients are clipped and applied."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import keras
 import tensorflow as tf
@@ -59,7 +60,7 @@ class Updater:
 
 
 def _make_optimizer(settings: OptimizerSettings, name: str) -> keras.optimizers.Optimizer:
-    common = {
+    common: dict[str, Any] = {
         "learning_rate": settings.learning_rate,
         "weight_decay": settings.weight_decay or None,
         "name": name,

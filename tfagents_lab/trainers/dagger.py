@@ -82,10 +82,8 @@ class Dagger(Trainer):
         share, entropy_weight = tf.unstack(coefficients)
 
         def act(observation: Any, noise: tf.Tensor) -> tuple[tf.Tensor, Any]:
-            logits, advice = (
-                self.network(env.inputs(observation))["logits"],
-                env.advise(observation),
-            )
+            logits = self.network(env.inputs(observation))["logits"]
+            advice = env.advise(observation)
             # Following the expert with probability `share` is sampling from this mixture.
             mixture = share * advice.policy + (1 - share) * tf.nn.softmax(logits)
             return _sample(mixture, noise), (logits, advice)
@@ -105,7 +103,7 @@ class Dagger(Trainer):
             samples = swapped, env.advise(swapped)
 
         with tf.GradientTape() as tape:
-            loss = self._loss(*samples, entropy_weight)
+            loss = self._loss(samples, entropy_weight)
         gradients = tape.gradient(loss, self.updater.weights)
 
         per_step = [
@@ -127,7 +125,8 @@ class Dagger(Trainer):
         health = tf.stack([loss, tf.linalg.global_norm([g for g in gradients if g is not None])])
         return _State(env_state, episode, aggregate), gradients, table, health
 
-    def _loss(self, observation: Any, advice: Advice, entropy_weight: tf.Tensor) -> tf.Tensor:
+    def _loss(self, samples: tuple[Any, Advice], entropy_weight: tf.Tensor) -> tf.Tensor:
+        observation, advice = samples
         outputs = self.network(self.world.env.inputs(observation))
         losses = imitation.cross_entropy(outputs["logits"], advice.policy)
         if self.settings.entropy_weight:
@@ -135,11 +134,8 @@ class Dagger(Trainer):
         if "distance" in outputs:
             error = imitation.distance_error(outputs["distance"], advice.distance)
             losses += self.settings.distance_weight * error
-        return (
-            tf.reduce_sum(losses)
-            if self.settings.loss_reduction == "sum"
-            else tf.reduce_mean(losses)
-        )
+        reduce = tf.reduce_sum if self.settings.loss_reduction == "sum" else tf.reduce_mean
+        return reduce(losses)
 
     def validate(self) -> Validation:
         tasks, walks = self.world.validation_walks(self.settings.validation_episodes, _measure)

@@ -100,14 +100,13 @@ class NavigationWorld:
         prefixes = {TRAIN: "", TEST: "unseen_", VALIDATION: "validation_"}
         if not self._targets(TEST):
             prefixes[VALIDATION] = "unseen_"
-        summary, tasks = {}, {}
+        summary: dict[str, float] = {}
+        tasks = {}
         for split, prefix in prefixes.items():
             if not (targets := self._targets(split)):
                 continue
-            walks, course = (
-                self._walk(targets, episodes, _EVALUATION_STREAM),
-                self._course(_EVALUATION_STREAM),
-            )
+            walks = self._walk(targets, episodes, _EVALUATION_STREAM)
+            course = self._course(_EVALUATION_STREAM)
             random = course.walk(
                 self._goals(targets, episodes), course.random_policy, temperature=1
             )

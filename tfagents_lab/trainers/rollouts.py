@@ -38,8 +38,11 @@ def unroll(
     def step(state: Any, noises: tuple[tf.Tensor, tf.Tensor]) -> tuple[Any, Rollout]:
         observation = env.observe(state)
         action, extras = act(observation, noises[0])
-        after, *outcome = env.step(state, action, noises[1])
-        record = Rollout(observation, action, *outcome, env.observe(after), env.task(state), extras)
+        after, reward, terminated, truncated = env.step(state, action, noises[1])
+        following, task = env.observe(after), env.task(state)
+        record = Rollout(
+            observation, action, reward, terminated, truncated, following, task, extras
+        )
         return select(record.ended, env.reset(noises[1]), after), record
 
     return scan(step, state, (noise, draws.uniform([*noise.shape[:2], env.noise_size])))
