@@ -4,7 +4,7 @@ from pathlib import Path
 
 from setuptools import find_packages, setup
 
-EXTRAS = {"resnet": ["keras-hub>=0.26.0", "huggingface-hub>=0.34.0", "safetensors>=0.5.0"]}
+EXTRAS = {"pretrained": ["huggingface-hub>=0.34.0", "safetensors>=0.5.0"]}
 EXTRAS["all"] = sorted({package for packages in EXTRAS.values() for package in packages})
 EXTRAS["test"] = ["pytest>=8.0", "hypothesis>=6.100"]
 EXTRAS["dev"] = [*EXTRAS["test"], "ruff>=0.17,<0.18", "mypy>=2.5,<2.6", "import-linter>=2.0"]

@@ -57,7 +57,7 @@ class RecordingSettings(Settings):
         choices=("pixels", "resnet50"),
     )
     resnet_weights: str = setting(
-        "hf://timm/resnet50.a1_in1k", "Hub name or local folder of --features=resnet50's weights."
+        "hf://timm/resnet50.a1_in1k", "Hub name or safetensors file of the ResNet's weights."
     )
 
 

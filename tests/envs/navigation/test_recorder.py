@@ -47,7 +47,7 @@ def test_every_floor_plan_is_connected(size, seed):
 
 
 def test_resnet_features(tmp_path):
-    pytest.importorskip("keras_hub", reason="needs the resnet extra")
+    pytest.importorskip("safetensors", reason="needs the pretrained extra")
     try:
         recorder.record(
             RecordingSettings(scene_count=1, scene_size=3, features="resnet50"), tmp_path
