@@ -61,6 +61,17 @@ def test_a_terminal_gets_a_bar_with_pace_and_scores(tmp_path):
     assert re.search(r"━.* steps/s .* left  validation", screen.decode())
 
 
+def test_tensorflow_speaks_only_when_asked(scenes, tmp_path):
+    noisy = processes.environment() | {"TF_ENABLE_ONEDNN_OPTS": "1"}  # The default on some CPUs.
+    for verbosity in (0, 1):
+        folder = f"--run_dir={tmp_path / str(verbosity)}"
+        flags = ("--flagfile=navigation_dagger", f"--scenes={scenes}", "--whiten=0", folder)
+        flags += ("--steps=1", f"--verbosity={verbosity}")
+        line = processes.command_line("train", *flags)
+        result = subprocess.run(line, env=noisy, capture_output=True, text=True, check=True)
+        assert ("oneDNN" in result.stderr) == bool(verbosity)
+
+
 def test_a_failure_exits_with_1(tmp_path):
     result = processes.run("train", PROBE, f"--run_dir={tmp_path}", "--fault=raise")
     assert result.returncode == 1 and "ZeroDivisionError" in result.stderr

@@ -1,11 +1,13 @@
 """What every command does around its work: signals, messages and the exit code."""
 
 import contextlib
+import importlib
 import logging
 import os
 import sys
 import traceback
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import NoReturn
 
 from tfagents_lab.config.commands import HelpRequest
@@ -20,7 +22,9 @@ def run(main: Callable[[Sequence[str], Stop], int], usage: str | None) -> NoRetu
     stop.catch_signals()
     _log.addHandler(_Printer())
     _log.propagate = False
-    set_verbosity(0)
+    _log.setLevel(logging.INFO)
+    os.environ["KERAS_BACKEND"] = "tensorflow"  # Whatever ~/.keras/keras.json says.
+    os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
 
     try:
         code = main(sys.argv[1:], stop)
@@ -36,11 +40,21 @@ def run(main: Callable[[Sequence[str], Stop], int], usage: str | None) -> NoRetu
     exit_now(code)
 
 
-def set_verbosity(verbosity: int) -> None:
-    """Call it before TensorFlow is imported, which is when it makes most of its noise."""
+def start_tensorflow(verbosity: int) -> None:
+    """Imports it, which takes seconds, with as much of its log as `verbosity` asks for."""
     _log.setLevel(logging.WARNING if verbosity < 0 else logging.INFO)
-    os.environ["TF_CPP_MIN_LOG_LEVEL"] = "0" if verbosity > 0 else "3"
-    os.environ["KERAS_BACKEND"] = "tensorflow"  # Whatever ~/.keras/keras.json says.
+    if verbosity > 0:
+        os.environ["TF_CPP_MIN_LOG_LEVEL"] = "0"
+        return
+    # Its libraries write some lines as they load, before they read their log level.
+    stderr = os.dup(2)
+    try:
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        importlib.import_module("tensorflow")
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)
 
 
 class _Printer(logging.Handler):

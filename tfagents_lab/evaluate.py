@@ -12,8 +12,8 @@ from tfagents_lab.runtime.signals import Stop
 
 def main(arguments: Sequence[str], stop: Stop) -> int:
     settings, request = commands.for_evaluate(arguments)
-    command.set_verbosity(settings.verbosity)
-    from tfagents_lab.runtime import evaluation  # Imports TensorFlow, which takes seconds.
+    command.start_tensorflow(settings.verbosity)
+    from tfagents_lab.runtime import evaluation
 
     evaluation.print_report(evaluation.evaluate(settings, request))
     return 0

@@ -12,8 +12,8 @@ from tfagents_lab.runtime.signals import Stop
 
 def main(arguments: Sequence[str], stop: Stop) -> int:
     settings = commands.for_train(arguments)
-    command.set_verbosity(settings.verbosity)
-    from tfagents_lab.runtime.training import train  # Imports TensorFlow, which takes seconds.
+    command.start_tensorflow(settings.verbosity)
+    from tfagents_lab.runtime.training import train
 
     return 0 if train(settings, stop).finished else stop.exit_code
 

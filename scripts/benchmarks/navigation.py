@@ -10,13 +10,13 @@ from collections import defaultdict
 
 from scripts.benchmarks import measuring
 
-_REPEATS, _STEPS_PER_THREAD, _ORIGINAL_SECONDS = 3, 1_000_000, 5
+_REPEATS, _STEPS_PER_THREAD, _ORIGINAL_SECONDS = 3, 1_200_000, 3
 
 
 def ours(threads: int) -> float:
     steps = f"--steps={threads * _STEPS_PER_THREAD}"
-    # As often as in the full run of 4e6 steps.
-    chores = ["--validate_every=4e5", "--checkpoint_every=4e5", "--summary_every=2e4"]
+    # As often as in the full run of 6e6 steps.
+    chores = ["--validate_every=6e5", "--checkpoint_every=6e5", "--summary_every=3e4"]
     flags = ["--flagfile=navigation_dagger", "--device=cpu", f"--threads={threads}", steps, *chores]
     return measuring.train(flags).steps_per_second
 

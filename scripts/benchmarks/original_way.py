@@ -7,6 +7,7 @@ or saved. Prints steps per second: python -m scripts.benchmarks.original_way THR
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import tensorflow as tf
@@ -17,7 +18,7 @@ from tfagents_lab.runtime import devices, loading
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.trainers.dagger import Dagger
 
-_STEPS_PER_UPDATE, _WARM_UP_SECONDS = 5, 2
+_STEPS_PER_UPDATE, _WARM_UP_SECONDS = 5, 1
 
 
 def measure(threads: int, seconds: float) -> float:
@@ -28,20 +29,20 @@ def measure(threads: int, seconds: float) -> float:
     features = trainer.world.env.features
     goals = [atlas.state(target) for target in atlas.targets]
 
-    def logits(pairs: tf.Tensor) -> tf.Tensor:
-        views, target = tf.unstack(tf.gather(features, pairs), axis=1)
-        scene = tf.gather(atlas.scene_of, pairs[:, 0])
-        return network({"views": views[:, None], "target": target, "scene": scene})["logits"]
+    def logits(scene: int, pairs: tf.Tensor) -> tf.Tensor:
+        """A thread runs its own scene's head alone."""
+        both = network.embed(tf.gather(features, tf.reshape(pairs, [-1])))
+        fused = network.fuse(tf.reshape(both, [-1, 2 * network.width]))
+        return network.policy[scene](network.hidden[scene](fused))
 
-    def learn(pairs: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
+    def learn(scene: int, pairs: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
         with tf.GradientTape() as tape:
-            loss = tf.reduce_mean(cross_entropy(logits(pairs), labels))
+            loss = tf.reduce_mean(cross_entropy(logits(scene, pairs), labels))
         return updater.apply(tape.gradient(loss, updater.weights), tf.constant(7e-4))
-
-    act, update = Compiled(logits), Compiled(learn)
 
     def work(index: int) -> float:
         random, goal = np.random.default_rng(index), goals[index % len(goals)]
+        act, update = (Compiled(partial(each, atlas.scene_of[goal])) for each in (logits, learn))
         state, ends = goal, list[float]()
         with placement.entered():
             while not ends or ends[-1] - ends[0] < _WARM_UP_SECONDS + seconds:
