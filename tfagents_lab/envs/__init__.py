@@ -7,3 +7,9 @@ gymnasium.register(
     entry_point="tfagents_lab.envs.navigation.gym_env:TargetNavigationEnv",
     max_episode_steps=500,
 )
+gymnasium.register(
+    "CartPoleNoVelocity-v1",
+    entry_point="tfagents_lab.envs.no_velocity:CartPoleNoVelocityEnv",
+    max_episode_steps=500,
+    reward_threshold=475,
+)

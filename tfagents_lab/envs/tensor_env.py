@@ -1,34 +1,35 @@
-"""Environments as pure batched TensorFlow functions, so that a whole rollout is one graph call."""
+"""Environments as pure batched TensorFlow functions, whose state a checkpoint can hold."""
 
 import abc
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from tfagents_lab.envs.batch_env import BatchEnv, Step
+from tfagents_lab.nests import select
+
 
 class Transition(NamedTuple):
     state: Any
     reward: tf.Tensor  # [B]
-    terminated: tf.Tensor  # [B] the episode has truly ended.
-    truncated: tf.Tensor  # [B] it was cut short by a time limit. Never set with `terminated`.
+    terminated: tf.Tensor  # [B]
+    truncated: tf.Tensor  # [B] never set with `terminated`.
 
 
 class Advice(NamedTuple):
     """What an expert says of a state."""
 
-    policy: tf.Tensor  # [B, A] all zero where it has nothing to say.
+    policy: tf.Tensor  # [B, A] each choice's probability (all 0 if it has no idea), or a Box action.
     distance: tf.Tensor  # [B] steps to the goal; -1 if unknown.
 
 
-class TensorEnv(abc.ABC):
-    """States and observations are nested tensors whose first axis is the batch.
+class TensorEnv(BatchEnv):
+    """All chance comes from `noise`, `[B, noise_size]` uniform numbers.
 
-    All chance comes from `noise`, `[B, noise_size]` uniform numbers. `reset` and `step` may be
-    given the same ones, so they use different columns.
+    `reset` and `step` may be given the same ones, so they use different columns.
     """
 
-    tasks: tuple[str, ...]
-    noise_size: int
+    can_be_saved = True
 
     @abc.abstractmethod
     def reset(self, noise: tf.Tensor) -> Any:
@@ -38,14 +39,11 @@ class TensorEnv(abc.ABC):
     def step(self, state: Any, action: tf.Tensor, noise: tf.Tensor) -> Transition:
         """Never resets: the state after an episode's last step gives its final observation."""
 
-    @abc.abstractmethod
-    def observe(self, state: Any) -> Any:
-        """An observation, in the compact form in which rollouts store it."""
+    def start(self, worker: int, size: int, seed: tf.Tensor) -> Any:
+        return self.reset(tf.random.stateless_uniform([size, self.noise_size], seed))
 
-    @abc.abstractmethod
-    def task(self, state: Any) -> tf.Tensor:
-        """`[B]` an index into `tasks`."""
-
-    def inputs(self, observation: Any) -> Any:
-        """What the network is given for an observation."""
-        return observation
+    def advance(self, state: Any, action: tf.Tensor, noise: tf.Tensor) -> Step:
+        after, reward, terminated, truncated = self.step(state, action, noise)
+        state = select(terminated | truncated, self.reset(noise), after)
+        valid = tf.ones_like(terminated)
+        return Step(state, reward, terminated, truncated, self.observe(after), valid)

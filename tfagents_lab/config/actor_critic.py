@@ -1,0 +1,60 @@
+"""Settings of A3C and PPO."""
+
+import dataclasses
+from typing import ClassVar
+
+from tfagents_lab.config.gym import MemorySettings
+from tfagents_lab.config.schedule import Schedule
+from tfagents_lab.config.settings import setting
+from tfagents_lab.config.world import WorldSettings
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ActorCriticSettings(MemorySettings, WorldSettings):
+    """Actor and critic"""
+
+    gym_only: ClassVar = (*WorldSettings.gym_only, "lstm", "xla")
+
+    clip_norm: float = 0.5
+    discount: float = setting(0.99, "Weight of each later step's reward.", low=0, high=1)
+    gae_lambda: float = setting(1.0, "GAE's lambda; 1 gives n-step returns.", low=0, high=1)
+    value_weight: float = setting(0.5, "Weight of the critic's mean squared error.", low=0)
+    normalize_advantages: bool = setting(False, "Standardise the advantages of each gradient.")
+    normalize_rewards: bool = setting(
+        False, "Learn from rewards divided by the running deviation of their discounted sum."
+    )
+    clip_rewards: bool = setting(False, "Learn from rewards clipped to [-1, 1].")
+    xla: bool = setting(
+        False, "Compile with XLA: seconds at start-up, and then often faster for small networks."
+    )
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class A3CSettings(ActorCriticSettings):
+    """A3C"""
+
+    trainer: str = "a3c"
+    workers: int = 2
+    epsilon: float = 1e-6
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class PPOSettings(ActorCriticSettings):
+    """PPO"""
+
+    trainer: str = "ppo"
+    workers: int = 1
+    rollout_steps: int = 256
+    optimizer: str = "adam"
+    learning_rate: float = 3e-4
+    epsilon: float = 1e-5
+    gae_lambda: float = 0.95
+    normalize_advantages: bool = True
+    update_epochs: int = setting(10, "Passes over each round's experience.", low=1, high=1000)
+    minibatch_size: int = setting(
+        64, "Steps in each gradient. With --lstm, it is rounded to whole rollouts.", low=1
+    )
+    clip_range: float = setting(
+        0.2, "How far from 1 the ratio of new to old probabilities is rewarded.", above=0
+    )
+    clip_range_schedule: Schedule = setting(Schedule(), "As --learning_rate_schedule.")

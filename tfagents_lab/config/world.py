@@ -1,0 +1,75 @@
+"""Settings of every trainer that acts in a world: navigation, or Gymnasium environments."""
+
+import dataclasses
+from typing import ClassVar
+
+from tfagents_lab.config import values
+from tfagents_lab.config.gym import GymSettings
+from tfagents_lab.config.navigation import NavigationSettings
+from tfagents_lab.config.optimizer import OptimizerSettings
+from tfagents_lab.config.run import RunSettings
+from tfagents_lab.config.schedule import Schedule
+from tfagents_lab.config.settings import options, setting
+from tfagents_lab.errors import InputError
+
+NAVIGATION = "navigation"
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class WorldSettings(NavigationSettings, GymSettings, OptimizerSettings, RunSettings):
+    """Acting"""
+
+    # Flags that would do nothing in the other kind of world, and are therefore an error there.
+    gym_only: ClassVar = tuple(option.name for option in options(GymSettings))
+    navigation_only: ClassVar = tuple(option.name for option in options(NavigationSettings))
+
+    env: str = setting(
+        "",
+        "A Gymnasium id, module:Id, several with equal spaces (a,b), or navigation.",
+    )
+    envs_per_worker: int = setting(
+        8, "Environments in a worker's batch; at least one per scene or id.", low=1, high=2**16
+    )
+    rollout_steps: int = setting(
+        5, "Steps that each environment takes between updates.", low=1, high=2**16
+    )
+    entropy_weight: float = setting(0.0, "Weight of the entropy bonus.", low=0)
+    entropy_schedule: Schedule = setting(Schedule(), "As --learning_rate_schedule.")
+    evaluation_steps: int | None = setting(
+        None,
+        "Cap on a validation or evaluation episode. If empty, 500 in navigation, else 30,000.",
+        low=1,
+        high=10**7,
+        at_evaluation=True,
+    )
+    evaluation_temperature: float | None = setting(
+        None,
+        "Noise of the actions in validation and evaluation: 0 is greedy, and 1 is as in training. "
+        "If empty, 1 in navigation, else 0.",
+        low=0,
+        at_evaluation=True,
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        navigating = self.env == NAVIGATION
+        for option in options(type(self)):
+            foreign = option.name in (self.gym_only if navigating else self.navigation_only)
+            if foreign and self.env and getattr(self, option.name) != option.default:
+                raise InputError(f"--{option.name} does not apply to --env={self.env}. Remove it.")
+
+    @property
+    def env_ids(self) -> list[str]:
+        return list(dict.fromkeys(values.split_list(self.env)))
+
+    @property
+    def evaluation_cap(self) -> int:
+        return self.evaluation_steps or (500 if self.env == NAVIGATION else 30_000)
+
+    @property
+    def temperature(self) -> float:
+        given = self.evaluation_temperature
+        return float(self.env == NAVIGATION) if given is None else given
+
+    def entropy_weight_at(self, step: int) -> float:
+        return self.entropy_weight * self.entropy_schedule(step, self.steps)

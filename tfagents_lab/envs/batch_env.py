@@ -1,0 +1,45 @@
+"""What a rollout needs of a batch of environments, whether tensors or Python step them."""
+
+import abc
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+
+class Step(NamedTuple):
+    state: Any  # To go on from: a new episode's where one has ended.
+    reward: tf.Tensor  # [B]
+    terminated: tf.Tensor  # [B] the episode has truly ended.
+    truncated: tf.Tensor  # [B] it was cut short by a time limit. Never set with `terminated`.
+    next_observation: Any  # Before any reset, so an episode's final one where it ends.
+    valid: tf.Tensor  # [B] false where the step only reset the environment.
+
+
+class BatchEnv(abc.ABC):
+    """States and observations are nested tensors. An observation's first axis is the batch."""
+
+    tasks: tuple[str, ...]
+    noise_size: int  # Uniform numbers that each row needs for a step.
+    can_be_saved: bool  # Whether the state is all there is to the environments.
+
+    @abc.abstractmethod
+    def start(self, worker: int, size: int, seed: tf.Tensor) -> Any:
+        """The state of a worker's first episodes."""
+
+    @abc.abstractmethod
+    def advance(self, state: Any, action: tf.Tensor, noise: tf.Tensor) -> Step: ...
+
+    @abc.abstractmethod
+    def observe(self, state: Any) -> Any:
+        """An observation, in the compact form in which rollouts store it."""
+
+    @abc.abstractmethod
+    def task(self, state: Any) -> tf.Tensor:
+        """`[B]` an index into `tasks`."""
+
+    def inputs(self, observation: Any) -> Any:
+        """What the network is given for an observation."""
+        return observation
+
+    def close(self, worker: int) -> None:  # noqa: B027 (optional)
+        """Releases what `start` took."""

@@ -1,0 +1,137 @@
+"""Gymnasium's CartPole, Acrobot and Pendulum as tensor environments, in single precision."""
+
+import abc
+import math
+from collections.abc import Sequence
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from tfagents_lab.envs.tensor_env import TensorEnv, Transition
+
+_GRAVITY = 9.8
+
+
+class Body(NamedTuple):
+    coordinates: tf.Tensor  # [B, D] Gymnasium's `state`.
+    steps: tf.Tensor  # [B] taken in this episode.
+
+
+class _Classic(TensorEnv):
+    start_ranges: ClassVar[Sequence[float]]  # Each coordinate starts uniform within +- its own.
+
+    def __init__(self, task: str, cap: int) -> None:
+        self.tasks, self._cap, self.noise_size = (task,), cap, len(self.start_ranges)
+
+    @abc.abstractmethod
+    def move(self, coordinates: tf.Tensor, action: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        """The next coordinates, the reward, and whether the episode terminates."""
+
+    @abc.abstractmethod
+    def sense(self, coordinates: tf.Tensor) -> tf.Tensor: ...
+
+    def reset(self, noise: tf.Tensor) -> Body:
+        coordinates = (2 * noise - 1) * np.array(self.start_ranges, np.float32)
+        return Body(coordinates, tf.zeros(noise.shape[:1], tf.int32))
+
+    def step(self, state: Body, action: tf.Tensor, noise: tf.Tensor) -> Transition:
+        coordinates, reward, terminated = self.move(state.coordinates, action)
+        steps = state.steps + 1
+        truncated = ~terminated & (steps >= self._cap)
+        return Transition(Body(coordinates, steps), reward, terminated, truncated)
+
+    def observe(self, state: Body) -> dict[str, tf.Tensor]:
+        return {"observation": self.sense(state.coordinates)}
+
+    def task(self, state: Body) -> tf.Tensor:
+        return tf.zeros_like(state.steps)
+
+
+class CartPole(_Classic):
+    """Barto, Sutton and Anderson (1983), by Euler's method."""
+
+    start_ranges = (0.05,) * 4
+
+    def move(self, coordinates: tf.Tensor, action: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        pole_mass, total_mass, half_length, force, seconds = 0.1, 1.1, 0.5, 10.0, 0.02
+        _, speed, angle, spin = tf.unstack(coordinates, axis=1)
+        sine, cosine, lever = tf.sin(angle), tf.cos(angle), pole_mass * half_length / total_mass
+        push = tf.where(action == 1, force, -force) / total_mass + lever * tf.square(spin) * sine
+        inertia = half_length * 4 / 3 - lever * tf.square(cosine)
+        spin_up = (_GRAVITY * sine - cosine * push) / inertia
+        rates = tf.stack([speed, push - lever * spin_up * cosine, spin, spin_up], axis=1)
+        after = coordinates + seconds * rates
+        fallen = (tf.abs(after[:, 0]) > 2.4) | (tf.abs(after[:, 2]) > math.radians(12))
+        return after, tf.ones_like(angle), fallen
+
+    def sense(self, coordinates: tf.Tensor) -> tf.Tensor:
+        return coordinates
+
+
+class CartPoleNoVelocity(CartPole):
+    def sense(self, coordinates: tf.Tensor) -> tf.Tensor:
+        return coordinates[:, ::2]
+
+
+class Acrobot(_Classic):
+    """Sutton and Barto's (1998) two links of unit length, mass and inertia, by Runge-Kutta."""
+
+    start_ranges = (0.1,) * 4
+
+    def move(self, coordinates: tf.Tensor, action: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        seconds, torque = 0.2, tf.cast(action - 1, tf.float32)
+        slopes = [self._rates(coordinates, torque)]
+        for part in (0.5, 0.5, 1.0):
+            slopes.append(self._rates(coordinates + part * seconds * slopes[-1], torque))
+        after = coordinates + seconds / 6 * (slopes[0] + 2 * (slopes[1] + slopes[2]) + slopes[3])
+        fastest = np.array([4 * math.pi, 9 * math.pi], np.float32)
+        angles, spins = _wrapped(after[:, :2]), tf.clip_by_value(after[:, 2:], -fastest, fastest)
+        raised = -tf.cos(angles[:, 0]) - tf.cos(angles[:, 0] + angles[:, 1]) > 1
+        return tf.concat([angles, spins], axis=1), tf.cast(raised, tf.float32) - 1, raised
+
+    def sense(self, coordinates: tf.Tensor) -> tf.Tensor:
+        upper, lower, *spins = tf.unstack(coordinates, axis=1)
+        return tf.stack([tf.cos(upper), tf.sin(upper), tf.cos(lower), tf.sin(lower), *spins], 1)
+
+    def _rates(self, coordinates: tf.Tensor, torque: tf.Tensor) -> tf.Tensor:
+        upper, lower, upper_spin, lower_spin = tf.unstack(coordinates, axis=1)
+        sine, cosine = tf.sin(lower), tf.cos(lower)
+        whole, coupled, own = 3.5 + cosine, 1.25 + cosine / 2, 1.25  # The mass matrix.
+        lower_load = _GRAVITY / 2 * tf.sin(upper + lower)
+        coriolis = sine * lower_spin * (lower_spin / 2 + upper_spin)
+        upper_load = lower_load + 1.5 * _GRAVITY * tf.sin(upper) - coriolis
+        drive = torque + coupled / whole * upper_load - sine / 2 * tf.square(upper_spin) - lower_load
+        lower_rate = drive / (own - tf.square(coupled) / whole)
+        upper_rate = -(coupled * lower_rate + upper_load) / whole
+        return tf.stack([upper_spin, lower_spin, upper_rate, lower_rate], axis=1)
+
+
+class Pendulum(_Classic):
+    """A rod of unit length and mass. An action of 1 is the largest torque, which is 2."""
+
+    start_ranges = (math.pi, 1.0)
+
+    def move(self, coordinates: tf.Tensor, action: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        seconds, torque = 0.05, 2 * tf.clip_by_value(action[:, 0], -1, 1)
+        angle, spin = tf.unstack(coordinates, axis=1)
+        cost = tf.square(_wrapped(angle)) + 0.1 * tf.square(spin) + 0.001 * tf.square(torque)
+        spin = tf.clip_by_value(spin + seconds * (15 * tf.sin(angle) + 3 * torque), -8, 8)
+        after = tf.stack([angle + seconds * spin, spin], axis=1)
+        return after, -cost, tf.zeros_like(cost, tf.bool)
+
+    def sense(self, coordinates: tf.Tensor) -> tf.Tensor:
+        angle, spin = tf.unstack(coordinates, axis=1)
+        return tf.stack([tf.cos(angle), tf.sin(angle), spin], axis=1)
+
+
+def _wrapped(angle: tf.Tensor) -> tf.Tensor:
+    return angle - 2 * math.pi * tf.round(angle / (2 * math.pi))
+
+
+BY_ID: dict[str, type[_Classic]] = {
+    "CartPole-v1": CartPole,
+    "CartPoleNoVelocity-v1": CartPoleNoVelocity,
+    "Acrobot-v1": Acrobot,
+    "Pendulum-v1": Pendulum,
+}

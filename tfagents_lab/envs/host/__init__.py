@@ -1,0 +1,1 @@
+"""Environments that step in Python. Only `batch_env` imports TensorFlow: subprocesses need none."""

@@ -1,0 +1,84 @@
+"""Whole episodes of Gymnasium environments: for scores, videos and a live window."""
+
+import contextlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from tfagents_lab import files
+from tfagents_lab.envs.host.batches import Batch, Inline
+from tfagents_lab.envs.host.recipes import Recipe
+from tfagents_lab.envs.spaces import Arrays
+from tfagents_lab.errors import InputError
+
+# From observations, and `[B]` flags of the rows where an episode begins, to actions.
+Player = Callable[[Arrays, np.ndarray], np.ndarray]
+
+_MOST_FRAMES, _LONGEST_SIDE = 1000, 400
+_SHORTEST_FRAME_MILLISECONDS = 20  # Browsers slow a GIF with shorter ones right down.
+
+
+class Episodes(NamedTuple):
+    returns: np.ndarray
+    lengths: np.ndarray
+
+
+def play(
+    batch: Batch,
+    seeds: list[int],
+    player: Player,
+    episodes: int,
+    cap: int,
+    before_step: Callable[[], None] = lambda: None,
+) -> Episodes:
+    """Plays waves of one episode a row, so that short episodes count no more than long ones."""
+    waves, size = [], len(seeds)
+    for wave in range(-(-episodes // size)):
+        observation = batch.reset([seed + wave * size for seed in seeds])
+        live, first = np.arange(size) < episodes - wave * size, np.ones(size, bool)
+        totals, wanted = np.zeros((2, size)), live.sum()
+        for _ in range(cap):
+            before_step()
+            stepped = batch.step(player(observation, first))
+            totals += live * np.array([stepped.reward, live])
+            observation, first = stepped.observation, stepped.terminated | stepped.truncated
+            if not (live := live & ~first).any():
+                break
+        waves.append(totals[:, :wanted])
+    return Episodes(*np.concatenate(waves, axis=1))
+
+
+def film(recipe: Recipe, seed: int, player: Player, cap: int, path: Path) -> None:
+    """Saves a GIF of one episode's first steps."""
+    frames = []
+    with contextlib.closing(_rendering(recipe, "rgb_array")) as batch:
+        (env,) = batch.envs
+
+        def shoot() -> None:
+            frame = Image.fromarray(np.asarray(env.render(), np.uint8))
+            frame.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
+            frames.append(frame.quantize(method=Image.Quantize.FASTOCTREE))
+
+        play(batch, [seed], player, 1, min(cap, _MOST_FRAMES), shoot)
+    duration = max(_SHORTEST_FRAME_MILLISECONDS, 1000 // (env.metadata.get("render_fps") or 30))
+    with files.replacing(path) as scratch:
+        frames[0].save(
+            scratch, "GIF", save_all=True, append_images=frames[1:], duration=duration, loop=0
+        )
+
+
+def show(recipe: Recipe, seed: int, player: Player, episodes: int, cap: int) -> Episodes:
+    with contextlib.closing(_rendering(recipe, "human")) as batch:
+        return play(batch, [seed], player, episodes, cap)
+
+
+def _rendering(recipe: Recipe, mode: str) -> Inline:
+    with contextlib.closing(recipe.make()) as env:
+        modes = env.metadata.get("render_modes", ())
+    # For a registered environment, Gymnasium shows pictures in a window of its own.
+    if mode not in modes and "rgb_array" not in modes:
+        raise InputError(f"{recipe.task} does not render: its render_modes are {list(modes)}.")
+    return Inline(recipe, 1, mode)

@@ -1,0 +1,94 @@
+"""A batch of environments in a subprocess, which cannot outlive the process that started it."""
+
+import contextlib
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+import traceback
+from collections.abc import Callable, Sequence
+from multiprocessing.connection import Connection
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+from tfagents_lab.envs.host.batches import Batch, Stepped
+from tfagents_lab.envs.spaces import Arrays
+from tfagents_lab.errors import InputError, RunError
+
+_CLOSING_SECONDS = 0.5
+_SERVE = "import sys; sys.path = sys.argv[2:]; from tfagents_lab.envs.host.remote import *; serve()"
+# Our end of its input closes however we die. It then kills the group: the server and its children.
+_GUARD = f"trap '' INT TERM HUP; cat; sleep {_CLOSING_SECONDS}; kill -KILL 0"
+
+
+class Remote(Batch):
+    """One round trip steps the whole batch, and the caller waits for it without the GIL."""
+
+    def __init__(self, make: Callable[[], Batch]) -> None:
+        self._connection, theirs = multiprocessing.Pipe()
+        with theirs:
+            # In a group of its own, it is spared the Ctrl+C that tells its owner to save.
+            self._server = subprocess.Popen(
+                [sys.executable, "-c", _SERVE, str(theirs.fileno()), *sys.path],
+                stdin=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                process_group=0,
+            )
+        self._guard = subprocess.Popen(
+            ["sh", "-c", _GUARD], stdin=subprocess.PIPE, process_group=self._server.pid
+        )
+        self._connection.send_bytes(cloudpickle.dumps(make))
+
+    def reset(self, seeds: Sequence[int]) -> Arrays:
+        return self._call("reset", seeds)
+
+    def step(self, actions: np.ndarray) -> Stepped:
+        return self._call("step", actions)
+
+    def close(self) -> None:
+        self._connection.close()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._server.wait(_CLOSING_SECONDS)
+        os.killpg(self._server.pid, signal.SIGKILL)  # The guard keeps the group's id in use.
+        self._server.wait()
+        self._guard.communicate()
+
+    def _call(self, method: str, argument: Any) -> Any:
+        try:
+            with contextlib.suppress(ConnectionError):  # Its last words may still be there.
+                self._connection.send((method, argument))
+            result = self._connection.recv()
+        except (EOFError, ConnectionError):
+            code = self._server.wait()
+            raise RunError(f"its environments' subprocess died, with exit code {code}.") from None
+        if isinstance(result, Exception):
+            raise result
+        return result
+
+
+def serve() -> None:
+    # Schedulers signal every process of a job. Unlike SIG_IGN, a handler is not inherited.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: None)
+    connection = Connection(int(sys.argv[1]))
+    os.set_inheritable(connection.fileno(), False)
+    with contextlib.suppress(EOFError, ConnectionError):
+        make = connection.recv_bytes()
+        try:
+            with contextlib.closing(cloudpickle.loads(make)()) as batch:
+                while request := _receive(connection):
+                    connection.send(getattr(batch, request[0])(request[1]))
+        except InputError as error:
+            connection.send(InputError(str(error)))
+        except Exception:
+            connection.send(RunError(f"in its subprocess:\n{traceback.format_exc().rstrip()}"))
+
+
+def _receive(connection: Connection) -> tuple[str, Any] | None:
+    try:
+        return connection.recv()
+    except EOFError:
+        return None

@@ -1,0 +1,86 @@
+"""The Gymnasium environments of a run: one for each task, all with the same spaces."""
+
+import contextlib
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+
+from tfagents_lab.envs.host.batches import Batch, Inline, Joined, Native, Stepped
+from tfagents_lab.envs.host.recipes import Recipe
+from tfagents_lab.envs.host.remote import Remote
+from tfagents_lab.envs.spaces import MASK, Actions, Arrays, Observations
+from tfagents_lab.errors import InputError, RunError
+
+
+class Tasks:
+    def __init__(self, recipes: Sequence[Recipe], vectorization: str) -> None:
+        self.recipes, self._vectorization = recipes, vectorization
+        self.names = tuple(recipe.task for recipe in recipes)
+        found = []
+        for recipe in recipes:
+            with contextlib.closing(recipe.make()) as env:
+                found.append((Observations(env.observation_space), Actions(env.action_space)))
+        self.observations, self.actions = found[0]
+        for name, (observations, actions) in zip(self.names, found, strict=True):
+            if (observations.describe(), actions.space) != (
+                self.observations.describe(),
+                self.actions.space,
+            ):
+                raise InputError(
+                    f"One network needs equal spaces, but {name} has {observations.space} and "
+                    f"{actions.space}, and {self.names[0]} has {self.observations.space} and "
+                    f"{self.actions.space}."
+                )
+        mask = self.observations.leaves.get(MASK)
+        if mask and mask.kind == "mask" and mask.shape != (sum(self.actions.sizes),):
+            raise InputError(
+                f"The observation's {MASK} has shape {mask.shape}, which does not give one flag to "
+                f"each choice in {self.actions.space}."
+            )
+
+    def open(self, rows: np.ndarray) -> Batch:
+        """A batch whose row `i` is an environment of task `rows[i]`, which must be sorted."""
+        tasks, counts = np.unique(rows, return_counts=True)
+        recipes = [self.recipes[task] for task in tasks]
+        make = functools.partial(_open, recipes, counts.tolist(), self._vectorization)
+        batch = Remote(make) if self._vectorization == "subprocess" else make()
+        return _Checked(batch, [self.names[task] for task in rows])
+
+
+def _open(recipes: Sequence[Recipe], counts: Sequence[int], vectorization: str) -> Batch:
+    parts = [
+        Native(recipe, count)
+        if vectorization == "native" or (vectorization == "auto" and recipe.is_atari)
+        else Inline(recipe, count)
+        for recipe, count in zip(recipes, counts, strict=True)
+    ]
+    return Joined(parts, counts) if len(parts) > 1 else parts[0]
+
+
+class _Checked(Batch):
+    """Stops what is not finite before any network sees it."""
+
+    def __init__(self, batch: Batch, tasks: Sequence[str]) -> None:
+        self._batch, self._tasks = batch, tasks
+
+    def reset(self, seeds: Sequence[int]) -> Arrays:
+        observation = self._batch.reset(seeds)
+        self._check(observation)
+        return observation
+
+    def step(self, actions: np.ndarray) -> Stepped:
+        stepped = self._batch.step(actions)
+        self._check({**stepped.observation, "reward ": stepped.reward})
+        if stepped.next_observation is not stepped.observation:
+            self._check(stepped.next_observation)
+        return stepped
+
+    def close(self) -> None:
+        self._batch.close()
+
+    def _check(self, arrays: Arrays) -> None:
+        for name, array in arrays.items():
+            if array.dtype.kind == "f" and not np.isfinite(array).all():
+                row = np.argwhere(~np.isfinite(array))[0, 0]
+                raise RunError(f"{self._tasks[row]} gave a NaN or infinite {name.strip()}.")
