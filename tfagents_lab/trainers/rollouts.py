@@ -1,27 +1,32 @@
 """The time-major record of what a batch of environments did, and totals over its episodes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tfagents_lab.envs.tensor_env import TensorEnv
-from tfagents_lab.nests import scan, select
+from tfagents_lab import nests
+from tfagents_lab.envs.batch_env import BatchEnv
+from tfagents_lab.losses.returns import running_sums
 from tfagents_lab.runtime.streams import Draws
 
-# From an observation and one row of noise for each environment to an action and extras.
-Actor = Callable[[Any, tf.Tensor], tuple[tf.Tensor, Any]]
+LENGTH, RETURN, SUCCESS = "Episode Length", "Episode Return", "Episode Success"
+SIMILARITY, LOSS = "Episode Pi Similarity", "Episode Loss"
+
+# From an observation, memory and one step's noise to an action, the next memory and extras.
+Actor = Callable[[Any, Any, Any], tuple[tf.Tensor, Any, Any]]
 
 
 class Rollout(NamedTuple):
-    """Every leaf begins with `[T, B]`."""
+    """Every leaf begins with `[T, B]`. `envs.batch_env.Step` describes most."""
 
     observation: Any
     action: tf.Tensor
     reward: tf.Tensor
     terminated: tf.Tensor
     truncated: tf.Tensor
-    next_observation: Any  # Before any reset, so an episode's final one where it ends.
+    next_observation: Any
+    valid: tf.Tensor
     task: tf.Tensor
     extras: Any  # Whatever else the actor returned.
 
@@ -29,45 +34,64 @@ class Rollout(NamedTuple):
     def ended(self) -> tf.Tensor:
         return self.terminated | self.truncated
 
+    @property
+    def forget(self) -> tf.Tensor:
+        """Where the next step begins an episode, or only resets."""
+        return self.ended | ~self.valid
+
 
 def unroll(
-    env: TensorEnv, state: Any, act: Actor, noise: tf.Tensor, draws: Draws
-) -> tuple[Any, Rollout]:
-    """The state after a step for each row of the actor's `noise` `[T, B, ...]`, and the record."""
+    env: BatchEnv, state: Any, memory: Any, act: Actor, noise: Any, draws: Draws
+) -> tuple[Any, Any, Rollout]:
+    """Takes a step for each row of the actor's nested `noise` `[T, B, ...]`.
 
-    def step(state: Any, noises: tuple[tf.Tensor, tf.Tensor]) -> tuple[Any, Rollout]:
-        observation = env.observe(state)
-        action, extras = act(observation, noises[0])
-        after, reward, terminated, truncated = env.step(state, action, noises[1])
-        following, task = env.observe(after), env.task(state)
-        record = Rollout(
-            observation, action, reward, terminated, truncated, following, task, extras
-        )
-        return select(record.ended, env.reset(noises[1]), after), record
-
-    return scan(step, state, (noise, draws.uniform([*noise.shape[:2], env.noise_size])))
-
-
-def episode_totals(
-    values: tf.Tensor, ended: tf.Tensor, carried: tf.Tensor
-) -> tuple[tf.Tensor, tf.Tensor]:
-    """Sums `values` `[T, B, K]` over episodes, which end where `ended` `[T, B]`.
-
-    `carried` `[B, K]` is what earlier rollouts add to each first episode. Returns each step's
-    episode's total `[T, B, K]`, and what the unfinished episodes carry on.
+    Returns the state and the actor's memory after the last, and the record.
     """
-    length, batch = ended.shape
-    ends, first = tf.cast(ended, tf.int32), tf.range(batch) * (length + 1)
-    episode = first + tf.cumsum(ends, exclusive=True)
-    totals = tf.math.unsorted_segment_sum(
-        tf.concat([carried[None], values], 0),
-        tf.concat([first[None], episode], 0),
-        batch * (length + 1),
-    )
-    return tf.gather(totals, episode), tf.gather(totals, first + tf.reduce_sum(ends, axis=0))
+
+    def step(carry: tuple[Any, Any], noises: tuple[Any, tf.Tensor]) -> tuple[Any, Rollout]:
+        state, memory = carry
+        observation, task = env.observe(state), env.task(state)
+        action, memory, extras = act(observation, memory, noises[0])
+        state, reward, terminated, truncated, reached, valid = env.advance(state, action, noises[1])
+        record = Rollout(
+            observation, action, reward, terminated, truncated, reached, valid, task, extras
+        )
+        blank = tf.nest.map_structure(tf.zeros_like, memory)
+        return (state, nests.select(record.forget, blank, memory)), record
+
+    env_noise = draws.uniform([*tf.nest.flatten(noise)[0].shape[:2], env.noise_size])
+    (state, memory), rollout = nests.scan(step, (state, memory), (noise, env_noise))
+    return state, memory, rollout
 
 
-def by_task(values: tf.Tensor, rollout: Rollout, tasks: int) -> tf.Tensor:
-    """`[tasks, K + 1]` the sums of `values` `[T, B, K]` where episodes end, then their number."""
-    counted = tf.concat([values, tf.ones_like(values[..., :1])], axis=-1)
-    return tf.math.unsorted_segment_sum(counted, tf.where(rollout.ended, rollout.task, -1), tasks)
+def summed(tags: Sequence[str]) -> list[str]:
+    """The tags that are summed along an episode."""
+    return [tag for tag in tags if tag != SUCCESS]
+
+
+def episode_table(
+    rollout: Rollout,
+    tags: Sequence[str],
+    tasks: int,
+    carried: tf.Tensor,
+    per_step: Mapping[str, tf.Tensor] | None = None,
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """`[tasks, tags + 1]` each tag's sum over the episodes that ended, and then their number.
+
+    `carried` `[B, summed tags]` is what episodes under way have so far, and is returned anew.
+    `per_step` has the `[T, B]` terms of the tags that a rollout does not hold.
+    """
+    ones, valid = tf.ones_like(rollout.reward), tf.cast(rollout.valid, tf.float32)
+    terms = {LENGTH: ones, RETURN: rollout.reward, **(per_step or {})}
+    values = tf.stack([terms[tag] for tag in summed(tags)], axis=-1) * valid[..., None]
+    ended = tf.cast(rollout.ended, tf.float32)[..., None]
+    sums, carried = running_sums(values, 1 - ended, carried)
+
+    totals = dict(zip(summed(tags), tf.unstack(sums, axis=-1), strict=True))
+    totals[SUCCESS] = tf.cast(rollout.terminated, tf.float32)
+    if SIMILARITY in totals:
+        totals[SIMILARITY] /= tf.maximum(totals[LENGTH], 1)
+    rows = ended * tf.stack([*(totals[tag] for tag in tags), ones], axis=-1)
+    if tasks == 1:
+        return tf.reduce_sum(rows, axis=[0, 1])[None], carried
+    return tf.math.unsorted_segment_sum(rows, rollout.task, tasks), carried

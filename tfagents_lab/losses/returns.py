@@ -1,0 +1,52 @@
+"""Sums along time. Every argument is `[T, B, ...]`, time first."""
+
+import tensorflow as tf
+
+
+def discounted_sums(values: tf.Tensor, decays: tf.Tensor) -> tf.Tensor:
+    """x[t] = values[t] + decays[t] x[t + 1], where x[T] = 0.
+
+    Each round doubles the steps that x[t] covers, so it takes log T rounds and no loop in the graph.
+    """
+    length, reach = values.shape[0], 1
+    while reach < length:
+        padding = [(0, reach)] + [(0, 0)] * (len(values.shape) - 1)
+        values += decays * tf.pad(values[reach:], padding)
+        decays *= tf.pad(decays[reach:], padding)
+        reach *= 2
+    return values
+
+
+def running_sums(
+    values: tf.Tensor, decays: tf.Tensor, carried: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """x[t] = values[t] + decays[t - 1] x[t - 1], with `carried` `[B, ...]` as the first such term.
+
+    Returns x, and the term that the next rollout carries.
+    """
+    values = tf.concat([values[:1] + carried, values[1:]], axis=0)
+    earlier = tf.concat([decays[:1], decays[:-1]], axis=0)
+    sums = tf.reverse(discounted_sums(tf.reverse(values, [0]), tf.reverse(earlier, [0])), [0])
+    return sums, decays[-1] * sums[-1]
+
+
+def advantages(
+    rewards: tf.Tensor,
+    values: tf.Tensor,
+    cut: tf.Tensor,
+    bootstraps: tf.Tensor,
+    discount: float,
+    gae_lambda: float,
+) -> tf.Tensor:
+    """Generalised advantage estimates (Schulman et al., 2016), which pass no gradient.
+
+    No sum runs past a step that is `cut`, as the last must be. The value of what such a step led to
+    is in `bootstraps`: 0 after a termination. With a lambda of 1, these are n-step returns less
+    `values`.
+    """
+    for other in (values, cut, bootstraps):
+        other.shape.assert_is_compatible_with(rewards.shape)
+    values = tf.stop_gradient(values)
+    following = tf.where(cut, bootstraps, tf.concat([values[1:], values[:1]], axis=0))
+    errors = rewards + discount * following - values
+    return tf.stop_gradient(discounted_sums(errors, tf.where(cut, 0.0, discount * gae_lambda)))

@@ -1,0 +1,154 @@
+"""An actor and a critic on one encoder, each with its own optional LSTM and hidden layers."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import keras
+import tensorflow as tf
+
+from tfagents_lab import nests
+from tfagents_lab.networks.encoders import Leaves, SpaceEncoder
+from tfagents_lab.networks.moments import RunningMoments
+
+_FORBIDDEN = -1e9  # A masked action's logit. Infinity would make the entropy NaN.
+
+
+@keras.saving.register_keras_serializable(package="tfagents_lab")
+class ActorCritic(keras.Model):
+    """Inputs: a `[B, ...]` tensor for each of `leaves`; with an LSTM, `memory` `[B, memory_size]`.
+
+    Outputs: `logits` `[B, actions]`, or given `log_std`, its first value, `mean` and `log_std`;
+    `value` `[B]` if it has a critic; with an LSTM, the next `memory`. A user's `encoder` is given
+    the leaves but the action mask: one tensor, or a dictionary if they have names of their own.
+    """
+
+    def __init__(
+        self,
+        leaves: Leaves,
+        actions: int,
+        *,
+        hidden: Sequence[int] = (64, 64),
+        activation: str = "tanh",
+        lstm: int = 0,
+        critic: bool = True,
+        log_std: float | None = None,
+        normalize: bool = False,
+        encoder: keras.Layer | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self._arguments = (
+            *(("leaves", leaves), ("actions", actions), ("hidden", hidden), ("lstm", lstm)),
+            *(("activation", activation), ("critic", critic), ("log_std", log_std)),
+            ("normalize", normalize),
+        )
+        self._masks = [name for name, leaf in leaves.items() if leaf["kind"] == "mask"]
+        seen = {name: leaf for name, leaf in leaves.items() if name not in self._masks}
+        self._seen, self._initial_log_std = tuple(seen), log_std
+        self.normalizers = {
+            name: RunningMoments(leaf["shape"], name=f"moments_{name}")
+            for name, leaf in seen.items()
+            if normalize and leaf["kind"] == "vector"
+        }
+        self._custom, self.encoder = encoder is not None, encoder or SpaceEncoder(seen, name="encoder")
+        heads = {"actor": (actions, 0.01), **({"critic": (1, 1.0)} if critic else {})}
+        self.towers = [
+            _Tower(lstm, hidden, activation, *head, name=name) for name, head in heads.items()
+        ]
+        self.memory_size = 2 * lstm * len(self.towers)
+        if log_std is not None:
+            initializer = keras.initializers.Constant(log_std)
+            self.log_std = self.add_weight(shape=(actions,), initializer=initializer, name="log_std")
+
+    def build(self, input_shape: Mapping[str, tuple[int, ...]]) -> None:
+        leaves = dict(self._arguments)["leaves"]
+        blank = {name: tf.zeros([1, *leaf["shape"]], leaf["dtype"]) for name, leaf in leaves.items()}
+        features = self._encode(blank)
+        if len(features.shape) != 2:
+            raise ValueError(f"An encoder must return [batch, features], not {features.shape}.")
+        for tower in self.towers:
+            tower.build(tuple(features.shape))
+
+    def call(self, inputs: Mapping[str, tf.Tensor]) -> dict[str, tf.Tensor]:
+        features = self._encode(inputs)
+        if not self.memory_size:
+            return self._decide([features] * len(self.towers), inputs)
+        memory, recalled = self._recall(inputs["memory"], features)
+        return self._decide(recalled, inputs) | {"memory": memory}
+
+    def replay(
+        self, inputs: Mapping[str, tf.Tensor], memory: tf.Tensor, forget: tf.Tensor
+    ) -> dict[str, tf.Tensor]:
+        """The `[T * B, ...]` outputs of an LSTM's `[T * B, ...]` inputs, time first.
+
+        The memory starts as `memory`, and is cleared after each step where `forget` `[T, B]`.
+        """
+
+        def step(memory: tf.Tensor, now: Any) -> tuple[tf.Tensor, list[tf.Tensor]]:
+            memory, recalled = self._recall(memory, now[0])
+            return tf.where(now[1][:, None], 0.0, memory), recalled
+
+        features = self._encode(inputs)
+        features = tf.reshape(features, [*forget.shape, features.shape[1]])
+        _, recalled = nests.scan(step, memory, (features, forget))
+        return self._decide(nests.merge_time(recalled), inputs)
+
+    def _encode(self, inputs: Mapping[str, tf.Tensor]) -> tf.Tensor:
+        seen = {name: inputs[name] for name in self._seen}
+        for name, normalizer in self.normalizers.items():
+            seen[name] = normalizer(tf.cast(seen[name], tf.float32))
+        alone = self._custom and self._seen == ("observation",)
+        return self.encoder(seen["observation"] if alone else seen)
+
+    def _recall(self, memory: tf.Tensor, features: tf.Tensor) -> tuple[tf.Tensor, list[tf.Tensor]]:
+        parts = iter(tf.split(memory, 2 * len(self.towers), axis=1))
+        steps = [tower.cell(features, [next(parts), next(parts)]) for tower in self.towers]
+        memory = tf.concat([part for _, state in steps for part in state], axis=1)
+        return memory, [output for output, _ in steps]
+
+    def _decide(
+        self, features: Sequence[tf.Tensor], inputs: Mapping[str, tf.Tensor]
+    ) -> dict[str, tf.Tensor]:
+        policy, *critic = (tower(each) for tower, each in zip(self.towers, features, strict=True))
+        outputs = {"value": tf.reshape(value, [-1]) for value in critic}
+        if self._initial_log_std is not None:
+            return outputs | {"mean": policy, "log_std": tf.zeros_like(policy) + self.log_std}
+        for name in self._masks:
+            policy = tf.where(inputs[name], policy, _FORBIDDEN)
+        return outputs | {"logits": policy}
+
+    def get_config(self) -> dict[str, Any]:
+        encoder = keras.saving.serialize_keras_object(self.encoder) if self._custom else None
+        return super().get_config() | dict(self._arguments) | {"encoder": encoder}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        return cls(**keras.saving.deserialize_keras_object(config))
+
+
+class _Tower(keras.layers.Layer):
+    """Dense layers with orthogonal kernels (Huang et al., 2022), after a `cell` that its owner runs."""
+
+    def __init__(
+        self, lstm: int, hidden: Sequence[int], activation: str, outputs: int, gain: float, name: str
+    ) -> None:
+        super().__init__(name=name)
+        self.cell = keras.layers.LSTMCell(lstm, name="lstm") if lstm else None
+        plan = [(f"hidden_{n}", units, activation, math.sqrt(2)) for n, units in enumerate(hidden)]
+        self.stages = [
+            keras.layers.Dense(
+                units, function, kernel_initializer=keras.initializers.Orthogonal(scale), name=label
+            )
+            for label, units, function, scale in [*plan, ("head", outputs, None, gain)]
+        ]
+
+    def build(self, input_shape: tuple[int, ...]) -> None:
+        for stage in [self.cell, *self.stages] if self.cell else self.stages:
+            stage.build(input_shape)
+            input_shape = (None, stage.units)
+
+    def call(self, features: tf.Tensor) -> tf.Tensor:
+        for stage in self.stages:
+            features = stage(features)
+        return features

@@ -1,0 +1,64 @@
+"""The convolutional encoder of images."""
+
+import math
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+_NATURE_SIDE = 36  # The smallest image that the network of Mnih et al. (2015) can take.
+
+
+@keras.saving.register_keras_serializable(package="tfagents_lab")
+class ImageEncoder(keras.layers.Layer):
+    """The network of Mnih et al. (2015), or for small images, two 3 x 3 convolutions.
+
+    Input, from 0 to `largest`: `[B, H, W]`, `[B, H, W, C]`, `[B, C, H, W]` if C is less than W,
+    or a stack `[B, S, H, W, C]`. Output: `[B, 512]`, or `[B, 128]` for small images.
+    """
+
+    def __init__(self, largest: float, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.largest = largest
+
+    def build(self, input_shape: tuple[int, ...]) -> None:
+        shape = _channels_last(tf.zeros([1, *input_shape[1:]])).shape
+        if min(shape[1:3]) >= _NATURE_SIDE:
+            plan, padding, units = [(32, 8, 4), (64, 4, 2), (64, 3, 1)], "valid", 512
+        else:
+            plan, padding, units = [(16, 3, 1), (32, 3, 1)], "same", 128
+
+        def options(name: str) -> dict[str, Any]:
+            initializer = keras.initializers.Orthogonal(math.sqrt(2))
+            return {"activation": "relu", "kernel_initializer": initializer, "name": name}
+
+        self.stages = [
+            *(
+                keras.layers.Conv2D(*sizes, padding, "channels_last", **options(f"conv_{index}"))
+                for index, sizes in enumerate(plan)
+            ),
+            keras.layers.Flatten("channels_last", name="flatten"),
+            keras.layers.Dense(units, **options("dense")),
+        ]
+        for stage in self.stages:
+            stage.build(tuple(shape))
+            shape = stage.compute_output_shape(tuple(shape))
+
+    def call(self, images: tf.Tensor) -> tf.Tensor:
+        features = tf.cast(_channels_last(images), tf.float32) * (1 / self.largest)
+        for stage in self.stages:
+            features = stage(features)
+        return features
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"largest": self.largest}
+
+
+def _channels_last(images: tf.Tensor) -> tf.Tensor:
+    if len(images.shape) == 3:
+        return images[..., None]
+    if len(images.shape) == 5:
+        _, stack, height, width, colours = images.shape
+        stacked = tf.transpose(images, [0, 2, 3, 1, 4])
+        return tf.reshape(stacked, [-1, height, width, stack * colours])
+    return tf.transpose(images, [0, 2, 3, 1]) if images.shape[1] < images.shape[3] else images

@@ -1,0 +1,50 @@
+"""The encoder that an observation space calls for."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfagents_lab.networks.convolution import ImageEncoder
+
+Leaves = Mapping[str, Mapping[str, Any]]  # As `envs.spaces.Observations.describe` gives them.
+
+
+@keras.saving.register_keras_serializable(package="tfagents_lab")
+class SpaceEncoder(keras.layers.Layer):
+    """Joins flattened vectors, one-hot categories and the features of images.
+
+    Input: a dictionary with a `[B, ...]` tensor for each of `leaves`. Output: `[B, F]`.
+    """
+
+    def __init__(self, leaves: Leaves, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self._leaves = tuple(sorted(leaves.items()))
+        self.images = {
+            name: ImageEncoder(leaf.get("largest", 1), name=f"image_{name}")
+            for name, leaf in self._leaves
+            if leaf["kind"] == "image"
+        }
+
+    def build(self, input_shape: Mapping[str, tuple[int, ...]]) -> None:
+        for name, encoder in self.images.items():
+            encoder.build(input_shape[name])
+
+    def call(self, inputs: Mapping[str, tf.Tensor]) -> tf.Tensor:
+        parts = []
+        for name, leaf in self._leaves:
+            if leaf["kind"] == "image":
+                parts.append(self.images[name](inputs[name]))
+                continue
+            flat = tf.reshape(inputs[name], [-1, math.prod(leaf["shape"])])
+            if leaf["kind"] == "category":
+                columns = tf.unstack(flat - list(leaf["starts"]), axis=1)
+                parts += map(tf.one_hot, columns, leaf["sizes"])
+            else:
+                parts.append(flat / leaf["largest"] if flat.dtype == tf.uint8 else flat)
+        return tf.concat(parts, axis=1)
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"leaves": dict(self._leaves)}

@@ -1,0 +1,62 @@
+"""Running moments, saved with the weights, by which observations and rewards are standardised."""
+
+from typing import Any, NamedTuple
+
+import keras
+import tensorflow as tf
+
+_EPSILON, _LARGEST = 1e-8, 10.0
+
+
+class Moments(NamedTuple):
+    count: tf.Tensor
+    mean: tf.Tensor
+    variance: tf.Tensor
+
+    @classmethod
+    def of(cls, values: tf.Tensor, weights: tf.Tensor) -> "Moments":
+        """Of the rows of `values` `[N, ...]` whose `weights` `[N]` are 1 rather than 0."""
+        values, weights = tf.cast(values, tf.float64), tf.cast(weights, tf.float64)
+        count = tf.reduce_sum(weights)
+        shares = tf.reshape(weights, [-1] + [1] * (len(values.shape) - 1)) / tf.maximum(count, 1)
+        mean = tf.reduce_sum(shares * values, axis=0)
+        return cls(count, mean, tf.reduce_sum(shares * tf.square(values - mean), axis=0))
+
+    def merged(self, other: "Moments") -> "Moments":
+        """Of both sets of values together (Chan, Golub and LeVeque, 1979)."""
+        count, gap = self.count + other.count, other.mean - self.mean
+        share = other.count / tf.maximum(count, 1)
+        variance = (1 - share) * (self.variance + share * tf.square(gap)) + share * other.variance
+        return Moments(count, self.mean + share * gap, variance)
+
+    def scaled(self, values: tf.Tensor) -> tf.Tensor:
+        """`values` in deviations, up to 10."""
+        scale = tf.cast(tf.math.rsqrt(self.variance + _EPSILON), values.dtype)
+        return tf.clip_by_value(values * scale, -_LARGEST, _LARGEST)
+
+
+@keras.saving.register_keras_serializable(package="tfagents_lab")
+class RunningMoments(keras.layers.Layer):
+    """Standardises `[B, *shape]` values. Only `absorb` changes it, so evaluation never does."""
+
+    def __init__(self, shape: tuple[int, ...], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.shape = tuple(shape)
+        fixed = {"dtype": "float64", "trainable": False, "autocast": False}
+        self.count = self.add_weight(shape=(), initializer="zeros", name="count", **fixed)
+        self.mean = self.add_weight(shape=shape, initializer="zeros", name="mean", **fixed)
+        self.variance = self.add_weight(shape=shape, initializer="ones", name="variance", **fixed)
+
+    def moments(self) -> Moments:
+        return Moments._make(map(keras.ops.convert_to_tensor, self.weights))
+
+    def absorb(self, batch: Moments) -> None:
+        for variable, value in zip(self.weights, self.moments().merged(batch), strict=True):
+            variable.assign(value)
+
+    def call(self, values: tf.Tensor) -> tf.Tensor:
+        moments = self.moments()
+        return moments.scaled(values - tf.cast(moments.mean, values.dtype))
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"shape": self.shape}

@@ -1,0 +1,71 @@
+"""A3C (Mnih et al., 2016): each worker takes the gradient of its own rollout on a copy of the weights."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from tfagents_lab.config.actor_critic import A3CSettings
+from tfagents_lab.losses import policy_gradient
+from tfagents_lab.networks.moments import Moments
+from tfagents_lab.runtime.compiled import Compiled
+from tfagents_lab.runtime.contract import GLOBAL, Collected, Scalars
+from tfagents_lab.trainers.acting import WorkerState, require_finite
+from tfagents_lab.trainers.actor_critic import ActorCriticTrainer
+
+_FIGURES = ("Loss", "Policy Loss", "Value Loss", "Entropy", "Gradient Norm")
+
+
+class _Experience(NamedTuple):
+    gradients: list[tf.Tensor | None]
+    moments: Mapping[str, Moments]
+
+
+class A3C(ActorCriticTrainer):
+    settings_class = A3CSettings
+
+    def __init__(self, settings: A3CSettings, **parts: Any) -> None:
+        super().__init__(settings, **parts)
+        self._cycle = Compiled(self._take_gradient, xla=settings.xla and self.all_tensors)
+        self._apply = Compiled(self._apply_gradient, xla=settings.xla)
+
+    def collect(self, state: WorkerState, seed: tf.Tensor, step: int) -> Collected:
+        entropy_weight = tf.constant(np.float32(self.settings.entropy_weight_at(step)))
+        state, experience, table, figures = self._cycle(self.published, state, seed, entropy_weight)
+        *figures, steps = figures.numpy().tolist()
+        require_finite(figures[0], figures[-1])
+        scalars = [self.episodes(table), Scalars((GLOBAL,), _FIGURES, [figures], [1])]
+        return Collected(int(steps), experience, state, scalars)
+
+    def learn(self, experiences: Sequence[_Experience], step: int) -> list[Scalars]:
+        rate = self.updater.learning_rate(step, self.settings.steps)
+        for experience in experiences:
+            self.published = self._apply(experience, tf.constant(np.float32(rate)))
+        return [Scalars.of({"Learning Rate": rate})]
+
+    def _take_gradient(
+        self, weights: list[tf.Tensor], state: WorkerState, seed: tf.Tensor, entropy_weight: tf.Tensor
+    ) -> tuple[Any, ...]:
+        with self.using(weights):
+            after, rollout, moments, table = self.gather(state, seed)
+            shares = policy_gradient.shares(rollout.valid)
+            trained = [tf.convert_to_tensor(weight) for weight in self.updater.weights]
+            with tf.GradientTape() as tape:
+                tape.watch(trained)
+                outputs = self.replay(rollout.observation, state.memory, rollout.forget)
+                with tape.stop_recording():
+                    advantages = self.advantages(rollout, outputs["value"])
+                    targets, advantages = outputs["value"] + advantages, self.scaled(advantages, shares)
+                log_probability = self.policy.distribution.log_probability(outputs, rollout.action)
+                losses = policy_gradient.policy_gradient(log_probability, advantages)
+                figures = self.loss(losses, outputs, targets, shares, entropy_weight)
+            gradients = tape.gradient(figures["Loss"], trained)
+        norm = tf.linalg.global_norm([each for each in gradients if each is not None])
+        steps = tf.reduce_sum(tf.cast(rollout.valid, tf.float32))
+        return after, _Experience(gradients, moments), table, tf.stack([*figures.values(), norm, steps])
+
+    def _apply_gradient(self, experience: _Experience, rate: tf.Tensor) -> list[tf.Tensor]:
+        self.updater.apply_finite(experience.gradients, rate)
+        self.absorb(experience.moments)
+        return self.read_weights()

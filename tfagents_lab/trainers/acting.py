@@ -1,0 +1,118 @@
+"""What every trainer that acts in a world shares: its network, optimizer and workers."""
+
+import abc
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import keras
+import tensorflow as tf
+
+from tfagents_lab.config.world import NAVIGATION, WorldSettings
+from tfagents_lab.errors import RunError
+from tfagents_lab.optim.updater import Updater
+from tfagents_lab.runtime.contract import Collected, Evaluation, Trainer, Validation, Worker
+from tfagents_lab.runtime.streams import Stream
+from tfagents_lab.trainers import rollouts
+from tfagents_lab.trainers.gym import GymWorld
+from tfagents_lab.trainers.navigation import NavigationWorld
+from tfagents_lab.trainers.world import World
+
+
+class WorkerState(NamedTuple):
+    env: Any = ()
+    episode: Any = ()  # [B, K] the totals so far of the episodes under way.
+    memory: Any = ()
+    discounted: Any = ()  # [B] their discounted rewards, whose deviation scales rewards.
+    aggregate: Any = ()  # Labelled steps. They outlast the episodes.
+
+
+class WorldTrainer(Trainer):
+    """`parts` are the functions that a user passed to the Python API."""
+
+    settings: WorldSettings
+    tags: tuple[str, ...]  # What each task logs of its episodes.
+
+    def __init__(self, settings: WorldSettings, critic: bool, **parts: Any) -> None:
+        super().__init__(settings)
+        self.world: World = (
+            NavigationWorld(settings, critic)
+            if settings.env == NAVIGATION
+            else GymWorld(settings, critic, **parts)
+        )
+        self.policy, self.network = self.world.policy, self.world.policy.network
+        self.updater = Updater(self.network.trainable_weights, settings)
+        self.goal = settings.stop_at_return
+        shown = (self.world.outcome, rollouts.LENGTH)
+        self.headlines = {tag.removeprefix("Episode ").lower(): tag for tag in shown}
+
+    @abc.abstractmethod
+    def begin(self, state: WorkerState) -> WorkerState:
+        """Fills in what the algorithm adds to a new worker's state."""
+
+    @abc.abstractmethod
+    def collect(self, state: WorkerState, seed: tf.Tensor, step: int) -> Collected:
+        """One worker's turn, under the rules of `Worker.collect`."""
+
+    def make_worker(self, index: int) -> Worker:
+        return _Worker(self, index)
+
+    def variables(self) -> list[keras.Variable]:
+        return [*self.world.variables, *self.updater.variables]
+
+    def validate(self) -> Validation:
+        return self.world.validate(self.settings.validation_episodes, self.tags)
+
+    def evaluate(self, episodes: int, videos: Path | None) -> Evaluation:
+        return self.world.evaluate(episodes, videos)
+
+    def show(self, episodes: int) -> None:
+        self.world.show(episodes)
+
+    def identity(self) -> Mapping[str, str]:
+        return self.world.identity()
+
+    def example_inputs(self) -> Any:
+        return self.world.example_inputs
+
+
+def require_finite(loss: float, norm: float) -> None:
+    if not math.isfinite(loss + norm):
+        raise RunError(
+            f"the loss ({loss}) or its gradient (of norm {norm}) is not finite, and was not "
+            "applied. Try a lower --learning_rate, from an earlier checkpoint."
+        )
+
+
+class _Worker(Worker):
+    """Episodes that a checkpoint cannot bring back stay with the worker, and out of its state."""
+
+    def __init__(self, trainer: WorldTrainer, index: int) -> None:
+        self._trainer, self._index, self._env = trainer, index, trainer.world.env
+        self._stream = Stream(trainer.settings.seed, index)
+        self.tasks = self._env.tasks
+
+    def initial_state(self, step: int) -> WorkerState:
+        trainer, batch = self._trainer, self._trainer.world.batch
+        seed = Stream(trainer.settings.seed, self._index, purpose=1).seed(step)
+        env = self._env.start(self._index, batch, seed)
+        episode = tf.zeros([batch, len(rollouts.summed(trainer.tags))])
+        return self._savable(trainer.begin(WorkerState(env, episode)))
+
+    def collect(self, state: WorkerState, step: int) -> Collected:
+        if self._env.can_be_saved:
+            return self._trainer.collect(state, self._stream.seed(step), step)
+        whole = self._whole._replace(aggregate=state.aggregate)
+        result = self._trainer.collect(whole, self._stream.seed(step), step)
+        state = self._savable(result.state)
+        return Collected(result.steps, result.experience, state, result.scalars)
+
+    def close(self) -> None:
+        self._env.close(self._index)
+
+    def _savable(self, state: WorkerState) -> WorkerState:
+        if self._env.can_be_saved:
+            return state
+        self._whole = state
+        return WorkerState(aggregate=state.aggregate)

@@ -1,0 +1,155 @@
+"""What A3C and PPO share: rollouts on one copy of the weights, advantages, and normalisers."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import keras
+import tensorflow as tf
+
+from tfagents_lab import nests
+from tfagents_lab.config.actor_critic import ActorCriticSettings
+from tfagents_lab.losses import policy_gradient, returns
+from tfagents_lab.networks.moments import Moments, RunningMoments
+from tfagents_lab.runtime.contract import Worker
+from tfagents_lab.runtime.streams import Draws
+from tfagents_lab.trainers import rollouts
+from tfagents_lab.trainers.acting import WorkerState, WorldTrainer
+from tfagents_lab.trainers.rollouts import Rollout
+
+_REWARDS = "/rewards"  # No observation has this name.
+
+
+class Acted(NamedTuple):
+    """What the policy worked out as it acted, `[T, B, ...]`."""
+
+    memory: Any  # After the step, even where the episode ends.
+    outputs: Any  # If asked for.
+
+
+class Gathered(NamedTuple):
+    state: WorkerState
+    rollout: Rollout  # Its rewards are those to learn from.
+    moments: dict[str, Moments]  # For `absorb`.
+    table: tf.Tensor  # Of the episodes that ended.
+
+
+class ActorCriticTrainer(WorldTrainer):
+    settings: ActorCriticSettings
+
+    def __init__(self, settings: ActorCriticSettings, **parts: Any) -> None:
+        super().__init__(settings, critic=True, **parts)
+        self.tags = tuple(dict.fromkeys([rollouts.RETURN, rollouts.LENGTH, self.world.outcome]))
+        self._normalizers: dict[str, RunningMoments] = {**getattr(self.network, "normalizers", {})}
+        self._used = self.network.weights  # By a rollout.
+        if settings.normalize_rewards:
+            self._normalizers[_REWARDS] = RunningMoments((), name="reward_moments")
+            self._used = [*self._used, *self._normalizers[_REWARDS].weights]
+
+    def variables(self) -> list[keras.Variable]:
+        return [*super().variables(), *self._used]
+
+    def make_worker(self, index: int) -> Worker:
+        self.published = self.read_weights()
+        return super().make_worker(index)
+
+    def begin(self, state: WorkerState) -> WorkerState:
+        batch = self.world.batch
+        discounted = tf.zeros([batch]) if self.settings.normalize_rewards else ()
+        return state._replace(memory=self.policy.blank_memory(batch), discounted=discounted)
+
+    def read_weights(self) -> list[tf.Tensor]:
+        """What `learn` leaves in `published`. No later update changes these tensors."""
+        return [tf.convert_to_tensor(variable) for variable in self._used]
+
+    def using(self, weights: Sequence[tf.Tensor]) -> keras.StatelessScope:
+        """Inside it, the network and the normalisers compute with these published weights."""
+        return keras.StatelessScope(list(zip(self._used, weights, strict=True)))
+
+    def gather(self, state: WorkerState, seed: tf.Tensor, keep_outputs: bool = False) -> Gathered:
+        """Rolls out."""
+        settings, policy, env, draws = self.settings, self.policy, self.world.env, Draws(seed)
+
+        def act(observation: Any, memory: Any, noise: tf.Tensor) -> tuple[tf.Tensor, Any, Acted]:
+            outputs, memory = policy.step(env.inputs(observation), memory)
+            action = policy.distribution.sample(outputs, noise)
+            return action, memory, Acted(memory, outputs if keep_outputs else ())
+
+        uniform = draws.uniform([settings.rollout_steps, self.world.batch, policy.distribution.size])
+        noise = policy.distribution.noise(uniform)
+        env_state, memory, rollout = rollouts.unroll(env, state.env, state.memory, act, noise, draws)
+        table, episode = rollouts.episode_table(rollout, self.tags, len(env.tasks), state.episode)
+
+        rewards, discounted = rollout.reward, state.discounted
+        measured = dict(rollout.observation) if self._normalizers.keys() - {_REWARDS} else {}
+        if settings.clip_rewards:
+            rewards = tf.clip_by_value(rewards, -1, 1)
+        if settings.normalize_rewards:
+            decays = tf.where(rollout.forget, 0.0, settings.discount)
+            measured[_REWARDS], discounted = returns.running_sums(rewards, decays, discounted)
+        moments = {
+            name: Moments.of(*nests.merge_time((measured[name], rollout.valid)))
+            for name in self._normalizers
+        }
+        if settings.normalize_rewards:  # With this rollout's own, so that the first is scaled too.
+            rewards = self._normalizers[_REWARDS].moments().merged(moments[_REWARDS]).scaled(rewards)
+        state = WorkerState(env_state, episode, memory, discounted)
+        return Gathered(state, rollout._replace(reward=rewards), moments, table)
+
+    def replay(self, observation: Any, memory: Any, forget: tf.Tensor) -> dict[str, tf.Tensor]:
+        """The network's outputs for `[T, B]` observations."""
+        inputs = self.world.env.inputs(nests.merge_time(observation))
+        return self.policy.replay(inputs, memory, forget)
+
+    def advantages(self, rollout: Rollout, values: tf.Tensor) -> tf.Tensor:
+        length = values.shape[0]
+        cut = rollout.forget | (tf.range(length) == length - 1)[:, None]
+        bootstraps = self._bootstraps(rollout, cut & rollout.valid & ~rollout.terminated)
+        discount, gae_lambda = self.settings.discount, self.settings.gae_lambda
+        return returns.advantages(rollout.reward, values, cut, bootstraps, discount, gae_lambda)
+
+    def loss(
+        self,
+        policy_losses: tf.Tensor,
+        outputs: Mapping[str, tf.Tensor],
+        targets: tf.Tensor,
+        weights: tf.Tensor,
+        entropy_weight: tf.Tensor,
+    ) -> dict[str, tf.Tensor]:
+        """`Loss` and its terms, from `[T, B]` losses, value targets and weights that sum to 1."""
+        terms = {
+            "Policy Loss": policy_losses,
+            "Value Loss": tf.square(outputs["value"] - tf.stop_gradient(targets)),
+            "Entropy": self.policy.distribution.entropy(outputs),
+        }
+        means = {name: tf.reduce_sum(weights * term) for name, term in terms.items()}
+        loss = means["Policy Loss"] + self.settings.value_weight * means["Value Loss"]
+        if self.settings.entropy_weight:
+            loss -= entropy_weight * means["Entropy"]
+        return {"Loss": loss, **means}
+
+    def scaled(self, advantages: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+        if self.settings.normalize_advantages:
+            return policy_gradient.standardized(advantages, weights)
+        return advantages
+
+    def absorb(self, moments: Mapping[str, Moments]) -> None:
+        for name, batch in moments.items():
+            self._normalizers[name].absorb(batch)
+
+    def _bootstraps(self, rollout: Rollout, wanted: tf.Tensor) -> tf.Tensor:
+        """`[T, B]` the value of the next observation where `wanted`, and 0 elsewhere.
+
+        Few are wanted, so each pass of the critic takes every environment's first that is left.
+        """
+        length, batch = wanted.shape
+        flat = nests.merge_time((rollout.next_observation, rollout.extras.memory))
+
+        def one_pass(left: tf.Tensor, values: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            time = tf.reduce_min(tf.where(left, tf.range(length)[:, None], length - 1), axis=0)
+            observation, memory = nests.gather(flat, time * batch + tf.range(batch))
+            outputs, _ = self.policy.step(self.world.env.inputs(observation), memory)
+            taken = left & (tf.range(length)[:, None] == time)
+            return left & ~taken, tf.where(taken, tf.reshape(outputs["value"], [batch]), values)
+
+        start = wanted, tf.zeros([length, batch])
+        return tf.while_loop(lambda left, _: tf.reduce_any(left), one_pass, start)[1]

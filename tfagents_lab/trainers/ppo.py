@@ -1,0 +1,131 @@
+"""PPO (Schulman et al., 2017): all workers roll out, then epochs of clipped minibatch updates."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from tfagents_lab import nests
+from tfagents_lab.config.actor_critic import PPOSettings
+from tfagents_lab.losses import policy_gradient
+from tfagents_lab.networks.moments import Moments
+from tfagents_lab.runtime.compiled import Compiled
+from tfagents_lab.runtime.contract import Collected, Scalars
+from tfagents_lab.runtime.streams import Draws, Stream
+from tfagents_lab.trainers.acting import WorkerState, require_finite
+from tfagents_lab.trainers.actor_critic import ActorCriticTrainer
+
+
+class _Sequences(NamedTuple):
+    """`[N, T, ...]`. Without memory, each step is a sequence of its own."""
+
+    observation: Any
+    action: tf.Tensor
+    log_probability: tf.Tensor
+    advantage: tf.Tensor
+    target: tf.Tensor
+    valid: tf.Tensor
+    forget: tf.Tensor
+
+
+class _Experience(NamedTuple):
+    sequences: _Sequences
+    memory: Any  # [N, ...] as each began.
+    moments: Mapping[str, Moments]
+
+
+class PPO(ActorCriticTrainer):
+    settings_class = PPOSettings
+    settings: PPOSettings
+    needs_rounds = True
+
+    def __init__(self, settings: PPOSettings, **parts: Any) -> None:
+        super().__init__(settings, **parts)
+        self._shuffles = Stream(settings.seed, worker=0, purpose=2)
+        self._roll_out = Compiled(self._experience, xla=settings.xla and self.all_tensors)
+        self._train = Compiled(self._epochs, xla=settings.xla)
+
+    def collect(self, state: WorkerState, seed: tf.Tensor, step: int) -> Collected:
+        state, experience, table, steps = self._roll_out(self.published, state, seed)
+        return Collected(int(steps), experience, state, [self.episodes(table)])
+
+    def learn(self, experiences: Sequence[_Experience], step: int) -> list[Scalars]:
+        settings = self.settings
+        rate = self.updater.learning_rate(step, settings.steps)
+        clip = settings.clip_range * settings.clip_range_schedule(step, settings.steps)
+        coefficients = tf.constant([rate, clip, settings.entropy_weight_at(step)], tf.float32)
+        self.published, figures = self._train(experiences, self._shuffles.seed(step), coefficients)
+        figures = {name: float(value) for name, value in figures.items()}
+        require_finite(figures["Loss"], figures["Gradient Norm"])
+        return [Scalars.of({**figures, "Learning Rate": rate})]
+
+    def _experience(
+        self, weights: list[tf.Tensor], state: WorkerState, seed: tf.Tensor
+    ) -> tuple[Any, ...]:
+        with self.using(weights):
+            after, rollout, moments, table = self.gather(state, seed, keep_outputs=True)
+            outputs = rollout.extras.outputs
+            advantages = self.advantages(rollout, outputs["value"])
+        sequences = _Sequences(
+            rollout.observation,
+            rollout.action,
+            self.policy.distribution.log_probability(outputs, rollout.action),
+            advantages,
+            outputs["value"] + advantages,
+            rollout.valid,
+            rollout.forget,
+        )
+        if self.policy.memory_size:
+            sequences = nests.swap_axes(sequences)
+        else:
+            sequences = tf.nest.map_structure(lambda leaf: leaf[:, None], nests.merge_time(sequences))
+        steps = tf.math.count_nonzero(rollout.valid)
+        return after, _Experience(sequences, state.memory, moments), table, steps
+
+    def _epochs(
+        self, experiences: Sequence[_Experience], seed: tf.Tensor, coefficients: tf.Tensor
+    ) -> tuple[list[tf.Tensor], dict[str, tf.Tensor]]:
+        sequences, memory = nests.join([(each.sequences, each.memory) for each in experiences])
+        count, length = sequences.valid.shape
+        batches = min(count, max(1, round(count * length / self.settings.minibatch_size)))
+        size = count // batches  # Each epoch leaves out a different remainder.
+        orders = tf.argsort(Draws(seed).uniform([self.settings.update_epochs, count]))
+        rows = tf.reshape(orders[:, : batches * size], [-1, size])
+
+        def update(_: Any, chosen: tf.Tensor) -> tuple[Any, dict[str, tf.Tensor]]:
+            batch, first_memory = nests.gather((sequences, memory), chosen)
+            return (), self._update(nests.swap_axes(batch), first_memory, coefficients)
+
+        figures = tf.nest.map_structure(tf.reduce_mean, nests.scan(update, (), rows)[1])
+        # Only now, so that the epochs saw observations just as the acting policy did.
+        for experience in experiences:
+            self.absorb(experience.moments)
+        shares = policy_gradient.shares(sequences.valid)
+        unexplained, total = (
+            policy_gradient.variance(each, shares) for each in (sequences.advantage, sequences.target)
+        )
+        figures["Explained Variance"] = tf.math.divide_no_nan(total - unexplained, total)
+        return self.read_weights(), figures
+
+    def _update(
+        self, batch: _Sequences, memory: Any, coefficients: tf.Tensor
+    ) -> dict[str, tf.Tensor]:
+        rate, clip, entropy_weight = tf.unstack(coefficients)
+        shares = policy_gradient.shares(batch.valid)
+        advantages = self.scaled(batch.advantage, shares)
+        with tf.GradientTape() as tape:
+            outputs = self.replay(batch.observation, memory, batch.forget)
+            log_probability = self.policy.distribution.log_probability(outputs, batch.action)
+            losses = policy_gradient.clipped_surrogate(
+                log_probability, batch.log_probability, advantages, clip
+            )
+            figures = self.loss(losses, outputs, batch.target, shares, entropy_weight)
+        norm = self.updater.apply(tape.gradient(figures["Loss"], self.updater.weights), rate)
+
+        log_ratio = log_probability - batch.log_probability
+        change = tf.math.expm1(log_ratio)
+        return figures | {
+            "Gradient Norm": norm,
+            "Approximate KL": tf.reduce_sum(shares * (change - log_ratio)),
+            "Clip Fraction": tf.reduce_sum(tf.where(tf.abs(change) > clip, shares, 0.0)),
+        }
