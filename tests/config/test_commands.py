@@ -29,6 +29,10 @@ def test_run_dir_alone_gives_the_saved_flags_under_any_typed(tmp_path):
     save(saved, tmp_path)
     resumed = commands.for_train([f"--run_dir={tmp_path}", "--steps", "9"])
     assert resumed == dataclasses.replace(saved, steps=9)
+    (tmp_path / "tweak.cfg").write_text("--steps=9")
+    assert (
+        commands.for_train([f"--run_dir={tmp_path}", f"--flagfile={tmp_path}/tweak.cfg"]) == resumed
+    )
 
 
 def test_evaluate_takes_only_flags_that_leave_the_model_alone(tmp_path):
@@ -53,6 +57,10 @@ def test_only_the_chosen_trainers_flags_exist():
     ("arguments", "message"),
     [
         ([], "No trainer is chosen"),
+        (["--resume_from=nope"], "--resume_from=nope: no run"),
+        (["--trainer=dagger", "--lr=1"], "Did you mean --learning_rate"),
+        (["--trainer=dagger", "--scenes", "a.h5", "b.h5"], "Write --scenes=a.h5,b.h5"),
+        (["--trainer=dagger", "--optimizer=adam", "--momentum=0.9"], "takes --beta1"),
         (["--flagfiel=x"], "Did you mean --flagfile"),
         (["--trainer=dager"], "expected .*dagger"),
         (["--trainer=absent:Class"], "cannot be imported"),

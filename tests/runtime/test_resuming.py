@@ -5,11 +5,13 @@ import pytest
 
 from tests.support import runs
 from tfagents_lab.errors import InputError, RunError
+from tfagents_lab.runtime.checkpoints import Checkpoints
 
 
 @pytest.mark.parametrize("optimizer", ["rmsprop", "amsgrad"])
 def test_a_resumed_and_moved_run_equals_an_unbroken_one(train, tmp_path, optimizer):
-    flags = {"optimizer": optimizer, "momentum": 0.5, "learning_rate_schedule": "linear,over=200"}
+    flags = {"optimizer": optimizer, "learning_rate_schedule": "linear,over=200"}
+    flags["momentum"] = 0.5 * (optimizer == "rmsprop")
     train(run_dir=tmp_path / "whole", **flags)
     train(run_dir=tmp_path / "half", steps=100, **flags)
     moved = (tmp_path / "half").rename(tmp_path / "moved [1]*")
@@ -34,7 +36,22 @@ def test_a_finished_run_trains_no_further_and_says_so(train, run_dir, caplog):
     before = runs.rows(run_dir)
     assert train().step == 200
     assert "already finished, at step 200" in caplog.text
+    with pytest.raises(InputError, match="nothing would be trained, though --seed is now 1"):
+        train(seed=1)
     assert runs.rows(run_dir) == before
+
+
+def test_a_kill_in_the_middle_of_the_first_save_leaves_a_folder_that_runs(train, run_dir, caplog):
+    (run_dir / "checkpoints").mkdir(parents=True)
+    (run_dir / "checkpoints" / "checkpoint-20.data-00000-of-00001").write_bytes(b"no index yet")
+    assert train().finished and "damaged" not in caplog.text
+
+
+def test_a_reader_keeps_up_with_a_run_that_prunes(train, run_dir, caplog):
+    train(keep_checkpoints=1, validate_every=0)
+    reader = Checkpoints(run_dir / "checkpoints")
+    train(keep_checkpoints=1, validate_every=0, steps=400)
+    assert reader.load_latest().step == 400 and "damaged" not in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -108,7 +125,7 @@ def test_a_damaged_checkpoint_is_passed_over_with_a_warning(
     expected = runs.tensors(run_dir)
     damage(next((run_dir / "checkpoints").glob(f"checkpoint-200.{pattern}")))
     train()
-    assert "checkpoint-200 is damaged" in caplog.text and "resuming at step 180" in caplog.text
+    assert "saved step 200, but that is lost" in caplog.text and "at step 180" in caplog.text
     assert not runs.differing(runs.tensors(run_dir), expected)
 
 

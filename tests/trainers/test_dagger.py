@@ -117,6 +117,13 @@ def test_other_held_out_targets_cannot_be_slipped_into_a_run(trained, scenes):
         train(scenes, trained, "--test_targets=kitchen:30", "--steps=1e5")
 
 
+def test_other_features_under_the_same_names_are_refused(trained, tmp_path):
+    write_dump(tmp_path / "hall.h5", width=3, depth=3, seed=5)
+    write_dump(tmp_path / "kitchen.h5", width=4, depth=3, seed=1)
+    with pytest.raises(InputError, match="saved with the features of hall"):
+        evaluate(trained, f"--scenes={tmp_path}")
+
+
 def test_divergence_is_reported_with_task_and_step_and_not_saved(scenes, tmp_path):
     with pytest.raises(RunError, match=r"at step [\d,]+, in worker \d \(hall-1.*not finite"):
         train(scenes, tmp_path, "--optimizer=sgd", "--clip_norm=0", "--learning_rate=1e9")

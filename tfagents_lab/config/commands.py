@@ -23,19 +23,27 @@ def for_train(arguments: Sequence[str]) -> RunSettings:
     typed = flagfile.split_arguments(arguments)
     files = [Path(each.value or "") for each in typed if each.name == "flagfile"]
     given = flagfile.expand(typed)
-    if not files:
-        given = [*_flags_to_resume(given), *given]
+    if not any(each.file and each.name == "trainer" for each in given):
+        given = [*_flags_to_resume(given), *given]  # What was given only overrides those.
     trainer = _peek(given, "trainer")
     if flags.wants_help(given):
         raise HelpRequest(_train_help(trainer))
     if not trainer:
         _check_flags_of_any_trainer(given)
+        for flag in ("resume_from", "run_dir"):
+            if path := _peek(given, flag):
+                raise InputError(
+                    f"--{flag}={path}: no run with a {SAVED_FLAGS} is there. Check the path, or "
+                    "for a new run, give --flagfile or --trainer."
+                )
         raise InputError(
             f"No trainer is chosen. Give --flagfile (shipped: {', '.join(flagfile.shipped())}), "
             "--trainer, or the --run_dir of a run to resume."
         )
     settings_class = trainers.settings_class(trainer)
     chosen = flags.parse(options(settings_class), given)
+    if files and files[-1].name == SAVED_FLAGS and not chosen.get("run_dir"):
+        raise InputError(f"Give --run_dir: every run's flag file is named {SAVED_FLAGS}.")
     name = files[-1].stem if files else trainer.rpartition(":")[2].lower()
     return settings_class(**{**chosen, "run_dir": chosen.get("run_dir") or Path("runs", name)})
 

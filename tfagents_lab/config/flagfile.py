@@ -6,6 +6,7 @@ This one gives each line a single meaning, or refuses it by file and line.
 
 import dataclasses
 import logging
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -52,6 +53,13 @@ def split_arguments(arguments: Sequence[str]) -> list[Assignment]:
             found.append(Assignment(flag[1], flag[2]))
         elif found and found[-1].value is None and not argument.startswith(tuple(_DASHES[1:])):
             found[-1] = Assignment(found[-1].name, argument, spaced=True)
+        elif (
+            found
+            and found[-1].value
+            and Path(found[-1].value).suffix == Path(argument).suffix != ""
+        ):
+            name, first = found[-1].name, found[-1].value
+            raise InputError(f"{argument!r} is left over. Write --{name}={first},{argument}.")
         else:
             raise InputError(_not_a_flag(argument))
     return found
@@ -182,6 +190,8 @@ def _not_a_flag(text: str) -> str:
         return f"{text!r} is not a flag. Write --{flag[1]}={flag[2]}, with two plain hyphens."
     if guess.endswith(".cfg"):
         return f"{text!r} is not a flag. Write --flagfile={guess}."
+    if guess and os.path.isdir(guess):  # noqa: PTH112 (unlike Path's, it never raises)
+        return f"{text!r} is not a flag. Write --run_dir={guess}, if it is a run's folder."
     return f"{text!r} is not a flag. Write --name=value, with two plain hyphens."
 
 

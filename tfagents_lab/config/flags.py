@@ -25,7 +25,7 @@ def parse(options: Iterable[Option], assignments: Iterable[Assignment]) -> dict[
     for assignment in assignments:
         name = _apply(defined, assignment)
         if name in latest and result[name] != defined[name].value:
-            _warn_of_override(name, latest[name], assignment)
+            _warn_of_override(name, latest[name], assignment, isinstance(result[name], tuple))
         latest[name], result[name] = assignment, defined[name].value
     return result
 
@@ -95,16 +95,19 @@ def _apply(defined: flags.FlagValues, assignment: Assignment) -> str:
 
 def _unknown(defined: flags.FlagValues, name: str) -> str:
     close = difflib.get_close_matches(name[:100].lower(), [*defined, "flagfile"])
-    if close:
+    initials = [each for each in defined if name == "".join(word[0] for word in each.split("_"))]
+    if close := initials or close:
         return f"unknown flag --{name[:100]}. Did you mean {' or '.join(f'--{n}' for n in close)}?"
     return f"unknown flag --{name[:100]}. Add --help to list the flags."
 
 
-def _warn_of_override(name: str, earlier: Assignment, later: Assignment) -> None:
+def _warn_of_override(name: str, earlier: Assignment, later: Assignment, is_list: bool) -> None:
     """Overrides are how flag files are used, except within one file and over what was typed."""
     if later.file and earlier.file is None:
         _log.warning(
             "%s overrides the --%s that you typed. Put yours after --flagfile.", later.place, name
         )
+    elif is_list and not later.file and not earlier.file:
+        _log.warning("Only the last --%s counts. To give several, join them with commas.", name)
     elif later.file and earlier.file == later.file:
         _log.warning("%s overrides the --%s of line %d.", later.place, name, earlier.line)

@@ -5,6 +5,7 @@ import dataclasses
 from tfagents_lab.config import schedule, values
 from tfagents_lab.config.schedule import Schedule
 from tfagents_lab.config.settings import Settings, setting
+from tfagents_lab.errors import InputError
 
 _LOG_UNIFORM = "log_uniform,low=1e-4,high=1e-2,fraction=0.5"
 
@@ -47,3 +48,8 @@ class OptimizerSettings(Settings):
     weight_decay: float = setting(
         0.0, "Each update shrinks weights, not biases, by this times the learning rate.", low=0
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.momentum and self.optimizer in ("adam", "amsgrad"):
+            raise InputError(f"--optimizer={self.optimizer} takes --beta1, not --momentum.")

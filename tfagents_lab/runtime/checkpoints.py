@@ -30,13 +30,20 @@ class Checkpoints:
         self._folder = folder
         self._damaged: list[Path] = []
         self.entries: list[Entry] = []  # Oldest first.
-        names = {file.name for file in folder.glob("[!.]*") if _SUFFIX.search(file.name)}
-        for prefix in sorted({folder / _SUFFIX.sub("", name) for name in names}):
+        self._scan()
+
+    def _scan(self) -> None:
+        """A checkpoint exists for as long as its index does: a save writes that last."""
+        self.entries, listed = [], sorted(self._folder.glob(f"[!.]*{_INDEX}"))
+        for prefix in (index.with_suffix("") for index in listed):
             try:
-                self.entries.append(Entry(prefix, *read_step_and_score(prefix)))
+                if prefix not in self._damaged:
+                    self.entries.append(Entry(prefix, *read_step_and_score(prefix)))
             except DamagedError as error:
                 self._pass_over(prefix, error)
         self.entries.sort(key=lambda entry: entry.step)
+        if not all(index.exists() for index in listed):  # A live run has saved and pruned.
+            self._scan()
 
     @property
     def best(self) -> Entry | None:
@@ -45,7 +52,7 @@ class Checkpoints:
         return max(scored, key=lambda entry: (entry.score, entry.step), default=None)
 
     def load(self, entry: Entry) -> Snapshot | None:
-        """None, with a warning, if it proves damaged."""
+        """None if a live run has since pruned it, or with a warning, if it proves damaged."""
         try:
             return Snapshot.read(entry.prefix)
         except DamagedError as error:
@@ -55,9 +62,10 @@ class Checkpoints:
 
     def load_latest(self) -> Snapshot | None:
         """The newest that is whole. None only if there are none at all."""
-        for entry in self.entries[::-1]:
-            if snapshot := self.load(entry):
+        while self.entries:
+            if snapshot := self.load(self.entries[-1]):
                 return snapshot
+            self._scan()
         if self._damaged:
             raise InputError(
                 f"No checkpoint in {self._folder} can be loaded. Bring one back from a backup, "
@@ -67,6 +75,10 @@ class Checkpoints:
 
     def set_damaged_aside(self) -> None:
         """Moves them to `damaged/`, where they neither count as kept nor get overwritten."""
+        data = (
+            self._folder / _SUFFIX.sub("", file.name) for file in self._folder.glob(f"*{_DATA}")
+        )
+        self._damaged += [prefix for prefix in data if not _files(prefix)[1].exists()]
         if not self._damaged:
             return
         with files.writing(self._folder):
@@ -108,8 +120,9 @@ class Checkpoints:
         files.replace_text(self._folder / "checkpoint", f'model_checkpoint_path: "{latest}"\n')
 
     def _pass_over(self, prefix: Path, error: DamagedError) -> None:
-        _log.warning("%s is damaged, and is passed over: %s", prefix, error)
-        self._damaged.append(prefix)
+        if _files(prefix)[1].exists():
+            _log.warning("%s is damaged, and is passed over: %s", prefix, error)
+            self._damaged.append(prefix)
 
 
 def load_chosen(path: Path) -> Snapshot:

@@ -8,6 +8,7 @@ import signal
 
 from tfagents_lab.errors import RunError
 from tfagents_lab.runtime import progress
+from tfagents_lab.runtime.contract import Trainer
 from tfagents_lab.runtime.folder import RunFolder
 from tfagents_lab.runtime.pool import Pool
 from tfagents_lab.runtime.profile import record_trace
@@ -56,9 +57,9 @@ def supervise(run: Run, pool: Pool, folder: RunFolder, stop: Stop) -> bool:
             run.seconds,
             progress.describe_scores(run.scores),
         )
-        _log.info(
-            "Next: python -m tfagents_lab.evaluate --run_dir=%s", shlex.quote(str(folder.path))
-        )
+        if type(run.trainer).evaluate is not Trainer.evaluate:
+            run_dir = shlex.quote(str(folder.path))
+            _log.info("Next: python -m tfagents_lab.evaluate --run_dir=%s", run_dir)
     else:
         name = signal.Signals(stop.signal or signal.SIGINT).name
         _log.info(

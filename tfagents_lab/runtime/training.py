@@ -23,6 +23,8 @@ from tfagents_lab.runtime.supervisor import supervise
 
 _log = logging.getLogger(__name__)
 
+_INCIDENTAL = ("threads", "device", "verbosity", "profile", "stall_seconds")
+
 
 @dataclasses.dataclass(frozen=True)
 class Outcome:
@@ -56,14 +58,10 @@ def train(settings: RunSettings, stop: Stop | None = None) -> Outcome:
         if own := _resume(trainer, folder, checkpoints, flags):
             checkpoints.set_damaged_aside()
             if own.step >= settings.steps:
-                folder.write_record("finished", own.step, package_versions())
-                _log.info(
-                    "%s is already finished, at step %s. Raise --steps to train on, or choose "
-                    "another --run_dir.",
-                    folder.path,
-                    f"{own.step:,}",
-                )
+                _decline(folder, own.step, flags)
                 return Outcome(finished=True, step=own.step)
+            for change in _changes(folder, flags):
+                _log.warning("%s.", change)
         elif source and source.step >= settings.steps:
             raise InputError(
                 f"--resume_from is at step {source.step:,}. --steps is a total: raise it past that."
@@ -100,12 +98,31 @@ def _resume(
             f"{folder.path} holds a run already, so --resume_from needs a new --run_dir."
         )
     loading.restore(trainer, latest, folder.path)
-    for name, text in flags.items():
-        if saved.get(name, text) != text:
-            _log.warning(
-                "--%s is now %s; the run had %s.", name, text or "empty", saved[name] or "none"
-            )
+    if latest.step < recorded_step:
+        _log.warning("The run had saved step %s, but that is lost.", f"{recorded_step:,}")
     return latest
+
+
+def _changes(folder: RunFolder, flags: dict[str, str]) -> list[str]:
+    saved = folder.saved_flags()
+    return [
+        f"--{name} is now {text or 'empty'}; the run had {saved[name] or 'none'}"
+        for name, text in flags.items()
+        if saved.get(name, text) != text
+    ]
+
+
+def _decline(folder: RunFolder, step: int, flags: dict[str, str]) -> None:
+    """Says that nothing is left to train. With other flags, that is not what was asked for."""
+    advice = "Raise --steps to train on, or choose another --run_dir."
+    decisive = {name: text for name, text in flags.items() if name not in _INCIDENTAL}
+    if changes := _changes(folder, decisive):
+        raise InputError(
+            f"{folder.path} is already at step {step:,}, so nothing would be trained, though "
+            f"{changes[0]}. {advice}"
+        )
+    folder.write_record("finished", step, package_versions())
+    _log.info("%s is already finished, at step %s. %s", folder.path, f"{step:,}", advice)
 
 
 def _states(workers: list[Worker], start: Snapshot | None) -> list[State]:

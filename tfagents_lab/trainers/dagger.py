@@ -1,5 +1,6 @@
 """DAgger (Ross, Gordon and Bagnell, 2011): act, let an expert label what was seen, fit that."""
 
+import logging
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -30,6 +31,8 @@ from tfagents_lab.trainers import rollouts
 from tfagents_lab.trainers.aggregate import Aggregate
 from tfagents_lab.trainers.navigation import NavigationWorld
 
+_log = logging.getLogger(__name__)
+
 EPISODE_TAGS = ("Episode Length", "Episode Pi Similarity", "Episode Loss", "Episode Success")
 
 
@@ -54,7 +57,11 @@ def expert_share(diffidence: float, step: int) -> float:
 
 class Dagger(Trainer):
     settings_class = DaggerSettings
-    headlines: ClassVar = {"success": "Episode Success", "length": "Episode Length"}
+    headlines: ClassVar = {
+        "success": "Episode Success",
+        "length": "Episode Length",
+        "expert's share": "Expert Share",
+    }
     settings: DaggerSettings
 
     def __init__(self, settings: DaggerSettings) -> None:
@@ -62,6 +69,12 @@ class Dagger(Trainer):
         self.world = NavigationWorld(settings, every_goal=settings.encourage_symmetry)
         self.network = self.world.network
         self.updater = Updater(self.network.trainable_weights, settings)
+        if (share := expert_share(settings.diffidence, settings.steps)) > 0.01:
+            _log.warning(
+                "The expert will still take %.0f%% of the actions when training ends, so the "
+                "scores in training are largely its own. Lower --diffidence, or raise --steps.",
+                100 * share,
+            )
         self.batch = max(settings.envs_per_worker, len(self.world.atlas.scenes))
         self.cycle = Compiled(self._cycle)
         self._apply = Compiled(self.updater.apply)

@@ -78,13 +78,17 @@ class NavigationWorld:
         """Other scenes make the weights meaningless, and other targets blur what was held out."""
         facts = {"scenes": ", ".join(scene.name for scene in self.atlas.scenes)}
         for scene in self.atlas.scenes:
-            digest = hashlib.sha256(scene.graph.astype("<i4").tobytes()).hexdigest()
-            facts[f"the graph of {scene.name}"] = f"{len(scene)} states, checksum {digest[:8]}"
+            layout = _checksum(scene.graph.astype("<i4"), scene.cells.astype("<i4"))
+            facts[f"the graph of {scene.name}"] = f"{len(scene)} states, checksum {layout}"
+            if self._settings.scenes:  # Recorded ones may differ in the last bit between machines.
+                features = _checksum(scene.features.astype("<f4", copy=False))
+                facts[f"the features of {scene.name}"] = f"checksum {features}"
         for split in (TRAIN, VALIDATION, TEST):
             facts[f"{split} targets"] = ", ".join(sorted(t.task for t in self._targets(split)))
         flags = self._settings.as_text()
         return facts | {
-            f"--{name}": flags[name] for name in ("train_on_all_targets", "feature_variants")
+            f"--{name}": flags[name]
+            for name in ("train_on_all_targets", "feature_variants", "features")
         }
 
     def validation_walks(self, episodes: int, measure: Measure) -> tuple[tuple[str, ...], Walks]:
@@ -97,6 +101,11 @@ class NavigationWorld:
 
     def evaluate(self, episodes: int, videos: Path | None) -> Evaluation:
         """`unseen_` marks the test targets, or if there are none, the validation targets."""
+        for scene in self.atlas.scenes if videos else ():
+            try:
+                scene.frames([0])
+            except InputError as error:
+                raise InputError(f"{error} Without --video, no frames are needed.") from None
         prefixes = {TRAIN: "", TEST: "unseen_", VALIDATION: "validation_"}
         if not self._targets(TEST):
             prefixes[VALIDATION] = "unseen_"
@@ -200,6 +209,10 @@ class NavigationWorld:
             return MetricNetwork(len(ACTIONS), settings.width, settings.embedding, name="network")
         names = [scene.name for scene in self.atlas.scenes]
         return SiameseNetwork(names, len(ACTIONS), settings.width, name="network")
+
+
+def _checksum(*arrays: np.ndarray) -> str:
+    return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()[:8]
 
 
 def _figures(walks: Walks) -> dict[str, np.ndarray]:

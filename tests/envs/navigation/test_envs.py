@@ -75,6 +75,9 @@ def test_a_held_out_cell_is_never_a_goal_not_even_through_a_swap(scenes):
     allowed = set(range(84)) - {20, 21, 22, 23}
     assert set(sight.target.numpy()) == set(swapped.target.numpy()) == allowed
 
+    at_held_out = sight.views.numpy()[:, -1] // 4 == 5
+    np.testing.assert_array_equal(env.advise(sight).distance == -1, at_held_out)
+
     # The label of a swapped pair is the expert's answer to that pair.
     in_hall = swapped.target.numpy() < 36
     here, goal = swapped.views.numpy()[in_hall, -1], swapped.target.numpy()[in_hall]

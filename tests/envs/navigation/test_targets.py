@@ -32,6 +32,13 @@ def test_listed_targets_name_the_tasks(scenes):
     assert tasks == ["hall-1", "hall-val-20", "kitchen-3", "kitchen-9"]
 
 
+def test_listed_targets_that_share_a_cell_across_splits_are_warned_of(scenes, caplog):
+    choose_targets(
+        read_scenes([scenes / "hall.h5"]), NavigationSettings(targets="4,8,9", test_targets="5")
+    )
+    assert "the targets 4, 5 share their cells" in caplog.text
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [

@@ -7,7 +7,7 @@ import numpy as np
 
 from tfagents_lab.envs.navigation.paths import shortest_paths, successors
 from tfagents_lab.envs.navigation.scene import Scene
-from tfagents_lab.envs.navigation.targets import TRAIN, Target, trainable_states
+from tfagents_lab.envs.navigation.targets import TRAIN, Target, held_out_states, trainable_states
 from tfagents_lab.errors import InputError
 
 _log = logging.getLogger(__name__)
@@ -33,6 +33,7 @@ class Atlas:
             [successors(s.graph) + first for s, first in zip(scenes, self.first_state, strict=True)]
         ).astype(np.int32)  # [N, A]
         self.trainable = np.zeros(sum(sizes), bool)  # [N] may be a goal in training.
+        self.held_out = np.zeros(sum(sizes), bool)  # [N] lies in a held-out target's cell.
         self.first_row = np.zeros(sum(sizes), np.int32)  # [N] of each goal in the tables.
         self.start_count = np.zeros(sum(sizes), np.int32)  # [N] states that can reach each goal.
 
@@ -42,6 +43,7 @@ class Atlas:
             trained = np.array([target.state for target in own if target.split == TRAIN])
             trained = trainable_states(scene, own) if every_goal else trained
             self.trainable[self.first_state[index] + trained] = True
+            self.held_out[self.scene_of == index] = held_out_states(scene, own)
             goals.append(np.union1d(trained, [target.state for target in own]))
         pairs = sum(len(each) * size for each, size in zip(goals, sizes, strict=True))
         if pairs > MAX_PAIRS:

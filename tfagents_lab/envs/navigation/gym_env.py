@@ -23,6 +23,8 @@ class TargetNavigationEnv(gymnasium.Env):
     metadata = {"render_modes": ["rgb_array"], "render_fps": 4}  # noqa: RUF012 (Gymnasium's form)
 
     def __init__(self, render_mode: str | None = None, **flags: Any) -> None:
+        if "episode_steps" in flags:
+            raise TypeError("Give gymnasium.make max_episode_steps in place of episode_steps.")
         settings = NavigationSettings(**flags)
         scenes = scenes_of(settings)
         targets = choose_targets(scenes, settings)

@@ -1,7 +1,9 @@
 """Which states of a scene are trained on as targets, and which are held out."""
 
 import dataclasses
+import logging
 import zlib
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,6 +12,8 @@ from tfagents_lab.config.navigation import NavigationSettings, TargetList
 from tfagents_lab.envs.navigation.paths import successors
 from tfagents_lab.envs.navigation.scene import Scene
 from tfagents_lab.errors import InputError
+
+_log = logging.getLogger(__name__)
 
 TRAIN, VALIDATION, TEST = "train", "validation", "test"
 _FLAGS = {TRAIN: "targets", VALIDATION: "validation_targets", TEST: "test_targets"}
@@ -60,10 +64,15 @@ def trainable_states(scene: Scene, targets: Sequence[Target]) -> np.ndarray:
 
     A held-out target takes its whole cell with it, but for headings listed as training targets.
     """
-    held_out = [target.state for target in targets if target.split != TRAIN]
-    allowed = reachable(scene) & ~np.isin(scene.cells, scene.cells[held_out])
+    allowed = reachable(scene) & ~held_out_states(scene, targets)
     allowed[[target.state for target in targets if target.split == TRAIN]] = True
     return np.flatnonzero(allowed)
+
+
+def held_out_states(scene: Scene, targets: Sequence[Target]) -> np.ndarray:
+    """`[N]` whether a state lies in the cell of a validation or test target."""
+    held_out = [target.state for target in targets if target.split != TRAIN]
+    return np.isin(scene.cells, scene.cells[held_out])
 
 
 def reachable(scene: Scene) -> np.ndarray:
@@ -112,6 +121,13 @@ def _check(scene: Scene, chosen: dict[str, list[int]]) -> None:
                     f"{scene.path}: target {state} is in both --{flag_of[state]} and --{flag}. A "
                     "held-out target may be in one list only."
                 )
+    cells = Counter(cell for states in chosen.values() for cell in set(scene.cells[states]))
+    if shared := sorted(state for state in flag_of if cells[scene.cells[state]] > 1):
+        _log.warning(
+            "%s: the targets %s share their cells with targets of another list, so the held-out "
+            "ones are not wholly unseen.",
+            *(scene.path, ", ".join(map(str, shared))),
+        )
 
 
 def _candidates(scene: Scene, seed: int, taken: list[int]) -> list[int]:

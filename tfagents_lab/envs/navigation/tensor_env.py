@@ -39,7 +39,7 @@ class NavigationEnv(TensorEnv):
         self._successors = tf.constant(atlas.successors.ravel())
         self._actions = atlas.successors.shape[1]
         self._scene_of = tf.constant(atlas.scene_of)
-        self._trainable = tf.constant(atlas.trainable)
+        self._trainable, self._held_out = tf.constant(atlas.trainable), tf.constant(atlas.held_out)
         self._pair_offset = tf.constant(atlas.first_row - atlas.first_state[atlas.scene_of])
         self._first_row = tf.constant(atlas.first_row)
         self._starts, self._start_count = tf.constant(atlas.starts), tf.constant(atlas.start_count)
@@ -98,6 +98,8 @@ class NavigationEnv(TensorEnv):
         here, goal = self._states(sight)
         pair = tf.gather(self._pair_offset, goal) + here
         distance = tf.cast(tf.gather(self._distances, pair), tf.float32)
+        # The distance from a held-out target is also the distance to it, so it stays unknown.
+        distance = tf.where(tf.gather(self._held_out, here), -1.0, distance)
         return Advice(tf.gather(self._policy, pair), distance)
 
     def swap(self, sight: Sight, chosen: tf.Tensor) -> Sight:
