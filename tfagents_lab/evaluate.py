@@ -15,7 +15,10 @@ def main(arguments: Sequence[str], stop: Stop) -> int:
     command.start_tensorflow(settings.verbosity)
     from tfagents_lab.runtime import evaluation
 
-    evaluation.print_report(evaluation.evaluate(settings, request))
+    if request.render:
+        evaluation.show(settings, request)
+    else:
+        evaluation.print_report(evaluation.evaluate(settings, request))
     return 0
 
 

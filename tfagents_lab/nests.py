@@ -1,6 +1,6 @@
 """Operations on nested tensors that share their leading axes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -24,6 +24,20 @@ def merge_time(nest: Any) -> Any:
     return tf.nest.map_structure(lambda leaf: tf.reshape(leaf, [-1, *leaf.shape[2:]]), nest)
 
 
+def swap_axes(nest: Any) -> Any:
+    """`[T, B, ...]` to `[B, T, ...]`, and back."""
+
+    def swap(leaf: tf.Tensor) -> tf.Tensor:
+        return tf.transpose(leaf, [1, 0, *range(2, len(leaf.shape))])
+
+    return tf.nest.map_structure(swap, nest)
+
+
+def join(nests: Sequence[Any]) -> Any:
+    """The rows of all of `nests`, one after another."""
+    return tf.nest.map_structure(lambda *leaves: tf.concat(leaves, axis=0), *nests)
+
+
 def scan(step: Callable[[Any, Any], tuple[Any, Any]], carry: Any, inputs: Any) -> tuple[Any, Any]:
     """Loops `carry, output = step(carry, inputs[t])`. Returns the last carry and `[T]` outputs."""
     length = tf.nest.flatten(inputs)[0].shape[0]
@@ -40,5 +54,7 @@ def scan(step: Callable[[Any, Any], tuple[Any, Any]], carry: Any, inputs: Any) -
         arrays = tf.nest.map_structure(lambda array, leaf: array.write(time, leaf), arrays, output)
         return time + 1, carry, arrays
 
-    _, carry, arrays = tf.while_loop(lambda time, *_: time < length, body, (0, carry, arrays))
+    _, carry, arrays = tf.while_loop(
+        lambda time, *_: time < length, body, (0, carry, arrays), maximum_iterations=length
+    )
     return carry, tf.nest.map_structure(lambda array: array.stack(), arrays)

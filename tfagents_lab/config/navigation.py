@@ -94,15 +94,6 @@ class NavigationSettings(RecordingSettings):
         False, "Draw training goals from every state outside the held-out targets' cells."
     )
     episode_steps: int = setting(500, "Cap on a training episode.", low=1, high=10**6)
-    evaluation_steps: int = setting(
-        500, "Cap on a validation or evaluation episode.", low=1, high=10**6, at_evaluation=True
-    )
-    evaluation_temperature: float = setting(
-        1.0,
-        "Validation and evaluation sample from softmax(logits / this); 0 is greedy.",
-        low=0,
-        at_evaluation=True,
-    )
     network: str = setting(
         "siamese",
         "SmashNet, or a network that learns distances between views and reaches unseen targets.",

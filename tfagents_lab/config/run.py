@@ -32,6 +32,9 @@ class RunSettings(Settings):
     threads: int | None = setting(
         None, "Threads that run the workers. If empty, one per usable core.", low=1, high=1024
     )
+    op_threads: int = setting(
+        1, "Threads that share each large op, such as a convolution; 0 is one per core.", low=0, high=1024
+    )
     deterministic: bool = setting(
         False, "Advance in rounds, so that the result depends on no timing, thread count or stop."
     )
@@ -75,3 +78,4 @@ class EvaluateSettings(Settings):
     )
     episodes: int = setting(100, "Episodes per task.", low=1, high=100_000)
     video: bool = setting(False, "Save GIFs of some episodes in the run's videos folder.")
+    render: bool = setting(False, "Play the episodes in a window, and write nothing.")

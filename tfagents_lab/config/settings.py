@@ -26,7 +26,10 @@ class Spec:
     at_evaluation: bool = False  # Whether `evaluate` takes the flag too.
 
     def check(self, value: Any) -> None:
-        if value is None:
+        if isinstance(value, tuple):
+            for item in value:
+                self.check(item)
+        if value is None or isinstance(value, tuple):
             return
         if self.choices and value not in self.choices:
             raise ValueError(f"expected one of {', '.join(self.choices)}")

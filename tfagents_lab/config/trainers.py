@@ -3,12 +3,15 @@
 import pkgutil
 from typing import Any
 
+from tfagents_lab.config.actor_critic import A3CSettings, PPOSettings
 from tfagents_lab.config.dagger import DaggerSettings
 from tfagents_lab.config.run import RunSettings
 from tfagents_lab.errors import InputError
 
 BUILT_IN: dict[str, tuple[type[RunSettings], str]] = {
     "dagger": (DaggerSettings, "tfagents_lab.trainers.dagger:Dagger"),
+    "a3c": (A3CSettings, "tfagents_lab.trainers.a3c:A3C"),
+    "ppo": (PPOSettings, "tfagents_lab.trainers.ppo:PPO"),
 }
 
 

@@ -13,12 +13,13 @@ class SiameseNetwork(keras.Model):
     """Embeds views and target with the same weights, fuses them, and applies the scene's head.
 
     Inputs: `views` `[B, H, F]`, oldest first; `target` `[B, F]`; `scene` `[B]`, an index into
-    `scenes`. Output: `logits` `[B, actions]`.
+    `scenes`. Outputs: `logits` `[B, actions]`; with a `critic`, `value` `[B]`.
     """
 
-    def __init__(self, scenes: Sequence[str], actions: int, width: int, **kwargs: Any) -> None:
+    def __init__(self, scenes: Sequence[str], actions: int, width: int, critic: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.scenes, self.actions, self.width = tuple(scenes), actions, width
+        self.critic = critic
 
     def build(self, input_shape: Mapping[str, tuple[int, ...]]) -> None:
         _, history, features = input_shape["views"]
@@ -27,6 +28,7 @@ class SiameseNetwork(keras.Model):
         self.fuse = _dense("fuse", 2 * width, width, "relu")
         self.hidden = [_dense(f"hidden_{name}", width, width, "relu") for name in names]
         self.policy = [_dense(f"policy_{name}", width, self.actions) for name in names]
+        self.value = [_dense(f"value_{name}", width, 1) for name in names if self.critic]
 
     def call(self, inputs: Mapping[str, tf.Tensor]) -> dict[str, tf.Tensor]:
         _, history, features = inputs["views"].shape
@@ -36,17 +38,24 @@ class SiameseNetwork(keras.Model):
 
         scene, count = tf.cast(inputs["scene"], tf.int32), len(self.scenes)
         if count == 1:
-            return {"logits": self.policy[0](self.hidden[0](fused))}
-        rows = tf.dynamic_partition(tf.range(tf.size(scene)), scene, count)
-        heads = zip(
-            self.policy, self.hidden, tf.dynamic_partition(fused, scene, count), strict=True
-        )
-        logits = tf.dynamic_stitch(rows, [policy(hidden(part)) for policy, hidden, part in heads])
-        return {"logits": tf.ensure_shape(logits, [fused.shape[0], self.actions])}
+            outputs = self._head(0, fused)
+        else:
+            rows = tf.dynamic_partition(tf.range(tf.size(scene)), scene, count)
+            parts = tf.dynamic_partition(fused, scene, count)
+            outputs = tf.dynamic_stitch(rows, [self._head(*each) for each in enumerate(parts)])
+            outputs = tf.ensure_shape(outputs, [fused.shape[0], self.actions + self.critic])
+        if self.critic:
+            return {"logits": outputs[:, :-1], "value": outputs[:, -1]}
+        return {"logits": outputs}
+
+    def _head(self, scene: int, fused: tf.Tensor) -> tf.Tensor:
+        hidden = self.hidden[scene](fused)
+        logits = self.policy[scene](hidden)
+        return tf.concat([logits, self.value[scene](hidden)], axis=1) if self.critic else logits
 
     def get_config(self) -> dict[str, Any]:
         own = {"scenes": list(self.scenes), "actions": self.actions, "width": self.width}
-        return super().get_config() | own
+        return super().get_config() | own | {"critic": self.critic}
 
 
 def _dense(name: str, inputs: int, units: int, activation: str | None = None) -> keras.Layer:

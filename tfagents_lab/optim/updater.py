@@ -10,6 +10,10 @@ from tfagents_lab.config.optimizer import OptimizerSettings
 from tfagents_lab.optim.rmsprop import RMSProp
 
 
+def global_norm(gradients: Sequence[tf.Tensor | None]) -> tf.Tensor:
+    return tf.linalg.global_norm([each for each in gradients if each is not None])
+
+
 class Updater:
     """An optimizer whose slots exist from the start, so that a restore can fill them."""
 
@@ -39,16 +43,22 @@ class Updater:
 
         If that norm is not finite, nothing changes.
         """
-        pairs = [pair for pair in zip(gradients, self.weights, strict=True) if pair[0] is not None]
-        present = [tf.convert_to_tensor(gradient) for gradient, _ in pairs]
-        norm = tf.linalg.global_norm(present)
+        norm = global_norm(gradients)
 
         def update() -> tf.Tensor:
-            self._optimizer.learning_rate.assign(learning_rate)
-            self._optimizer.apply(self._clip(present, norm), [weight for _, weight in pairs])
+            self.apply_finite(gradients, norm, learning_rate)
             return norm
 
         return tf.cond(tf.math.is_finite(norm), update, lambda: norm)
+
+    def apply_finite(
+        self, gradients: Sequence[tf.Tensor | None], norm: tf.Tensor, learning_rate: tf.Tensor
+    ) -> None:
+        """As `apply`, for a caller that has the norm already, and has seen that it is finite."""
+        pairs = [pair for pair in zip(gradients, self.weights, strict=True) if pair[0] is not None]
+        present = [tf.convert_to_tensor(gradient) for gradient, _ in pairs]
+        self._optimizer.learning_rate.assign(learning_rate)
+        self._optimizer.apply(self._clip(present, norm), [weight for _, weight in pairs])
 
     def _clip(self, gradients: list[tf.Tensor], norm: tf.Tensor) -> list[tf.Tensor]:
         limit = self._settings.clip_norm

@@ -6,6 +6,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfagents_lab import callbacks
+
 _TRACING = threading.RLock()  # Keras layers are not made for being traced by two threads.
 
 
@@ -16,8 +18,9 @@ class Compiled:
     loops with `tf.while_loop`.
     """
 
-    def __init__(self, function: Callable[..., Any], *, any_batch_size: bool = False) -> None:
+    def __init__(self, function: Callable[..., Any], *, any_batch_size: bool = False, xla: bool = False) -> None:
         self._function, self._free_axes = function, int(any_batch_size)
+        self._xla = xla
         self._concrete: Any = None
 
     def __call__(self, *arguments: Any) -> Any:
@@ -26,14 +29,17 @@ class Compiled:
         if (shapes := self._shapes_of(tensors)) != self._shapes:
             raise ValueError(f"Traced for the shapes {self._shapes}, but called with {shapes}.")
         # Calling `concrete` itself binds a signature each time, which outlasts a small graph.
-        outputs = iter(concrete.inference_fn.call_flat(*tensors, *self._captured) or ())
+        try:
+            outputs = iter(concrete.inference_fn.call_flat(*tensors, *self._captured) or ())
+        except tf.errors.OpError as error:
+            raise callbacks.original(error) from None
         leaves = [next(outputs) if present else None for present in self._present]
         return tf.nest.pack_sequence_as(concrete.structured_outputs, leaves)
 
     def trace(self, *arguments: Any) -> Any:
         with _TRACING:
             if self._concrete is None:
-                function = tf.function(self._dense, autograph=False)
+                function = tf.function(self._dense, autograph=False, jit_compile=self._xla or None)
                 concrete = function.get_concrete_function(
                     *tf.nest.map_structure(self._spec, arguments)
                 )

@@ -72,7 +72,9 @@ class Trainer(abc.ABC):
     """Owns the global network and its optimizers. Built from an instance of `settings_class`."""
 
     settings_class: ClassVar[type[RunSettings]] = RunSettings
-    headlines: ClassVar[Mapping[str, str]] = {}  # Label in the progress line: scalar's name.
+    needs_rounds: ClassVar[bool] = False  # Whether `learn` must have every worker's experience.
+    headlines: Mapping[str, str] = {}  # Label in the progress line: scalar's name.
+    goal: float | None = None  # The validation score at which the run is finished.
     network: keras.Model
 
     def __init__(self, settings: Any) -> None:
@@ -99,6 +101,10 @@ class Trainer(abc.ABC):
 
     def evaluate(self, episodes: int, videos: Path | None) -> Evaluation:
         raise InputError(f"--trainer={self.settings.trainer} has no evaluation.")
+
+    def show(self, episodes: int) -> None:
+        """Plays episodes in a live window."""
+        raise InputError(f"--trainer={self.settings.trainer} has nothing to show in a window.")
 
     def identity(self) -> Mapping[str, str]:
         """Facts that the weights rest on. A checkpoint saved under others is refused."""

@@ -10,7 +10,7 @@ import tensorflow as tf
 from tfagents_lab.errors import InputError
 
 # A running graph holds one of TensorFlow's threads for each function nested in it.
-_OP_THREADS_PER_THREAD, _FEWEST_OP_THREADS = 4, 16
+_POOL_PER_THREAD, _SMALLEST_POOL = 4, 16
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,16 +33,15 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def configure(request: str, threads: int) -> Placement:
+def configure(request: str, threads: int, op_threads: int = 1) -> Placement:
     """Sets TensorFlow up for `threads` threads that each run one graph at a time."""
-    op_threads = max(_FEWEST_OP_THREADS, _OP_THREADS_PER_THREAD * threads)
+    pool_size = max(_SMALLEST_POOL, _POOL_PER_THREAD * threads)
     gpus = tf.config.list_physical_devices("GPU")
     devices = _resolve(request, len(gpus))
     # These can be set only before a process's first op. A later run keeps the first one's.
     with contextlib.suppress(RuntimeError):
-        # Workers are the unit of parallelism. One thread per op also fixes the order of sums.
-        tf.config.threading.set_intra_op_parallelism_threads(1)
-        tf.config.threading.set_inter_op_parallelism_threads(op_threads)
+        tf.config.threading.set_intra_op_parallelism_threads(op_threads or usable_cores())
+        tf.config.threading.set_inter_op_parallelism_threads(pool_size)
         if devices[0].startswith("/CPU"):
             tf.config.set_visible_devices([], "GPU")
             tf.config.set_logical_device_configuration(
@@ -56,7 +55,7 @@ def configure(request: str, threads: int) -> Placement:
     if not present.issuperset(devices):
         raise InputError(f"--device={request} needs a new process: TensorFlow is already set up.")
     # In a smaller pool, serial graphs would wait for each other's threads for ever.
-    roomy = tf.config.threading.get_inter_op_parallelism_threads() >= op_threads
+    roomy = tf.config.threading.get_inter_op_parallelism_threads() >= pool_size
     return Placement(tuple(devices), serial=roomy and devices == ["/CPU:0"])
 
 

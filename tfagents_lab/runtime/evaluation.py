@@ -25,22 +25,39 @@ from tfagents_lab.runtime.snapshot import Snapshot
 _log = logging.getLogger(__name__)
 
 
-def evaluate(settings: RunSettings, request: EvaluateSettings) -> dict[str, Any]:
+def evaluate(settings: RunSettings, request: EvaluateSettings, **parts: Any) -> dict[str, Any]:
     """Returns what it writes. The run may still be training: no other file of it changes."""
     assert settings.run_dir is not None
     folder = RunFolder(settings.run_dir)
-    folder.read_record()  # Refuses a newer format.
-    with devices.configure(settings.device, threads=1).entered():
-        checkpoints = Checkpoints(folder.checkpoints)
-        snapshot = _choose(checkpoints, request.checkpoint, folder)
-        trainer, extras = loading.build(settings), {}
-        if request.checkpoint == "all":
-            snapshot, extras["validation_scores"] = _validate_all(trainer, checkpoints, folder)
-        loading.restore(trainer, snapshot, folder.path)
+    with _placement(settings).entered():
+        trainer, step, extras = load(settings, request.checkpoint, **parts)
         result = trainer.evaluate(request.episodes, folder.videos if request.video else None)
-    report = {"step": snapshot.step, "summary": result.summary, "tasks": result.tasks, **extras}
+    report = {"step": step, "summary": result.summary, "tasks": result.tasks, **extras}
     files.replace_text(folder.evaluation, json.dumps(report, indent=2) + "\n")
     return report
+
+
+def show(settings: RunSettings, request: EvaluateSettings) -> None:
+    with _placement(settings).entered():
+        load(settings, request.checkpoint)[0].show(request.episodes)
+
+
+def load(settings: RunSettings, checkpoint: str, **parts: Any) -> tuple[Trainer, int, dict[str, Any]]:
+    """The run's trainer with the chosen checkpoint's variables, its step, and what the choice rests on."""
+    assert settings.run_dir is not None
+    folder = RunFolder(settings.run_dir)
+    folder.read_record()  # Refuses a newer format.
+    checkpoints = Checkpoints(folder.checkpoints)
+    snapshot = _choose(checkpoints, checkpoint, folder)
+    trainer, extras = loading.build(settings, **parts), {}
+    if checkpoint == "all":
+        snapshot, extras["validation_scores"] = _validate_all(trainer, checkpoints, folder)
+    loading.restore(trainer, snapshot, folder.path)
+    return trainer, snapshot.step, extras
+
+
+def _placement(settings: RunSettings) -> devices.Placement:
+    return devices.configure(settings.device, threads=1, op_threads=settings.op_threads)
 
 
 def print_report(report: Mapping[str, Any]) -> None:

@@ -1,6 +1,7 @@
 """Builds a trainer from its settings, and gives it a checkpoint's variables."""
 
 from pathlib import Path
+from typing import Any
 
 import keras
 import tensorflow as tf
@@ -12,13 +13,13 @@ from tfagents_lab.runtime.contract import Trainer
 from tfagents_lab.runtime.snapshot import Snapshot
 
 
-def build(settings: RunSettings) -> Trainer:
+def build(settings: RunSettings, **parts: Any) -> Trainer:
     """A trainer with the fresh weights of `settings.seed`."""
     keras.backend.clear_session(free_memory=False)  # Unnamed layers count from `dense` again.
     keras.utils.set_random_seed(settings.seed)
     if settings.deterministic and tf.config.list_logical_devices("GPU"):
         tf.config.experimental.enable_op_determinism()
-    return trainers.trainer_class(settings.trainer)(settings)
+    return trainers.trainer_class(settings.trainer)(settings, **parts)
 
 
 def restore(trainer: Trainer, snapshot: Snapshot, source: Path) -> None:

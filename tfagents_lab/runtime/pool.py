@@ -30,7 +30,7 @@ class Pool:
     ) -> None:
         self.failure: Exception | None = None
         self._run, self._workers, self._placement = run, workers, placement
-        self._results_per_commit = len(workers) if run.settings.deterministic else 1
+        self._results_per_commit = len(workers) if run.in_rounds else 1
         self._idle: queue.SimpleQueue[int | None] = queue.SimpleQueue()
         self._waiting: dict[int, Collected] = {}
         self._waiting_lock = threading.Lock()

@@ -17,6 +17,10 @@ from tfagents_lab.runtime.summaries import Summaries
 _log = logging.getLogger(__name__)
 
 
+def reaches_goal(trainer: Trainer, score: float) -> bool:
+    return trainer.goal is not None and score >= trainer.goal
+
+
 class Run:
     """The trainer's variables, the workers' states and the global step, which change together."""
 
@@ -31,8 +35,10 @@ class Run:
     ) -> None:
         self.settings, self.trainer, self.states = settings, trainer, states
         self.step = start.step if start else 0
+        self.in_rounds = settings.deterministic or trainer.needs_rounds
+        self.reached_goal = False
         self.scores: dict[str, float] = {}  # The latest, for the progress display.
-        self.finished = threading.Event()  # The budget is spent, validated and saved.
+        self.finished = threading.Event()  # The last step is taken, validated and saved.
         self._folder, self._checkpoints = folder, checkpoints
         self._versions = package_versions()
         self.saved_step = checkpoints.entries[-1].step if checkpoints.entries else 0
@@ -50,12 +56,16 @@ class Run:
     def seconds(self) -> float:
         return time.monotonic() - self._started_at
 
+    @property
+    def over(self) -> bool:
+        return self.reached_goal or self.step >= self.settings.steps
+
     def commit(self, results: Mapping[int, Collected]) -> None:
         """Learns from these workers' results, then logs, validates and saves if it is time."""
         settings = self.settings
         with self._turn:
             with self._changing:
-                if self._closed or not self._whole or self.step >= settings.steps:
+                if self._closed or not self._whole or self.over:
                     return
                 before = self.step
                 self._learn(results)
@@ -71,7 +81,7 @@ class Run:
                 overdue = time.monotonic() - self._saved_at > 60 * settings.checkpoint_minutes
                 if is_best or overdue or self._due(before, settings.checkpoint_every, parts=10):
                     self.save(validation.score if validation else math.nan)
-            if self.step >= settings.steps:
+            if self.over:
                 self.finished.set()
 
     def close(self) -> None:
@@ -127,7 +137,8 @@ class Run:
         self.summaries.flush(self.step, self.seconds)
         self.scores["validation"] = validation.score
         best = self._checkpoints.best
-        return best is None or validation.score >= best.score
+        self.reached_goal = reaches_goal(self.trainer, validation.score)
+        return best is None or validation.score >= best.score or self.reached_goal
 
     def _flush(self) -> None:
         (step, seconds), now = self._flushed, self.seconds

@@ -32,7 +32,7 @@ def supervise(run: Run, pool: Pool, folder: RunFolder, stop: Stop) -> bool:
             pool.stop()
             run.close()
         if pool.failure is None:
-            status = "finished" if run.step >= run.settings.steps else "interrupted"
+            status = "finished" if run.over else "interrupted"
     except KeyboardInterrupt:  # Called from Python, with the default handler in place.
         status = "interrupted"
         raise

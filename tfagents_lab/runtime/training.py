@@ -5,6 +5,7 @@ import dataclasses
 import logging
 import math
 import shlex
+from typing import Any
 
 from tfagents_lab import files
 from tfagents_lab.config import flagfile
@@ -16,7 +17,7 @@ from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import State, Trainer, Worker
 from tfagents_lab.runtime.folder import RunFolder, flags_to_save, package_versions
 from tfagents_lab.runtime.pool import Pool
-from tfagents_lab.runtime.run import Run
+from tfagents_lab.runtime.run import Run, reaches_goal
 from tfagents_lab.runtime.signals import Stop
 from tfagents_lab.runtime.snapshot import Snapshot
 from tfagents_lab.runtime.supervisor import supervise
@@ -32,21 +33,24 @@ class Outcome:
     step: int
 
 
-def train(settings: RunSettings, stop: Stop | None = None) -> Outcome:
-    """Trains until the budget is spent or `stop` is requested. Resumes the run in the folder."""
+def train(settings: RunSettings, stop: Stop | None = None, **parts: Any) -> Outcome:
+    """Trains until the budget is spent or `stop` is requested. Resumes the run in the folder.
+
+    `parts` go to the trainer beside its settings.
+    """
     if settings.run_dir is None:
         raise InputError("Give run_dir, the folder for the run.")
     folder, flags = RunFolder(settings.run_dir), flags_to_save(settings)
     flags_text = flagfile.to_text(flags)
     threads = min(settings.threads or devices.usable_cores(), settings.workers)
-    placement = devices.configure(settings.device, threads)
+    placement = devices.configure(settings.device, threads, settings.op_threads)
     if settings.profile:  # A serial graph shows in a trace as one block, without its ops.
         placement = dataclasses.replace(placement, serial=False)
 
     with placement.entered(), contextlib.ExitStack() as stack:
         if existed := folder.path.exists():  # So that a second run is turned away at once.
             stack.enter_context(folder.locked())
-        trainer = loading.build(settings)
+        trainer = loading.build(settings, **parts)
         source = None
         if settings.resume_from and not any(folder.checkpoints.glob("*.index")):
             source = load_chosen(settings.resume_from)
@@ -57,7 +61,7 @@ def train(settings: RunSettings, stop: Stop | None = None) -> Outcome:
         checkpoints = Checkpoints(folder.checkpoints)
         if own := _resume(trainer, folder, checkpoints, flags):
             checkpoints.set_damaged_aside()
-            if own.step >= settings.steps:
+            if own.step >= settings.steps or reaches_goal(trainer, own.score):
                 _decline(folder, own.step, flags)
                 return Outcome(finished=True, step=own.step)
             for change in _changes(folder, flags):
@@ -69,11 +73,15 @@ def train(settings: RunSettings, stop: Stop | None = None) -> Outcome:
 
         start = own or source
         workers = [trainer.make_worker(index) for index in range(settings.workers)]
-        run = Run(settings, trainer, folder, checkpoints, _states(workers, start), start)
-        files.replace_text(folder.flags, flags_text)
-        if not own:
-            _draw_graph(run)
-            run.save()  # A branch no longer depends on its source.
+        with contextlib.ExitStack() as unstarted:  # Once the pool has the workers, it closes them.
+            for worker in workers:
+                unstarted.callback(worker.close)
+            run = Run(settings, trainer, folder, checkpoints, _states(workers, start), start)
+            files.replace_text(folder.flags, flags_text)
+            if not own:
+                _draw_graph(run)
+                run.save()  # A branch no longer depends on its source.
+            unstarted.pop_all()
         _announce(run, folder, placement, threads)
         finished = supervise(run, Pool(run, workers, placement, threads), folder, stop or Stop())
         return Outcome(finished, run.step)
@@ -147,7 +155,7 @@ def _announce(run: Run, folder: RunFolder, placement: devices.Placement, threads
     settings = run.settings
     size = sum(math.prod(weight.shape) for weight in run.trainer.network.trainable_weights)
     names = ", ".join(device[1:].lower() for device in placement.devices)
-    rounds = ", in rounds" * settings.deterministic
+    rounds = ", in rounds" * run.in_rounds
     for label, text in {
         "Model": f"{settings.trainer}, {size:,} parameters",
         "Devices": f"{names}; workers: {settings.workers}, threads: {threads}{rounds}",

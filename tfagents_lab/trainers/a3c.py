@@ -9,6 +9,7 @@ import tensorflow as tf
 from tfagents_lab.config.actor_critic import A3CSettings
 from tfagents_lab.losses import policy_gradient
 from tfagents_lab.networks.moments import Moments
+from tfagents_lab.optim.updater import global_norm
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import GLOBAL, Collected, Scalars
 from tfagents_lab.trainers.acting import WorkerState, require_finite
@@ -19,6 +20,7 @@ _FIGURES = ("Loss", "Policy Loss", "Value Loss", "Entropy", "Gradient Norm")
 
 class _Experience(NamedTuple):
     gradients: list[tf.Tensor | None]
+    norm: tf.Tensor
     moments: Mapping[str, Moments]
 
 
@@ -61,11 +63,11 @@ class A3C(ActorCriticTrainer):
                 losses = policy_gradient.policy_gradient(log_probability, advantages)
                 figures = self.loss(losses, outputs, targets, shares, entropy_weight)
             gradients = tape.gradient(figures["Loss"], trained)
-        norm = tf.linalg.global_norm([each for each in gradients if each is not None])
+        norm = global_norm(gradients)
         steps = tf.reduce_sum(tf.cast(rollout.valid, tf.float32))
-        return after, _Experience(gradients, moments), table, tf.stack([*figures.values(), norm, steps])
+        return after, _Experience(gradients, norm, moments), table, tf.stack([*figures.values(), norm, steps])
 
     def _apply_gradient(self, experience: _Experience, rate: tf.Tensor) -> list[tf.Tensor]:
-        self.updater.apply_finite(experience.gradients, rate)
+        self.updater.apply_finite(experience.gradients, experience.norm, rate)
         self.absorb(experience.moments)
         return self.read_weights()

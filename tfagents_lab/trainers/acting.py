@@ -12,7 +12,7 @@ import tensorflow as tf
 from tfagents_lab.config.world import NAVIGATION, WorldSettings
 from tfagents_lab.errors import RunError
 from tfagents_lab.optim.updater import Updater
-from tfagents_lab.runtime.contract import Collected, Evaluation, Trainer, Validation, Worker
+from tfagents_lab.runtime.contract import Collected, Evaluation, Scalars, Trainer, Validation, Worker
 from tfagents_lab.runtime.streams import Stream
 from tfagents_lab.trainers import rollouts
 from tfagents_lab.trainers.gym import GymWorld
@@ -57,6 +57,11 @@ class WorldTrainer(Trainer):
 
     def make_worker(self, index: int) -> Worker:
         return _Worker(self, index)
+
+    def episodes(self, table: tf.Tensor) -> Scalars:
+        """What `rollouts.episode_table` counted."""
+        table = table.numpy()
+        return Scalars(self.world.env.tasks, self.tags, table[:, :-1], table[:, -1])
 
     def variables(self) -> list[keras.Variable]:
         return [*self.world.variables, *self.updater.variables]

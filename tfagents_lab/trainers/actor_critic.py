@@ -39,6 +39,7 @@ class ActorCriticTrainer(WorldTrainer):
     def __init__(self, settings: ActorCriticSettings, **parts: Any) -> None:
         super().__init__(settings, critic=True, **parts)
         self.tags = tuple(dict.fromkeys([rollouts.RETURN, rollouts.LENGTH, self.world.outcome]))
+        self.all_tensors = settings.vectorization == "tensor"  # XLA cannot call Python.
         self._normalizers: dict[str, RunningMoments] = {**getattr(self.network, "normalizers", {})}
         self._used = self.network.weights  # By a rollout.
         if settings.normalize_rewards:

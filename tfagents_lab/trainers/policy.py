@@ -7,7 +7,6 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfagents_lab import nests
 from tfagents_lab.networks.distributions import Distribution
 from tfagents_lab.runtime.compiled import Compiled
 
@@ -31,9 +30,12 @@ class Policy:
         return outputs, outputs.pop("memory", ())
 
     def replay(self, inputs: Inputs, memory: Any, forget: tf.Tensor) -> dict[str, tf.Tensor]:
-        """What `step` gave for `[T, B, ...]` inputs, with memory cleared after `forget` `[T, B]`."""
-        flat = nests.merge_time(inputs)
-        outputs = self.network.replay(flat, memory, forget) if self.memory_size else self.network(flat)
+        """What `step` gave for `[T * B, ...]` inputs, as `[T, B, ...]`.
+
+        Memory is cleared after each step where `forget` `[T, B]`.
+        """
+        network = self.network
+        outputs = network.replay(inputs, memory, forget) if self.memory_size else network(inputs)
         return {
             name: tf.reshape(value, [*forget.shape, *value.shape[1:]])
             for name, value in outputs.items()
