@@ -44,3 +44,6 @@ class DaggerSettings(NavigationSettings, OptimizerSettings, RunSettings):
     distance_weight: float = setting(
         1.0, "Weight of the metric network's error in the expert's distance to the target.", low=0
     )
+    move_weight: float = setting(
+        1.0, "Weight of the metric network's error in predicting its own moves.", low=0
+    )

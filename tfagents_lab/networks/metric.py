@@ -35,11 +35,20 @@ class MetricNetwork(keras.Model):
             layer.build((None, self.width))
 
     def call(self, inputs: Mapping[str, tf.Tensor]) -> dict[str, tf.Tensor]:
-        view = self.hidden(self.embed(inputs["views"][:, -1]))
-        target = self.hidden(self.embed(inputs["target"]))
-        way = self.place(target - view)
-        moves = tf.reshape(self.moves(view), [-1, self.actions, self.embedding])
+        way, moves = self._way_and_moves(inputs["views"][:, -1], inputs["target"])
         return {"logits": -_SHARPNESS * _length(way[:, None] - moves), "distance": _length(way)}
+
+    def move_error(
+        self, before: Mapping[str, tf.Tensor], action: tf.Tensor, after: Mapping[str, tf.Tensor]
+    ) -> tf.Tensor:
+        """`[B]` the squared gap between an action's predicted move and the one that was seen."""
+        way, moves = self._way_and_moves(before["views"][:, -1], after["views"][:, -1])
+        return tf.reduce_sum(tf.square(way - tf.gather(moves, action, batch_dims=1)), axis=-1)
+
+    def _way_and_moves(self, here: tf.Tensor, there: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        here, there = self.hidden(self.embed(here)), self.hidden(self.embed(there))
+        moves = tf.reshape(self.moves(here), [-1, self.actions, self.embedding])
+        return self.place(there - here), moves
 
     def get_config(self) -> dict[str, Any]:
         own = {"actions": self.actions, "width": self.width, "embedding": self.embedding}

@@ -116,7 +116,7 @@ class Dagger(Trainer):
             samples = swapped, env.advise(swapped)
 
         with tf.GradientTape() as tape:
-            loss = self._loss(samples, entropy_weight)
+            loss = self._loss(samples, entropy_weight) + self._move_loss(rollout)
         gradients = tape.gradient(loss, self.updater.weights)
 
         per_step = [
@@ -147,8 +147,21 @@ class Dagger(Trainer):
         if "distance" in outputs:
             error = imitation.distance_error(outputs["distance"], advice.distance)
             losses += self.settings.distance_weight * error
-        reduce = tf.reduce_sum if self.settings.loss_reduction == "sum" else tf.reduce_mean
-        return reduce(losses)
+        return self._reduce(losses)
+
+    def _move_loss(self, rollout: rollouts.Rollout) -> tf.Tensor | float:
+        """For a network that predicts its moves: its error on each environment's first step."""
+        if not hasattr(self.network, "move_error"):
+            return 0.0
+        inputs = self.world.env.inputs
+        before, action, after = nests.gather(
+            (rollout.observation, rollout.action, rollout.next_observation), 0
+        )
+        errors = self.network.move_error(inputs(before), action, inputs(after))
+        return self.settings.move_weight * self._reduce(errors)
+
+    def _reduce(self, losses: tf.Tensor) -> tf.Tensor:
+        return (tf.reduce_sum if self.settings.loss_reduction == "sum" else tf.reduce_mean)(losses)
 
     def validate(self) -> Validation:
         tasks, walks = self.world.validation_walks(self.settings.validation_episodes, _measure)
