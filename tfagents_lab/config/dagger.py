@@ -45,5 +45,5 @@ class DaggerSettings(NavigationSettings, OptimizerSettings, RunSettings):
         1.0, "Weight of the metric network's error in the expert's distance to the target.", low=0
     )
     move_weight: float = setting(
-        1.0, "Weight of the metric network's error in predicting its own moves.", low=0
+        0.1, "Weight of the metric network's error in predicting its own moves.", low=0
     )
