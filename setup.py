@@ -4,9 +4,13 @@ from pathlib import Path
 
 from setuptools import find_packages, setup
 
-EXTRAS = {"pretrained": ["huggingface-hub>=0.34.0", "safetensors>=0.5.0"]}
+EXTRAS = {
+    "pretrained": ["huggingface-hub>=0.34.0", "safetensors>=0.5.0"],
+    "gym": ["gymnasium[box2d,classic-control]"],
+    "atari": ["ale-py>=0.11.2", "opencv-python-headless>=4.10.0.84"],
+}
 EXTRAS["all"] = sorted({package for packages in EXTRAS.values() for package in packages})
-EXTRAS["test"] = ["pytest>=8.0", "hypothesis>=6.100"]
+EXTRAS["test"] = ["pytest>=8.0", "hypothesis>=6.100", *EXTRAS["gym"], *EXTRAS["atari"]]
 EXTRAS["dev"] = [*EXTRAS["test"], "ruff>=0.17,<0.18", "mypy>=2.5,<2.6", "import-linter>=2.0"]
 
 setup(
@@ -22,6 +26,7 @@ setup(
     package_data={"tfagents_lab": ["py.typed"], "tfagents_lab.flags": ["*.cfg"]},
     install_requires=[
         "absl-py>=2.1.0",
+        "cloudpickle>=3.0.0",
         "gymnasium>=1.1.0",
         "h5py>=3.11.0",
         "keras>=3.12.0,<4",

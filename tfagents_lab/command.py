@@ -20,9 +20,7 @@ _log = logging.getLogger("tfagents_lab")
 def run(main: Callable[[Sequence[str], Stop], int], usage: str | None) -> NoReturn:
     stop = Stop()
     stop.catch_signals()
-    _log.addHandler(_Printer())
-    _log.propagate = False
-    _log.setLevel(logging.INFO)
+    show_messages(verbosity=0)
     os.environ["KERAS_BACKEND"] = "tensorflow"  # Whatever ~/.keras/keras.json says.
     os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
 
@@ -40,9 +38,17 @@ def run(main: Callable[[Sequence[str], Stop], int], usage: str | None) -> NoRetu
     exit_now(code)
 
 
+def show_messages(verbosity: int) -> None:
+    """Prints the package's log, unless the calling program has set up logging of its own."""
+    if not _log.hasHandlers():
+        _log.addHandler(_Printer())
+        _log.propagate = False
+    _log.setLevel(logging.WARNING if verbosity < 0 else logging.INFO)
+
+
 def start_tensorflow(verbosity: int) -> None:
     """Imports it, which takes seconds, with as much of its log as `verbosity` asks for."""
-    _log.setLevel(logging.WARNING if verbosity < 0 else logging.INFO)
+    show_messages(verbosity)
     if verbosity > 0:
         os.environ["TF_CPP_MIN_LOG_LEVEL"] = "0"
         return

@@ -1,25 +1,35 @@
 """Settings of DAgger."""
 
 import dataclasses
+from pathlib import Path
+from typing import ClassVar
 
-from tfagents_lab.config.navigation import NavigationSettings
-from tfagents_lab.config.optimizer import OptimizerSettings
-from tfagents_lab.config.run import RunSettings
-from tfagents_lab.config.schedule import Schedule
+from tfagents_lab.config.gym import parse_function
 from tfagents_lab.config.settings import setting
+from tfagents_lab.config.world import NAVIGATION, WorldSettings
+from tfagents_lab.errors import InputError
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class DaggerSettings(NavigationSettings, OptimizerSettings, RunSettings):
+class DaggerSettings(WorldSettings):
     """DAgger"""
 
-    trainer: str = "dagger"
-    env: str = setting("navigation", "The world to learn in.", choices=("navigation",))
-    envs_per_worker: int = setting(
-        64, "Environments in a worker's batch; at least one per scene is used.", low=1, high=2**16
+    gym_only: ClassVar = (*WorldSettings.gym_only, "expert_run", "expert_function")
+    navigation_only: ClassVar = (
+        *WorldSettings.navigation_only,
+        *("encourage_symmetry", "distance_weight", "move_weight"),
     )
-    rollout_steps: int = setting(
-        5, "Steps that each environment takes between updates.", low=1, high=2**16
+
+    trainer: str = "dagger"
+    env: str = NAVIGATION
+    envs_per_worker: int = 64
+    expert_run: Path | None = setting(
+        None, "In Gymnasium environments: the run whose best checkpoint is the expert."
+    )
+    expert_function: str = setting(
+        "",
+        "Or else module:function, from one observation to the expert's action.",
+        parse=parse_function,
     )
     diffidence: float = setting(
         0.0,
@@ -39,11 +49,14 @@ class DaggerSettings(NavigationSettings, OptimizerSettings, RunSettings):
     loss_reduction: str = setting(
         "mean", "How the losses of a batch are joined.", choices=("mean", "sum")
     )
-    entropy_weight: float = setting(0.0, "Weight of the entropy bonus.", low=0)
-    entropy_schedule: Schedule = setting(Schedule(), "As --learning_rate_schedule.")
     distance_weight: float = setting(
         1.0, "Weight of the metric network's error in the expert's distance to the target.", low=0
     )
     move_weight: float = setting(
         0.1, "Weight of the metric network's error in predicting its own moves.", low=0
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.expert_run and self.expert_function:
+            raise InputError("Give --expert_run or --expert_function, not both.")

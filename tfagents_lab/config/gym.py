@@ -39,7 +39,7 @@ def _checked_keywords(text: str) -> str:
     return text
 
 
-def _parse_function(text: str) -> str:
+def parse_function(text: str) -> str:
     if text not in ("", FROM_PYTHON) and not re.fullmatch(r"[\w.]+:[\w.]+", text):
         raise ValueError("expected module:function")
     return text
@@ -67,7 +67,7 @@ class GymSettings(Settings):
     encoder: str = setting(
         "",
         "module:function, from the observation space to a Keras layer. If empty, one is chosen.",
-        parse=_parse_function,
+        parse=parse_function,
     )
     hidden: tuple[int, ...] = setting(
         (64, 64), "Units in the layers that actor and critic each have.", low=1, high=2**14

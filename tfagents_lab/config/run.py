@@ -33,7 +33,10 @@ class RunSettings(Settings):
         None, "Threads that run the workers. If empty, one per usable core.", low=1, high=1024
     )
     op_threads: int = setting(
-        1, "Threads that share each large op, such as a convolution; 0 is one per core.", low=0, high=1024
+        1,
+        "Threads that share each large op, such as a convolution; 0 is one per core.",
+        low=0,
+        high=1024,
     )
     deterministic: bool = setting(
         False, "Advance in rounds, so that the result depends on no timing, thread count or stop."

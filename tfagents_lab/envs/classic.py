@@ -101,7 +101,9 @@ class Acrobot(_Classic):
         lower_load = _GRAVITY / 2 * tf.sin(upper + lower)
         coriolis = sine * lower_spin * (lower_spin / 2 + upper_spin)
         upper_load = lower_load + 1.5 * _GRAVITY * tf.sin(upper) - coriolis
-        drive = torque + coupled / whole * upper_load - sine / 2 * tf.square(upper_spin) - lower_load
+        drive = (
+            torque + coupled / whole * upper_load - sine / 2 * tf.square(upper_spin) - lower_load
+        )
         lower_rate = drive / (own - tf.square(coupled) / whole)
         upper_rate = -(coupled * lower_rate + upper_load) / whole
         return tf.stack([upper_spin, lower_spin, upper_rate, lower_rate], axis=1)

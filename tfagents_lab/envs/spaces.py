@@ -42,7 +42,9 @@ class Observations:
         names = [re.sub(r"\W", "_", "_".join(map(str, each.path)), flags=re.A) for each in found]
         if len(set(names)) < len(names):
             names = [name if name == MASK else f"{name}_{n}" for n, name in enumerate(names)]
-        self.leaves = dict(sorted(zip([name or "observation" for name in names], found, strict=True)))
+        self.leaves = dict(
+            sorted(zip([name or "observation" for name in names], found, strict=True))
+        )
         if all(leaf.kind == "mask" for leaf in found):
             raise InputError(f"The observation space {space} holds nothing to observe.")
 
@@ -145,7 +147,9 @@ def _categories(space: Any) -> tuple[np.ndarray, np.ndarray]:
     """How many values each part of a discrete space has, and its first."""
     if isinstance(space, spaces.MultiBinary):
         return np.full(space.shape, 2), np.zeros(space.shape, int)
-    return np.array(space.n if isinstance(space, spaces.Discrete) else space.nvec), np.array(space.start)
+    return np.array(space.n if isinstance(space, spaces.Discrete) else space.nvec), np.array(
+        space.start
+    )
 
 
 def _leaves(space: gymnasium.Space, path: tuple[Any, ...]) -> Iterator[Leaf]:

@@ -19,8 +19,8 @@ class Transition(NamedTuple):
 class Advice(NamedTuple):
     """What an expert says of a state."""
 
-    policy: tf.Tensor  # [B, A] each choice's probability (all 0 if it has no idea), or a Box action.
-    distance: tf.Tensor  # [B] steps to the goal; -1 if unknown.
+    policy: tf.Tensor  # [B, A] each choice's probability (all 0 for no idea), or a Box action.
+    distance: Any = ()  # [B] steps to the goal, if it can tell them; -1 where unknown.
 
 
 class TensorEnv(BatchEnv):

@@ -51,7 +51,10 @@ class ActorCritic(keras.Model):
             for name, leaf in seen.items()
             if normalize and leaf["kind"] == "vector"
         }
-        self._custom, self.encoder = encoder is not None, encoder or SpaceEncoder(seen, name="encoder")
+        self._custom, self.encoder = (
+            encoder is not None,
+            encoder or SpaceEncoder(seen, name="encoder"),
+        )
         heads = {"actor": (actions, 0.01), **({"critic": (1, 1.0)} if critic else {})}
         self.towers = [
             _Tower(lstm, hidden, activation, *head, name=name) for name, head in heads.items()
@@ -59,11 +62,15 @@ class ActorCritic(keras.Model):
         self.memory_size = 2 * lstm * len(self.towers)
         if log_std is not None:
             initializer = keras.initializers.Constant(log_std)
-            self.log_std = self.add_weight(shape=(actions,), initializer=initializer, name="log_std")
+            self.log_std = self.add_weight(
+                shape=(actions,), initializer=initializer, name="log_std"
+            )
 
     def build(self, input_shape: Mapping[str, tuple[int, ...]]) -> None:
         leaves = dict(self._arguments)["leaves"]
-        blank = {name: tf.zeros([1, *leaf["shape"]], leaf["dtype"]) for name, leaf in leaves.items()}
+        blank = {
+            name: tf.zeros([1, *leaf["shape"]], leaf["dtype"]) for name, leaf in leaves.items()
+        }
         features = self._encode(blank)
         if len(features.shape) != 2:
             raise ValueError(f"An encoder must return [batch, features], not {features.shape}.")
@@ -131,7 +138,13 @@ class _Tower(keras.layers.Layer):
     """Dense layers with orthogonal kernels (Huang et al., 2022), after a `cell` that its owner runs."""
 
     def __init__(
-        self, lstm: int, hidden: Sequence[int], activation: str, outputs: int, gain: float, name: str
+        self,
+        lstm: int,
+        hidden: Sequence[int],
+        activation: str,
+        outputs: int,
+        gain: float,
+        name: str,
     ) -> None:
         super().__init__(name=name)
         self.cell = keras.layers.LSTMCell(lstm, name="lstm") if lstm else None

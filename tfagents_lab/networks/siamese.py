@@ -16,7 +16,9 @@ class SiameseNetwork(keras.Model):
     `scenes`. Outputs: `logits` `[B, actions]`; with a `critic`, `value` `[B]`.
     """
 
-    def __init__(self, scenes: Sequence[str], actions: int, width: int, critic: bool = False, **kwargs: Any) -> None:
+    def __init__(
+        self, scenes: Sequence[str], actions: int, width: int, critic: bool = False, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         self.scenes, self.actions, self.width = tuple(scenes), actions, width
         self.critic = critic

@@ -18,7 +18,9 @@ class Compiled:
     loops with `tf.while_loop`.
     """
 
-    def __init__(self, function: Callable[..., Any], *, any_batch_size: bool = False, xla: bool = False) -> None:
+    def __init__(
+        self, function: Callable[..., Any], *, any_batch_size: bool = False, xla: bool = False
+    ) -> None:
         self._function, self._free_axes = function, int(any_batch_size)
         self._xla = xla
         self._concrete: Any = None

@@ -84,9 +84,12 @@ class Trainer(abc.ABC):
     def variables(self) -> Sequence[keras.Variable]:
         """All that a checkpoint must hold of the trainer. Each is saved under its `path`."""
 
+    def prepare(self) -> None:  # noqa: B027 (optional)
+        """Sets up what only training needs. Called once, after the variables are restored."""
+
     @abc.abstractmethod
     def make_worker(self, index: int) -> Worker:
-        """Called after the variables are restored."""
+        """Called after `prepare`."""
 
     @abc.abstractmethod
     def learn(self, experiences: Sequence[Any], step: int) -> Sequence[Scalars]:

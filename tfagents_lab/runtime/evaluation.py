@@ -29,7 +29,7 @@ def evaluate(settings: RunSettings, request: EvaluateSettings, **parts: Any) -> 
     """Returns what it writes. The run may still be training: no other file of it changes."""
     assert settings.run_dir is not None
     folder = RunFolder(settings.run_dir)
-    with _placement(settings).entered():
+    with placement(settings).entered():
         trainer, step, extras = load(settings, request.checkpoint, **parts)
         result = trainer.evaluate(request.episodes, folder.videos if request.video else None)
     report = {"step": step, "summary": result.summary, "tasks": result.tasks, **extras}
@@ -37,13 +37,20 @@ def evaluate(settings: RunSettings, request: EvaluateSettings, **parts: Any) -> 
     return report
 
 
-def show(settings: RunSettings, request: EvaluateSettings) -> None:
-    with _placement(settings).entered():
-        load(settings, request.checkpoint)[0].show(request.episodes)
+def show(settings: RunSettings, request: EvaluateSettings, **parts: Any) -> None:
+    with placement(settings).entered():
+        load(settings, request.checkpoint, **parts)[0].show(request.episodes)
 
 
-def load(settings: RunSettings, checkpoint: str, **parts: Any) -> tuple[Trainer, int, dict[str, Any]]:
-    """The run's trainer with the chosen checkpoint's variables, its step, and what the choice rests on."""
+def best_or_latest(settings: RunSettings) -> str:
+    assert settings.run_dir is not None
+    return "best" if Checkpoints(RunFolder(settings.run_dir).checkpoints).best else "latest"
+
+
+def load(
+    settings: RunSettings, checkpoint: str, **parts: Any
+) -> tuple[Trainer, int, dict[str, Any]]:
+    """The trainer with the chosen checkpoint's variables, its step, and the choice's grounds."""
     assert settings.run_dir is not None
     folder = RunFolder(settings.run_dir)
     folder.read_record()  # Refuses a newer format.
@@ -56,7 +63,7 @@ def load(settings: RunSettings, checkpoint: str, **parts: Any) -> tuple[Trainer,
     return trainer, snapshot.step, extras
 
 
-def _placement(settings: RunSettings) -> devices.Placement:
+def placement(settings: RunSettings) -> devices.Placement:
     return devices.configure(settings.device, threads=1, op_threads=settings.op_threads)
 
 

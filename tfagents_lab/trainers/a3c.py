@@ -1,27 +1,20 @@
-"""A3C (Mnih et al., 2016): each worker takes the gradient of its own rollout on a copy of the weights."""
+"""A3C (Mnih et al., 2016): each worker takes its own rollout's gradient on a copy of the weights."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from tfagents_lab.config.actor_critic import A3CSettings
 from tfagents_lab.losses import policy_gradient
-from tfagents_lab.networks.moments import Moments
 from tfagents_lab.optim.updater import global_norm
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import GLOBAL, Collected, Scalars
-from tfagents_lab.trainers.acting import WorkerState, require_finite
+from tfagents_lab.trainers.acting import Gradient, WorkerState, require_finite
 from tfagents_lab.trainers.actor_critic import ActorCriticTrainer
 
 _FIGURES = ("Loss", "Policy Loss", "Value Loss", "Entropy", "Gradient Norm")
-
-
-class _Experience(NamedTuple):
-    gradients: list[tf.Tensor | None]
-    norm: tf.Tensor
-    moments: Mapping[str, Moments]
 
 
 class A3C(ActorCriticTrainer):
@@ -40,14 +33,18 @@ class A3C(ActorCriticTrainer):
         scalars = [self.episodes(table), Scalars((GLOBAL,), _FIGURES, [figures], [1])]
         return Collected(int(steps), experience, state, scalars)
 
-    def learn(self, experiences: Sequence[_Experience], step: int) -> list[Scalars]:
+    def learn(self, experiences: Sequence[Gradient], step: int) -> list[Scalars]:
         rate = self.updater.learning_rate(step, self.settings.steps)
         for experience in experiences:
             self.published = self._apply(experience, tf.constant(np.float32(rate)))
         return [Scalars.of({"Learning Rate": rate})]
 
     def _take_gradient(
-        self, weights: list[tf.Tensor], state: WorkerState, seed: tf.Tensor, entropy_weight: tf.Tensor
+        self,
+        weights: list[tf.Tensor],
+        state: WorkerState,
+        seed: tf.Tensor,
+        entropy_weight: tf.Tensor,
     ) -> tuple[Any, ...]:
         with self.using(weights):
             after, rollout, moments, table = self.gather(state, seed)
@@ -58,16 +55,17 @@ class A3C(ActorCriticTrainer):
                 outputs = self.replay(rollout.observation, state.memory, rollout.forget)
                 with tape.stop_recording():
                     advantages = self.advantages(rollout, outputs["value"])
-                    targets, advantages = outputs["value"] + advantages, self.scaled(advantages, shares)
+                    targets, advantages = (
+                        outputs["value"] + advantages,
+                        self.scaled(advantages, shares),
+                    )
                 log_probability = self.policy.distribution.log_probability(outputs, rollout.action)
                 losses = policy_gradient.policy_gradient(log_probability, advantages)
                 figures = self.loss(losses, outputs, targets, shares, entropy_weight)
             gradients = tape.gradient(figures["Loss"], trained)
-        norm = global_norm(gradients)
-        steps = tf.reduce_sum(tf.cast(rollout.valid, tf.float32))
-        return after, _Experience(gradients, norm, moments), table, tf.stack([*figures.values(), norm, steps])
+        gradient = Gradient(gradients, global_norm(gradients), moments)
+        return after, gradient, table, tf.stack([*figures.values(), gradient.norm, rollout.steps])
 
-    def _apply_gradient(self, experience: _Experience, rate: tf.Tensor) -> list[tf.Tensor]:
-        self.updater.apply_finite(experience.gradients, experience.norm, rate)
-        self.absorb(experience.moments)
+    def _apply_gradient(self, gradient: Gradient, rate: tf.Tensor) -> list[tf.Tensor]:
+        self.apply(gradient, rate)
         return self.read_weights()

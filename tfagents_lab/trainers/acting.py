@@ -9,10 +9,19 @@ from typing import Any, NamedTuple
 import keras
 import tensorflow as tf
 
+from tfagents_lab import nests
 from tfagents_lab.config.world import NAVIGATION, WorldSettings
 from tfagents_lab.errors import RunError
+from tfagents_lab.networks.moments import Moments, RunningMoments
 from tfagents_lab.optim.updater import Updater
-from tfagents_lab.runtime.contract import Collected, Evaluation, Scalars, Trainer, Validation, Worker
+from tfagents_lab.runtime.contract import (
+    Collected,
+    Evaluation,
+    Scalars,
+    Trainer,
+    Validation,
+    Worker,
+)
 from tfagents_lab.runtime.streams import Stream
 from tfagents_lab.trainers import rollouts
 from tfagents_lab.trainers.gym import GymWorld
@@ -26,6 +35,12 @@ class WorkerState(NamedTuple):
     memory: Any = ()
     discounted: Any = ()  # [B] their discounted rewards, whose deviation scales rewards.
     aggregate: Any = ()  # Labelled steps. They outlast the episodes.
+
+
+class Gradient(NamedTuple):
+    gradients: list[tf.Tensor | None]
+    norm: tf.Tensor  # Which the worker has seen to be finite.
+    moments: Mapping[str, Moments]
 
 
 class WorldTrainer(Trainer):
@@ -43,6 +58,7 @@ class WorldTrainer(Trainer):
         )
         self.policy, self.network = self.world.policy, self.world.policy.network
         self.updater = Updater(self.network.trainable_weights, settings)
+        self.normalizers: dict[str, RunningMoments] = {**getattr(self.network, "normalizers", {})}
         self.goal = settings.stop_at_return
         shown = (self.world.outcome, rollouts.LENGTH)
         self.headlines = {tag.removeprefix("Episode ").lower(): tag for tag in shown}
@@ -57,6 +73,22 @@ class WorldTrainer(Trainer):
 
     def make_worker(self, index: int) -> Worker:
         return _Worker(self, index)
+
+    def moments(self, rollout: rollouts.Rollout, **others: tf.Tensor) -> dict[str, Moments]:
+        """For each normaliser, those of the observation's leaf or of the `[T, B]` other."""
+        moments = {}
+        for name in self.normalizers:
+            values = others[name] if name in others else rollout.observation[name]
+            moments[name] = Moments.of(*nests.merge_time((values, rollout.valid)))
+        return moments
+
+    def absorb(self, moments: Mapping[str, Moments]) -> None:
+        for name, batch in moments.items():
+            self.normalizers[name].absorb(batch)
+
+    def apply(self, gradient: Gradient, rate: tf.Tensor) -> None:
+        self.updater.apply_finite(gradient.gradients, gradient.norm, rate)
+        self.absorb(gradient.moments)
 
     def episodes(self, table: tf.Tensor) -> Scalars:
         """What `rollouts.episode_table` counted."""

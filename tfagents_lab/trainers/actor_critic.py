@@ -10,7 +10,6 @@ from tfagents_lab import nests
 from tfagents_lab.config.actor_critic import ActorCriticSettings
 from tfagents_lab.losses import policy_gradient, returns
 from tfagents_lab.networks.moments import Moments, RunningMoments
-from tfagents_lab.runtime.contract import Worker
 from tfagents_lab.runtime.streams import Draws
 from tfagents_lab.trainers import rollouts
 from tfagents_lab.trainers.acting import WorkerState, WorldTrainer
@@ -40,18 +39,16 @@ class ActorCriticTrainer(WorldTrainer):
         super().__init__(settings, critic=True, **parts)
         self.tags = tuple(dict.fromkeys([rollouts.RETURN, rollouts.LENGTH, self.world.outcome]))
         self.all_tensors = settings.vectorization == "tensor"  # XLA cannot call Python.
-        self._normalizers: dict[str, RunningMoments] = {**getattr(self.network, "normalizers", {})}
         self._used = self.network.weights  # By a rollout.
         if settings.normalize_rewards:
-            self._normalizers[_REWARDS] = RunningMoments((), name="reward_moments")
-            self._used = [*self._used, *self._normalizers[_REWARDS].weights]
+            self.normalizers[_REWARDS] = RunningMoments((), name="reward_moments")
+            self._used = [*self._used, *self.normalizers[_REWARDS].weights]
 
     def variables(self) -> list[keras.Variable]:
         return [*super().variables(), *self._used]
 
-    def make_worker(self, index: int) -> Worker:
+    def prepare(self) -> None:
         self.published = self.read_weights()
-        return super().make_worker(index)
 
     def begin(self, state: WorkerState) -> WorkerState:
         batch = self.world.batch
@@ -67,7 +64,7 @@ class ActorCriticTrainer(WorldTrainer):
         return keras.StatelessScope(list(zip(self._used, weights, strict=True)))
 
     def gather(self, state: WorkerState, seed: tf.Tensor, keep_outputs: bool = False) -> Gathered:
-        """Rolls out."""
+        """Rolls out. With `keep_outputs`, the rollout's extras hold the network's."""
         settings, policy, env, draws = self.settings, self.policy, self.world.env, Draws(seed)
 
         def act(observation: Any, memory: Any, noise: tf.Tensor) -> tuple[tf.Tensor, Any, Acted]:
@@ -75,24 +72,24 @@ class ActorCriticTrainer(WorldTrainer):
             action = policy.distribution.sample(outputs, noise)
             return action, memory, Acted(memory, outputs if keep_outputs else ())
 
-        uniform = draws.uniform([settings.rollout_steps, self.world.batch, policy.distribution.size])
+        uniform = draws.uniform(
+            [settings.rollout_steps, self.world.batch, policy.distribution.size]
+        )
         noise = policy.distribution.noise(uniform)
-        env_state, memory, rollout = rollouts.unroll(env, state.env, state.memory, act, noise, draws)
+        env_state, memory, rollout = rollouts.unroll(
+            env, state.env, state.memory, act, noise, draws
+        )
         table, episode = rollouts.episode_table(rollout, self.tags, len(env.tasks), state.episode)
 
-        rewards, discounted = rollout.reward, state.discounted
-        measured = dict(rollout.observation) if self._normalizers.keys() - {_REWARDS} else {}
+        rewards, discounted, measured = rollout.reward, state.discounted, {}
         if settings.clip_rewards:
             rewards = tf.clip_by_value(rewards, -1, 1)
         if settings.normalize_rewards:
             decays = tf.where(rollout.forget, 0.0, settings.discount)
             measured[_REWARDS], discounted = returns.running_sums(rewards, decays, discounted)
-        moments = {
-            name: Moments.of(*nests.merge_time((measured[name], rollout.valid)))
-            for name in self._normalizers
-        }
+        moments = self.moments(rollout, **measured)
         if settings.normalize_rewards:  # With this rollout's own, so that the first is scaled too.
-            rewards = self._normalizers[_REWARDS].moments().merged(moments[_REWARDS]).scaled(rewards)
+            rewards = self.normalizers[_REWARDS].moments().merged(moments[_REWARDS]).scaled(rewards)
         state = WorkerState(env_state, episode, memory, discounted)
         return Gathered(state, rollout._replace(reward=rewards), moments, table)
 
@@ -132,10 +129,6 @@ class ActorCriticTrainer(WorldTrainer):
         if self.settings.normalize_advantages:
             return policy_gradient.standardized(advantages, weights)
         return advantages
-
-    def absorb(self, moments: Mapping[str, Moments]) -> None:
-        for name, batch in moments.items():
-            self._normalizers[name].absorb(batch)
 
     def _bootstraps(self, rollout: Rollout, wanted: tf.Tensor) -> tf.Tensor:
         """`[T, B]` the value of the next observation where `wanted`, and 0 elsewhere.

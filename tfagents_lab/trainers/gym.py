@@ -70,7 +70,8 @@ class GymWorld(World):
         )
         self.policy = Policy(network, distribution)
         self.example_inputs = {
-            name: tf.zeros([1, *leaf.shape], leaf.dtype) for name, leaf in observations.leaves.items()
+            name: tf.zeros([1, *leaf.shape], leaf.dtype)
+            for name, leaf in observations.leaves.items()
         } | ({"memory": self.policy.blank_memory(1)} if network.memory_size else {})
         network.build({name: tuple(each.shape) for name, each in self.example_inputs.items()})
 
@@ -112,7 +113,9 @@ class GymWorld(World):
 
     def inputs_of(self, observation: Any, action_mask: Any) -> dict[str, Any]:
         space = self.tasks.observations.space
-        if self._settings.action_mask and not (isinstance(observation, dict) and MASK in observation):
+        if self._settings.action_mask and not (
+            isinstance(observation, dict) and MASK in observation
+        ):
             if action_mask is None:
                 raise InputError("This run was trained with --action_mask, so give action_mask.")
             observation = {"observation": observation, MASK: np.hstack(action_mask)}
@@ -135,7 +138,9 @@ class GymWorld(World):
             seed, player = self._contestant(stream)
             with contextlib.closing(self.tasks.open(np.full(size, task))) as batch:
                 seeds = list(range(seed, seed + size))
-                played.append(episodes.play(batch, seeds, player, count, self._settings.evaluation_cap))
+                played.append(
+                    episodes.play(batch, seeds, player, count, self._settings.evaluation_cap)
+                )
         return played
 
     def _film(self, folder: Path) -> None:
@@ -163,14 +168,21 @@ class GymWorld(World):
     def _encoder(self, make: Callable[[gymnasium.Space], keras.Layer] | None) -> keras.Layer | None:
         if not (name := self._settings.encoder):
             return None
-        make = _given(make, "encoder") if name == FROM_PYTHON else user_function("encoder", name)
-        encoder = make(self.tasks.observations.space)
+        encoder = user_function("encoder", name, make)(self.tasks.observations.space)
         if not isinstance(encoder, keras.Layer):
             raise InputError(f"--encoder={name} returned {encoder!r}, not a Keras layer or model.")
         return encoder
 
 
-def user_function(flag: str, name: str) -> Callable[..., Any]:
+def user_function(flag: str, name: str, given: Any) -> Callable[..., Any]:
+    """The function that a flag names, or the one that was `given` to the Python API."""
+    if name == FROM_PYTHON:
+        if given is None:
+            raise InputError(
+                f"This run's {flag} is a function that was passed to tfagents_lab.api.train. Use "
+                f"the Python API, and pass it again as {flag}=."
+            )
+        return given
     try:
         function = pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
@@ -184,17 +196,8 @@ def _recipes(settings: WorldSettings, factory: Any) -> list[recipes.Recipe]:
     if not settings.env_ids:
         raise InputError("Give --env, such as --env=CartPole-v1 or --env=navigation.")
     if settings.env == FROM_PYTHON:
-        sources = {"env": _given(factory, "env")}
+        sources = {"env": user_function("env", FROM_PYTHON, factory)}
     else:
         sources = {spec.id: spec for spec in map(recipes.find, settings.env_ids)}
     keywords = parse_keywords(settings.env_kwargs)
     return [recipes.Recipe(*pair, keywords, settings.action_mask) for pair in sources.items()]
-
-
-def _given(function: Any, name: str) -> Any:
-    if function is None:
-        raise InputError(
-            f"This run's {name} is a function that was passed to tfagents_lab.api.train. Use the "
-            f"Python API, and pass it again as {name}=."
-        )
-    return function

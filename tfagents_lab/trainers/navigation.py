@@ -12,20 +12,25 @@ import numpy as np
 import tensorflow as tf
 
 from tfagents_lab import files
-from tfagents_lab.config.navigation import NavigationSettings
+from tfagents_lab.config.world import WorldSettings
 from tfagents_lab.envs.navigation.atlas import Atlas
 from tfagents_lab.envs.navigation.recorder import scenes_of
 from tfagents_lab.envs.navigation.scene import ACTIONS
 from tfagents_lab.envs.navigation.targets import TEST, TRAIN, VALIDATION, Target, choose_targets
 from tfagents_lab.envs.navigation.tensor_env import NavigationEnv, Sight
 from tfagents_lab.envs.navigation.video import save_gif
-from tfagents_lab.envs.navigation.walks import Course, Measure, Walks
+from tfagents_lab.envs.navigation.walks import Course, Walks
 from tfagents_lab.errors import InputError
+from tfagents_lab.losses import imitation
+from tfagents_lab.networks.distributions import Categorical
 from tfagents_lab.networks.metric import MetricNetwork
 from tfagents_lab.networks.siamese import SiameseNetwork
 from tfagents_lab.networks.whitening import Whitening
 from tfagents_lab.runtime.compiled import Compiled
-from tfagents_lab.runtime.contract import Evaluation
+from tfagents_lab.runtime.contract import Evaluation, Scalars, Validation
+from tfagents_lab.trainers.policy import Policy
+from tfagents_lab.trainers.rollouts import LENGTH, LOSS, RETURN, SIMILARITY, SUCCESS
+from tfagents_lab.trainers.world import World
 
 _log = logging.getLogger(__name__)
 
@@ -35,15 +40,18 @@ _EPISODES_PER_VIDEO = 3
 _VALIDATION_STREAM, _EVALUATION_STREAM, _VIDEO_STREAM = range(3)
 
 
-class NavigationWorld:
-    """`settings` also has the run's `seed`. With `every_goal` the expert can lead anywhere."""
+class NavigationWorld(World):
+    outcome = SUCCESS
 
-    def __init__(self, settings: Any, every_goal: bool = False) -> None:
-        self._settings: NavigationSettings = settings
-        self._seed: int = settings.seed
+    def __init__(self, settings: WorldSettings, critic: bool) -> None:
+        if critic and settings.network == "metric":
+            raise InputError("--network=metric learns from an expert. Use --trainer=dagger.")
+        self._settings = settings
         scenes = scenes_of(settings)
         targets = choose_targets(scenes, settings)
-        self.atlas = Atlas(scenes, targets, every_goal or settings.train_on_all_targets)
+        swapping = getattr(settings, "encourage_symmetry", False)  # Any view may become a goal.
+        self.atlas = Atlas(scenes, targets, swapping or settings.train_on_all_targets)
+        self.batch = max(settings.envs_per_worker, len(scenes))
         self._whitening = self._fit_whitening()
         size = settings.whiten or scenes[0].features.shape[2]
         self.example_inputs = {
@@ -51,7 +59,8 @@ class NavigationWorld:
             "target": tf.zeros([1, size]),
             "scene": tf.zeros([1], tf.int32),
         }
-        self.network = self._make_network()
+        self.network = self._make_network(critic)
+        self.policy = Policy(self.network, Categorical([len(ACTIONS)]))
         self.network.build({name: tuple(x.shape) for name, x in self.example_inputs.items()})
         self._logits = Compiled(
             lambda *sight: self.network(self.env.inputs(Sight(*sight)))["logits"],
@@ -91,13 +100,20 @@ class NavigationWorld:
             for name in ("train_on_all_targets", "feature_variants", "features")
         }
 
-    def validation_walks(self, episodes: int, measure: Measure) -> tuple[tuple[str, ...], Walks]:
-        """The validation tasks and their episodes. If there are none, training targets stand in."""
-        targets = self._targets(VALIDATION)
+    def validate(self, episodes: int, tags: Sequence[str]) -> Validation:
+        """The SPL on the validation targets. If there are none, training targets stand in."""
+        targets, measure = self._targets(VALIDATION), _against_expert if LOSS in tags else None
         walks = self._walk(
             targets or self._targets(TRAIN), episodes, _VALIDATION_STREAM, measure=measure
         )
-        return tuple(target.task for target in targets), walks
+        figures = {RETURN: walks.returns, LENGTH: walks.length, SUCCESS: walks.success}
+        if measure:
+            similarity, figures[LOSS] = walks.measured.T
+            figures[SIMILARITY] = similarity / walks.length
+        means = np.stack([figures[tag].reshape(-1, episodes).mean(axis=1) for tag in tags], axis=1)
+        tasks = tuple(target.task for target in targets)
+        scalars = [Scalars(tasks, tuple(tags), means, np.ones(len(tasks)))] if tasks else []
+        return Validation(float(walks.spl.mean()), scalars)
 
     def evaluate(self, episodes: int, videos: Path | None) -> Evaluation:
         """`unseen_` marks the test targets, or if there are none, the validation targets."""
@@ -139,6 +155,26 @@ class NavigationWorld:
                 self._film(targets, videos, split)
         return Evaluation(summary, tasks)
 
+    def inputs_of(self, observation: Any, action_mask: Any) -> dict[str, Any]:
+        if action_mask is not None:
+            raise InputError("A navigation policy takes no action_mask.")
+        size, history = self.atlas.scenes[0].features.shape[2], self._settings.history
+        try:
+            views = np.array(observation["views"], np.float32).reshape(1, history, size)
+            target = np.array(observation["target"], np.float32).reshape(1, size)
+            scene = np.array([range(len(self.atlas.scenes))[observation["scene"]]], np.int32)
+        except (LookupError, TypeError, ValueError) as error:
+            raise InputError(
+                f"Expected views [{history}, {size}], a target [{size}] and a scene's index, as "
+                f"TargetNavigation-v0 gives them: {error}"
+            ) from error
+        if self._whitening:
+            views, target = self._whitening(views), self._whitening(target)
+        return {"views": views, "target": target, "scene": scene}
+
+    def action_of(self, actions: np.ndarray) -> int:
+        return int(actions[0])
+
     def _film(self, targets: Sequence[Target], folder: Path, split: str) -> None:
         """One episode for each of a scene's first targets, whatever its outcome."""
         for index, scene in enumerate(self.atlas.scenes):
@@ -155,7 +191,7 @@ class NavigationWorld:
             _log.info("Saved %s", path)
 
     def _walk(self, targets: Sequence[Target], episodes: int, stream: int, **options: Any) -> Walks:
-        temperature = self._settings.evaluation_temperature
+        temperature = self._settings.temperature
         return self._course(stream).walk(
             self._goals(targets, episodes), self._policy, temperature, **options
         )
@@ -175,8 +211,8 @@ class NavigationWorld:
             self.atlas,
             settings.feature_variants,
             settings.history,
-            settings.evaluation_steps,
-            (self._seed, stream),
+            settings.evaluation_cap,
+            (settings.seed, stream),
         )
 
     def _goals(self, targets: Sequence[Target], episodes: int) -> np.ndarray:
@@ -203,12 +239,22 @@ class NavigationWorld:
         whitening.adapt(self._features().reshape(-1, size))
         return whitening
 
-    def _make_network(self) -> keras.Model:
+    def _make_network(self, critic: bool) -> keras.Model:
         settings = self._settings
         if settings.network == "metric":
             return MetricNetwork(len(ACTIONS), settings.width, settings.embedding, name="network")
         names = [scene.name for scene in self.atlas.scenes]
-        return SiameseNetwork(names, len(ACTIONS), settings.width, name="network")
+        return SiameseNetwork(names, len(ACTIONS), settings.width, critic, name="network")
+
+
+_compare = Compiled(
+    lambda *pair: tf.stack([imitation.similarity(*pair), imitation.cross_entropy(*pair)], axis=-1),
+    any_batch_size=True,
+)
+
+
+def _against_expert(logits: np.ndarray, expert: np.ndarray) -> np.ndarray:
+    return _compare(tf.constant(logits), tf.constant(expert)).numpy()
 
 
 def _checksum(*arrays: np.ndarray) -> str:

@@ -78,9 +78,10 @@ class PPO(ActorCriticTrainer):
         if self.policy.memory_size:
             sequences = nests.swap_axes(sequences)
         else:
-            sequences = tf.nest.map_structure(lambda leaf: leaf[:, None], nests.merge_time(sequences))
-        steps = tf.math.count_nonzero(rollout.valid)
-        return after, _Experience(sequences, state.memory, moments), table, steps
+            sequences = tf.nest.map_structure(
+                lambda leaf: leaf[:, None], nests.merge_time(sequences)
+            )
+        return after, _Experience(sequences, state.memory, moments), table, rollout.steps
 
     def _epochs(
         self, experiences: Sequence[_Experience], seed: tf.Tensor, coefficients: tf.Tensor
@@ -102,7 +103,8 @@ class PPO(ActorCriticTrainer):
             self.absorb(experience.moments)
         shares = policy_gradient.shares(sequences.valid)
         unexplained, total = (
-            policy_gradient.variance(each, shares) for each in (sequences.advantage, sequences.target)
+            policy_gradient.variance(each, shares)
+            for each in (sequences.advantage, sequences.target)
         )
         figures["Explained Variance"] = tf.math.divide_no_nan(total - unexplained, total)
         return self.read_weights(), figures

@@ -35,6 +35,11 @@ class Rollout(NamedTuple):
         return self.terminated | self.truncated
 
     @property
+    def steps(self) -> tf.Tensor:
+        """How many count towards the budget."""
+        return tf.reduce_sum(tf.cast(self.valid, tf.float32))
+
+    @property
     def forget(self) -> tf.Tensor:
         """Where the next step begins an episode, or only resets."""
         return self.ended | ~self.valid

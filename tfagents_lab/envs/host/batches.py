@@ -93,7 +93,9 @@ class Native(Batch):
                 finals = [info["final_obs"][row] for row in rows]
                 reached = self._observations.with_rows(following, rows, finals)
             else:
-                following = self._observations.copy(self._env.reset(options={"reset_mask": ended})[0])
+                following = self._observations.copy(
+                    self._env.reset(options={"reset_mask": ended})[0]
+                )
         return Stepped(following, reward, terminated, truncated, reached, valid.copy())
 
     def close(self) -> None:

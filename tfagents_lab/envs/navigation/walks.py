@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from tfagents_lab.envs.navigation.atlas import Atlas
+from tfagents_lab.envs.navigation.rewards import COLLISION, GOAL, STEP
 
 # From views `[B, H]` and targets `[B]`, as rows of the feature table, to logits `[B, A]`.
 Policy = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -20,6 +21,7 @@ class Walks:
     length: np.ndarray
     success: np.ndarray
     shortest: np.ndarray
+    collisions: np.ndarray
     measured: np.ndarray  # [E, M]
     routes: list[list[int]]  # The states passed, if asked for.
 
@@ -27,6 +29,11 @@ class Walks:
     def spl(self) -> np.ndarray:
         """Success weighted by path length (Anderson et al., 2018)."""
         return self.success * self.shortest / self.length
+
+    @property
+    def returns(self) -> np.ndarray:
+        others = self.length - self.success - self.collisions
+        return self.success * GOAL + self.collisions * COLLISION + others * STEP
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,7 +66,7 @@ class Course:
         shortest = atlas.distances[atlas.pair(goals, state)]
         views, target = np.repeat(look(state)[:, None], self.history, axis=1), look(goals)
         length, live = np.zeros(len(goals), int), np.arange(len(goals))
-        measured = np.zeros((len(goals), 0))
+        collisions, measured = np.zeros(len(goals), int), np.zeros((len(goals), 0))
         routes = [[start] for start in state.tolist()] if keep_routes else []
         for step in range(self.cap):
             logits = policy(views, target[live])
@@ -68,7 +75,9 @@ class Course:
                 measured = measured if step else np.zeros((len(goals), figures.shape[1]))
                 measured[live] += figures
             action = np.argmax(logits + temperature * random.gumbel(size=logits.shape), axis=1)
-            state[live] = atlas.successors[state[live], action]
+            reached = atlas.successors[state[live], action]
+            collisions[live] += reached == state[live]
+            state[live] = reached
             length[live] += 1
             for episode in live if keep_routes else ():
                 routes[episode].append(int(state[episode]))
@@ -76,7 +85,7 @@ class Course:
             views = np.column_stack([views[:, 1:], look(state[live])])[going]
             if not len(live := live[going]):
                 break
-        return Walks(length, state == goals, shortest, measured, routes)
+        return Walks(length, state == goals, shortest, collisions, measured, routes)
 
     def random_policy(self, views: np.ndarray, target: np.ndarray) -> np.ndarray:
         return np.zeros((len(views), self.atlas.successors.shape[1]))
