@@ -5,10 +5,12 @@ installed, so every function works in a notebook and on any thread.
 """
 
 import concurrent.futures
+import contextlib
 import dataclasses
 import os
+import random
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import gymnasium
@@ -126,7 +128,7 @@ def load(
     """The policy of a checkpoint, which acts as in `evaluate` with these flags."""
     settings, request, parts = _open(run_dir, flags, env=env, encoder=encoder)
     placement = evaluation.placement(settings)
-    with placement.entered():
+    with placement.entered(), _keeping_global_seeds():
         trainer, step, _ = evaluation.load(settings, request.checkpoint, **parts)
     if not isinstance(trainer, WorldTrainer):
         raise InputError(f"--trainer={settings.trainer} has no policy to act with.")
@@ -183,6 +185,17 @@ def _set_up(settings: RunSettings, functions: dict[str, Any]) -> dict[str, Any]:
 def _marked(settings: RunSettings, parts: dict[str, Any]) -> RunSettings:
     marks: dict[str, Any] = dict.fromkeys(parts, FROM_PYTHON)
     return dataclasses.replace(settings, **marks)
+
+
+@contextlib.contextmanager
+def _keeping_global_seeds() -> Iterator[None]:
+    """Building a trainer seeds Python's and NumPy's generators, which are the caller's too."""
+    python, numpy = random.getstate(), np.random.get_state()
+    try:
+        yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)
 
 
 def _arguments(flags: dict[str, Any]) -> list[str]:

@@ -17,6 +17,7 @@ from tfagents_lab.losses.imitation import cross_entropy
 from tfagents_lab.runtime import devices, loading
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.trainers.dagger import Dagger
+from tfagents_lab.trainers.navigation import NavigationWorld
 
 _STEPS_PER_UPDATE, _WARM_UP_SECONDS = 5, 1
 
@@ -25,6 +26,7 @@ def measure(threads: int, seconds: float) -> float:
     placement = devices.configure("cpu", threads)
     trainer = loading.build(commands.for_train(["--flagfile=navigation_dagger"]))
     assert isinstance(trainer, Dagger)
+    assert isinstance(trainer.world, NavigationWorld)
     atlas, network, updater = trainer.world.atlas, trainer.network, trainer.updater
     features = trainer.world.env.features
     goals = [atlas.state(target) for target in atlas.targets]

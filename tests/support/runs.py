@@ -1,4 +1,4 @@
-"""Reads run folders back, with TensorFlow's and TensorBoard's own readers."""
+"""Makes run folders, and reads them back with TensorFlow's and TensorBoard's own readers."""
 
 import csv
 import json
@@ -6,6 +6,9 @@ import json
 import numpy as np
 import tensorflow as tf
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from tfagents_lab.config import commands
+from tfagents_lab.runtime import evaluation, training
 
 
 def record(run_dir):
@@ -46,3 +49,11 @@ def board(run_dir, task=""):
     """Without purging, so that it shows every point that is on disk."""
     folder = str(run_dir / "summaries" / task)
     return EventAccumulator(folder, {"scalars": 0}, purge_orphaned_data=False).Reload()
+
+
+def train(run_dir, *flags):
+    return training.train(commands.for_train([*flags, f"--run_dir={run_dir}"]))
+
+
+def evaluate(run_dir, *flags):
+    return evaluation.evaluate(*commands.for_evaluate([f"--run_dir={run_dir}", *flags]))

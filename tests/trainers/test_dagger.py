@@ -6,12 +6,14 @@ import pytest
 from PIL import Image
 
 from tests.support import processes, runs
+from tests.support.runs import evaluate
 from tests.support.scenes import write_dump
 from tfagents_lab.config import commands
 from tfagents_lab.errors import InputError, RunError
-from tfagents_lab.runtime import evaluation, training
-from tfagents_lab.trainers.dagger import EPISODE_TAGS, expert_share
+from tfagents_lab.runtime import training
+from tfagents_lab.trainers.dagger import expert_share
 
+EPISODE_TAGS = ("Episode Length", "Episode Pi Similarity", "Episode Loss", "Episode Success")
 SMALL = (
     *("--flagfile=navigation_dagger", "--whiten=24", "--width=48", "--envs_per_worker=32"),
     *("--targets=hall:1,14,kitchen:3,40", "--validation_targets=hall:20", "--diffidence=500"),
@@ -21,13 +23,7 @@ SMALL = (
 
 
 def train(scenes, run_dir, *flags):
-    training.train(
-        commands.for_train([*SMALL, f"--scenes={scenes}", f"--run_dir={run_dir}", *flags])
-    )
-
-
-def evaluate(run_dir, *flags):
-    return evaluation.evaluate(*commands.for_evaluate([f"--run_dir={run_dir}", *flags]))
+    runs.train(run_dir, *SMALL, f"--scenes={scenes}", *flags)
 
 
 @pytest.fixture(scope="module")

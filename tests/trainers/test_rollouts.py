@@ -2,7 +2,6 @@ import numpy as np
 import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
-from hypothesis.extra.numpy import arrays
 
 from tfagents_lab.envs.tensor_env import TensorEnv, Transition
 from tfagents_lab.runtime.compiled import Compiled
@@ -32,27 +31,24 @@ class Counter(TensorEnv):
 def test_no_transition_joins_two_episodes():
     @Compiled
     def unroll(state, seed):
-        return rollouts.unroll(Counter(), state, lambda *_: (0, ()), tf.zeros([5, 2]), Draws(seed))
+        def act(observation, memory, noise):
+            return tf.zeros(2), memory + 1, memory
 
-    state, rollout = unroll(tf.zeros(2), Stream(0, 0).seed(0))
+        return rollouts.unroll(Counter(), state, state, act, tf.zeros([5, 2]), Draws(seed))
+
+    state, memory, rollout = unroll(tf.zeros(2), Stream(0, 0).seed(0))
     assert rollout.observation.numpy().T.tolist() == [[0, 1, 0, 1, 0], [0, 1, 2, 0, 1]]
     assert rollout.next_observation.numpy().T.tolist() == [[1, 2, 1, 2, 1], [1, 2, 3, 1, 2]]
     assert np.argwhere(rollout.terminated).tolist() == [[1, 0], [3, 0]]
     assert np.argwhere(rollout.truncated).tolist() == [[2, 1]]
     assert state.numpy().tolist() == [1, 2]
-    table = rollouts.by_task(rollout.next_observation[..., None], rollout, tasks=2)
-    assert table.numpy().tolist() == [[4, 2], [3, 1]]
+    np.testing.assert_array_equal(rollout.extras, rollout.observation)  # Memory was cleared.
+    np.testing.assert_array_equal(memory, state)
 
-
-@given(arrays(np.float32, (6, 3, 2), elements=st.integers(-9, 9)), arrays(bool, (5, 3)))
-def test_episode_totals_equal_a_plain_loop(values, ended):
-    running, values = values[0].copy(), values[1:]
-    totals, carried = rollouts.episode_totals(*map(tf.constant, (values, ended, running)))
-    for time in range(5):
-        running += values[time]
-        np.testing.assert_array_equal(totals[time][ended[time]], running[ended[time]])
-        running[ended[time]] = 0
-    np.testing.assert_array_equal(carried, running)
+    tags = rollouts.LENGTH, rollouts.RETURN, rollouts.SUCCESS
+    table, carried = rollouts.episode_table(rollout, tags, 2, tf.constant([[10.0, 20], [0, 0]]))
+    assert table.numpy().tolist() == [[14, 22, 2, 2], [3, 3, 0, 1]]
+    assert carried.numpy().tolist() == [[1, 0], [2, 1]]
 
 
 @given(st.lists(st.integers(1, 7), min_size=1, max_size=6))

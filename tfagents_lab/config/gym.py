@@ -20,7 +20,8 @@ def parse_keywords(text: str) -> dict[str, Any]:
             raise ValueError('expected a dictionary such as {"gravity": 5}')
         return keywords
     pairs = [item.partition("=") for item in re.split(r",(?=\s*\w+\s*=)", text) if item]
-    if not all(name.strip().isidentifier() and equals for name, equals, _ in pairs):
+    spaced = re.search(r"=[^,'\"]*[^,\s]\s+\w+=", text)  # `a=1 b=2` would set `a` alone.
+    if spaced or not all(name.strip().isidentifier() and equals for name, equals, _ in pairs):
         raise ValueError("expected names and values, as map_name=8x8,is_slippery=false")
     return {name.strip(): _literal(value.strip(" ,")) for name, _, value in pairs}
 

@@ -57,6 +57,10 @@ class WorldSettings(NavigationSettings, GymSettings, OptimizerSettings, RunSetti
             foreign = option.name in (self.gym_only if navigating else self.navigation_only)
             if foreign and self.env and getattr(self, option.name) != option.default:
                 raise InputError(f"--{option.name} does not apply to --env={self.env}. Remove it.")
+        if self.stop_at_return is not None and self.validate_every == 0:
+            raise InputError(
+                "--stop_at_return needs validation, which --validate_every=0 turns off."
+            )
 
     @property
     def env_ids(self) -> list[str]:

@@ -129,7 +129,7 @@ class Actions:
         return np.minimum(np.maximum(scaled, self._low), self._high)
 
     def from_env(self, actions: Sequence[Any]) -> np.ndarray:
-        """The inverse of `to_env`. Actions outside a Box are clipped, and other bad ones refused."""
+        """The inverse of `to_env`. It clips actions outside a Box, and refuses other bad ones."""
         given = np.array(actions, float).reshape(len(actions), *self._shape)
         if not np.isfinite(given).all():
             raise ValueError(f"an action is not finite: {given.tolist()}")

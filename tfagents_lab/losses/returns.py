@@ -6,7 +6,7 @@ import tensorflow as tf
 def discounted_sums(values: tf.Tensor, decays: tf.Tensor) -> tf.Tensor:
     """x[t] = values[t] + decays[t] x[t + 1], where x[T] = 0.
 
-    Each round doubles the steps that x[t] covers, so it takes log T rounds and no loop in the graph.
+    Each round doubles the steps that x[t] covers, so the graph has log T rounds and no loop.
     """
     length, reach = values.shape[0], 1
     while reach < length:

@@ -118,7 +118,7 @@ class ActorCritic(keras.Model):
         self, features: Sequence[tf.Tensor], inputs: Mapping[str, tf.Tensor]
     ) -> dict[str, tf.Tensor]:
         policy, *critic = (tower(each) for tower, each in zip(self.towers, features, strict=True))
-        outputs = {"value": tf.reshape(value, [-1]) for value in critic}
+        outputs = {"value": tf.reshape(critic[0], [-1])} if critic else {}
         if self._initial_log_std is not None:
             return outputs | {"mean": policy, "log_std": tf.zeros_like(policy) + self.log_std}
         for name in self._masks:
@@ -135,7 +135,7 @@ class ActorCritic(keras.Model):
 
 
 class _Tower(keras.layers.Layer):
-    """Dense layers with orthogonal kernels (Huang et al., 2022), after a `cell` that its owner runs."""
+    """Dense layers with orthogonal kernels, after a `cell` that its owner runs."""
 
     def __init__(
         self,

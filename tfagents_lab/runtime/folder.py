@@ -50,6 +50,13 @@ class RunFolder:
                 ) from None
             yield
 
+    def remove_if_unused(self) -> None:
+        """For the holder of the lock, if the run was refused before it wrote anything."""
+        with contextlib.suppress(OSError):
+            if [path.name for path in self.path.iterdir()] == [".lock"]:
+                (self.path / ".lock").unlink()
+                self.path.rmdir()
+
     def read_record(self) -> dict[str, Any]:
         """`run.json`, or nothing if it is missing or damaged: checkpoints stand without it."""
         try:

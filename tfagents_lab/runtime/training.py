@@ -56,8 +56,8 @@ def train(settings: RunSettings, stop: Stop | None = None, **parts: Any) -> Outc
             source = load_chosen(settings.resume_from)
             loading.restore(trainer, source, settings.resume_from)
         if not existed:  # So that bad input leaves no folder behind.
-            trainer.prepare()
             stack.enter_context(folder.locked())
+            stack.callback(folder.remove_if_unused)
 
         checkpoints = Checkpoints(folder.checkpoints)
         if own := _resume(trainer, folder, checkpoints, flags):
@@ -72,8 +72,7 @@ def train(settings: RunSettings, stop: Stop | None = None, **parts: Any) -> Outc
                 f"--resume_from is at step {source.step:,}. --steps is a total: raise it past that."
             )
 
-        if existed:
-            trainer.prepare()
+        trainer.prepare()
         start = own or source
         workers = [trainer.make_worker(index) for index in range(settings.workers)]
         with contextlib.ExitStack() as unstarted:  # Once the pool has the workers, it closes them.

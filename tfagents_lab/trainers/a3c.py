@@ -1,4 +1,4 @@
-"""A3C (Mnih et al., 2016): each worker takes its own rollout's gradient on a copy of the weights."""
+"""A3C (Mnih et al., 2016): each worker takes its rollout's gradient on a copy of the weights."""
 
 from collections.abc import Sequence
 from typing import Any

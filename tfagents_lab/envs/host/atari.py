@@ -18,7 +18,7 @@ _GAME_OPTIONS = ("repeat_action_probability", "full_action_space", "max_num_fram
 
 
 def register(env_id: str) -> None:
-    """Registers the games if the extra is installed. If not, an id that looks like one is refused."""
+    """Registers the games, or without the extra, refuses an id that looks like one."""
     try:
         ale_py = importlib.import_module("ale_py")
     except ImportError as error:

@@ -1,0 +1,105 @@
+"""Stable-Baselines3, with its defaults for A2C and RL Baselines3 Zoo's settings for PPO."""
+
+import argparse
+import math
+from pathlib import Path
+from typing import Any
+
+import ale_py
+import torch
+from stable_baselines3 import A2C, PPO
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.env_util import make_atari_env, make_vec_env
+from stable_baselines3.common.evaluation import evaluate_policy
+from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecFrameStack
+
+from scripts.benchmarks.peers.metrics import Metrics
+
+_POINTS, _VALIDATIONS = 200, 10  # In a run, as in ours.
+
+
+def make_model(flags: argparse.Namespace) -> Any:
+    vectors = {
+        "n_envs": flags.envs,
+        "seed": flags.seed,
+        "vec_env_cls": SubprocVecEnv if flags.subprocesses else DummyVecEnv,
+    }
+    common = {"n_steps": flags.rollout_steps, "seed": flags.seed, "device": "cpu"}
+    if flags.agent == "pong_ppo":
+        ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
+        return PPO(
+            "CnnPolicy",
+            VecFrameStack(make_atari_env("ale_py:PongNoFrameskip-v4", **vectors), 4),
+            batch_size=256,
+            n_epochs=4,
+            ent_coef=0.01,
+            learning_rate=lambda left: 2.5e-4 * left,
+            clip_range=lambda left: 0.1 * left,
+            **common,
+        )
+    env = make_vec_env("CartPole-v1", **vectors)
+    if flags.agent == "a2c":
+        return A2C("MlpPolicy", env, **common)
+    return PPO(
+        "MlpPolicy",
+        env,
+        batch_size=256,
+        n_epochs=20,
+        gamma=0.98,
+        gae_lambda=0.8,
+        learning_rate=lambda left: 1e-3 * left,
+        clip_range=lambda left: 0.2 * left,
+        **common,
+    )
+
+
+class Watcher(BaseCallback):
+    """Logs and validates between updates, and ends the run at its goal or time limit."""
+
+    def __init__(self, flags: argparse.Namespace) -> None:
+        super().__init__()
+        self._flags, self._metrics = flags, Metrics(flags.run_dir)
+        self._returns: list[float] = []
+        self._before, self._going = 0, True
+
+    def _on_step(self) -> bool:
+        self._returns += [i["episode"]["r"] for i in self.locals["infos"] if "episode" in i]
+        return self._going
+
+    def _on_rollout_start(self) -> None:
+        step, goal = self.model.num_timesteps, self._flags.stop_at_return
+        if self._due(_POINTS):
+            mean = sum(self._returns) / len(self._returns) if self._returns else math.nan
+            self._metrics.log(step, "Episode Return", mean)
+            self._returns.clear()
+        if goal is not None and self._due(_VALIDATIONS):
+            score = evaluate_policy(self.model, make_vec_env("CartPole-v1", 10), 10)[0]
+            self._metrics.log(step, "Validation Score", score)
+            self._going = score < goal
+        self._before = step
+        self._going &= self._metrics.seconds < 60 * self._flags.minutes
+
+    def _due(self, parts: int) -> bool:
+        every = math.ceil(self._flags.steps / parts)
+        return self.model.num_timesteps // every > self._before // every
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("agent", choices=("a2c", "ppo", "pong_ppo"))
+    for name in ("envs", "rollout_steps", "steps", "threads"):
+        parser.add_argument(f"--{name}", type=int, required=True)
+    parser.add_argument("--run_dir", type=Path, required=True)
+    parser.add_argument("--subprocesses", action="store_true")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--stop_at_return", type=float)
+    parser.add_argument("--minutes", type=float, default=math.inf)
+    flags = parser.parse_args()
+    torch.set_num_threads(flags.threads)
+    model = make_model(flags)
+    model.learn(flags.steps, Watcher(flags))
+    model.env.close()
+
+
+if __name__ == "__main__":
+    main()

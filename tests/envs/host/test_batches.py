@@ -1,0 +1,53 @@
+import contextlib
+
+import numpy as np
+import pytest
+
+from tests.support import worlds
+from tfagents_lab.envs.host import episodes, recipes
+from tfagents_lab.envs.host.tasks import Tasks
+
+
+def opened(name, vectorization, size=2, **keywords):
+    tasks = Tasks([recipes.Recipe(name, recipes.find(name), keywords)], vectorization)
+    return contextlib.closing(tasks.open(np.zeros(size, int)))
+
+
+@pytest.mark.parametrize(
+    ("vectorization", "name"),
+    [
+        *(("inline", "Count-v0"), ("subprocess", "Count-v0")),
+        *(("native", f"Count{mode}-v0") for mode in worlds.MODES),
+    ],
+)
+def test_no_transition_joins_two_episodes(vectorization, name):
+    with opened(name, vectorization) as batch:
+        observation, transitions = batch.reset([0, 1]), []
+        while len(transitions) < 7:
+            step = batch.step(np.zeros(2, np.int32))
+            if step.valid[1]:
+                seen = observation["observation"], step.next_observation["observation"]
+                transitions.append((*(each[1, 0] for each in seen), step.truncated[1]))
+            observation = step.observation
+    assert transitions == ([(0, 1, False), (1, 2, False), (2, 3, True)] * 3)[:7]
+
+
+def test_short_episodes_count_no_more_than_long_ones():
+    def push_left(observation, first):
+        return np.zeros(len(first), np.int32)
+
+    with opened("CartPole-v1", "inline", size=4) as batch:
+        together = episodes.play(batch, [5, 6, 7, 8], push_left, episodes=7, cap=500)
+    with opened("CartPole-v1", "inline", size=1) as batch:
+        alone = episodes.play(batch, [5], push_left, episodes=7, cap=500)
+    assert len(set(alone.lengths)) > 1
+    np.testing.assert_array_equal(together, alone)
+
+
+@pytest.mark.parametrize("vectorization", ["auto", "inline"])
+def test_atari_gives_stacked_frames_and_the_games_own_score(vectorization):
+    with opened("SpaceInvadersNoFrameskip-v4", vectorization) as batch:
+        frames = batch.reset([0, 1])["observation"]
+        rewards = [batch.step(np.ones(2, np.int32)).reward for _ in range(150)]
+    assert (frames.shape, frames.dtype) == ((2, 4, 84, 84), np.uint8)
+    assert np.max(rewards) >= 5

@@ -1,0 +1,87 @@
+import random
+import signal
+import subprocess
+import sys
+import time
+
+import gymnasium
+import numpy as np
+import pytest
+
+from tests.support import processes, runs, worlds
+from tfagents_lab import api
+
+
+def settings(run_dir, **flags):
+    fast = {"learning_rate": 5e-3, "rmsprop_decay": 0.9, "steps": 10_000, "deterministic": True}
+    return api.A3CSettings(run_dir=run_dir, **fast | flags)
+
+
+def play(agent, env, seed):
+    (observation, _), total, ended = env.reset(seed=seed), 0, False
+    agent.reset()
+    while not ended:
+        observation, reward, *flags, _ = env.step(agent.act(observation))
+        total, ended = total + reward, any(flags)
+    return total
+
+
+def test_a_factory_and_an_encoder_train_load_and_act(tmp_path):
+    functions = {"env": lambda: worlds.Recall(), "encoder": worlds.encoder}
+    chosen = settings(tmp_path, lstm=16, vectorization="subprocess", validate_every=0)
+    assert api.train(chosen, **functions).finished
+    assert api.evaluate(tmp_path, episodes=5, **functions)["summary"]["return"] == 4
+
+    random.seed(7), np.random.seed(7)
+    agent = api.load(tmp_path, **functions)
+    assert random.random() == random.Random(7).random()  # Loading reseeds nothing of the caller's.
+    assert np.random.random() == np.random.RandomState(7).random()
+    assert [play(agent, worlds.Recall(), seed) for seed in range(5)] == [4] * 5
+    with pytest.raises(api.InputError, match="Expected one observation of Box"):
+        agent.act(np.zeros((2, 3)))
+    with pytest.raises(api.InputError, match="pass it again as env="):
+        runs.evaluate(tmp_path)
+
+
+def test_a_navigation_policy_acts_in_the_gymnasium_world(scenes, tmp_path):
+    world = {"scenes": [scenes], "targets": "hall:1,kitchen:3", "history": 1}
+    small = {"whiten": 24, "envs_per_worker": 32, "steps": 6e4, "rmsprop_decay": 0.9}
+    api.train(
+        api.read_settings("navigation_dagger", run_dir=tmp_path, diffidence=0, **world, **small)
+    )
+    agent, env = (
+        api.load(tmp_path, checkpoint="best"),
+        gymnasium.make("TargetNavigation-v0", **world),
+    )
+    assert min(play(agent, env, seed) for seed in range(10)) > 9.7
+
+
+def test_a_background_run_stops_saved_and_leaves_signals_alone(tmp_path):
+    handler = signal.getsignal(signal.SIGINT)
+    training = api.start(settings(tmp_path, steps=10**9, summary_every=100), env=worlds.Match)
+    while training.running and not runs.logged_step(tmp_path):
+        time.sleep(0.05)
+    with pytest.raises(TimeoutError):
+        training.wait(timeout=0.01)
+    outcome = training.stop()
+    assert not outcome.finished and runs.saved_steps(tmp_path) == [outcome.step]
+    assert signal.getsignal(signal.SIGINT) is handler
+    with pytest.raises(api.InputError, match="must be a function"):
+        api.start(settings(tmp_path), env=worlds.Match()).wait()
+
+
+def test_a_background_run_is_saved_when_python_exits(tmp_path):
+    program = f"""
+import time, tensorflow as tf
+tf.constant(1) + 1  # As in a notebook, TensorFlow is already set up.
+from tests.support import runs, worlds
+from tfagents_lab import api
+settings = api.A3CSettings(run_dir={str(tmp_path)!r}, steps=10**9, summary_every=100)
+training = api.start(settings, env=worlds.Match)
+while training.running and not runs.logged_step(settings.run_dir):
+    time.sleep(0.05)
+"""
+    subprocess.run(
+        [sys.executable, "-c", program], env=processes.environment(), timeout=60, check=True
+    )
+    assert runs.record(tmp_path)["status"] == "interrupted" and runs.saved_steps(tmp_path)
