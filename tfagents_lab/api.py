@@ -80,9 +80,9 @@ class Training:
     """A run in the background. If Python exits first, it is saved and stopped."""
 
     def __init__(self, run: Callable[[Stop], Outcome]) -> None:
-        self._stop, pool = Stop(), concurrent.futures.ThreadPoolExecutor(1)
-        self._outcome = pool.submit(run, self._stop)
-        pool.shutdown(wait=False)
+        self._stop, self._outcome = Stop(), concurrent.futures.Future[Outcome]()
+        # Not an executor's thread, which Python would join before it ends the main one.
+        threading.Thread(target=self._run, args=[run], daemon=False).start()
         threading.Thread(target=self._stop_at_exit, daemon=True).start()
 
     @property
@@ -97,6 +97,12 @@ class Training:
         """Returns once the run is saved."""
         self._stop.request()
         return self.wait()
+
+    def _run(self, run: Callable[[Stop], Outcome]) -> None:
+        try:
+            self._outcome.set_result(run(self._stop))
+        except BaseException as error:
+            self._outcome.set_exception(error)
 
     def _stop_at_exit(self) -> None:
         threading.main_thread().join()

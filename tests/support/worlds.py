@@ -67,8 +67,8 @@ class Masked(Match):
         if by == "method":
             self.action_masks = self._mask
 
-    def reset(self, **options):
-        return super().reset(**options)[0], self._info()
+    def reset(self, *, seed=None, options=None):
+        return super().reset(seed=seed)[0], self._info()
 
     def step(self, action):
         assert self._mask()[action - 5], "a masked action was taken"

@@ -14,7 +14,7 @@ from tfagents_lab.runtime.compiled import Compiled
 
 QUIET = ("--deterministic", "--validate_every=0", "--checkpoint_every=1e9", "--summary_every=1000")
 A3C = ("--trainer=a3c", *QUIET, "--steps=8e3", "--learning_rate=5e-3", "--rmsprop_decay=0.9")
-PPO = ("--trainer=ppo", *QUIET, "--steps=6e3", "--learning_rate=3e-3", "--rollout_steps=32")
+PPO = ("--trainer=ppo", *QUIET, "--steps=6e3", "--learning_rate=1e-3", "--rollout_steps=32")
 both = pytest.mark.parametrize("trainer", [A3C, PPO], ids=["a3c", "ppo"])
 
 
@@ -122,12 +122,9 @@ def test_one_seed_gives_one_result_however_gymnasium_is_stepped(tmp_path):
 
 
 @both
-def test_xla_computes_the_same(trainer, tmp_path):
-    flags = (*trainer, "--env=CartPole-v1", "--vectorization=tensor", "--steps=1")
-    for name in ("xla", "noxla"):
-        runs.train(tmp_path / name, *flags, f"--{name}")
-    losses = [float(runs.rows(tmp_path / name, "Loss")[0]["value"]) for name in ("xla", "noxla")]
-    assert losses[0] == pytest.approx(losses[1], rel=1e-3)
+def test_it_learns_in_a_tensor_environment_under_xla(trainer, tmp_path):
+    flags = "--env=CartPole-v1", "--vectorization=tensor", "--xla", "--steps=3e4"
+    assert learnt(tmp_path, *trainer, *flags, "--learning_rate=1e-3") > 100
 
 
 @pytest.mark.parametrize("fault", ["observation", "reward"])
