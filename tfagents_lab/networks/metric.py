@@ -13,9 +13,9 @@ _SHARPNESS = 3.0  # Logits gained by an action that leads one step closer.
 class MetricNetwork(keras.Model):
     """Places each view at a point, and prefers the action whose move ends nearest the target.
 
-    Views and targets are placed by the same layers. A view that was only ever walked through
-    therefore has its place on the map when it first comes up as a target, which the siamese
-    network's free fusion layer does not bring about.
+    Views and targets are placed by the same layers. `move_error` ties each view to its neighbours,
+    so one that was only ever walked through has its place on the map when it first comes up as a
+    target. The siamese network's free fusion layer does not bring that about.
 
     Inputs: `views` `[B, H, F]`, of which the newest is used; `target` `[B, F]`.
     Outputs: `logits` `[B, actions]`; `distance` `[B]`, the estimated steps to the target.
