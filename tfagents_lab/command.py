@@ -6,7 +6,7 @@ import logging
 import os
 import sys
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NoReturn
 
@@ -46,15 +46,21 @@ def start_tensorflow(verbosity: int) -> None:
     if verbosity > 0:
         os.environ["TF_CPP_MIN_LOG_LEVEL"] = "0"
         return
-    # Its libraries write some lines as they load, before they read their log level.
-    stderr = os.dup(2)
+    with native_log_muted():
+        importlib.import_module("tensorflow")
+
+
+@contextlib.contextmanager
+def native_log_muted() -> Iterator[None]:
+    """For whatever may import TensorFlow, whose libraries write before they read their level."""
+    # Python's own messages still get through. This stays open, as log handlers may keep it.
+    sys.stderr = os.fdopen(os.dup(2), "w", buffering=1, errors="backslashreplace")
     try:
         with Path(os.devnull).open("wb") as nowhere:
             os.dup2(nowhere.fileno(), 2)
-        importlib.import_module("tensorflow")
+        yield
     finally:
-        os.dup2(stderr, 2)
-        os.close(stderr)
+        os.dup2(sys.stderr.fileno(), 2)
 
 
 class _Printer(logging.Handler):

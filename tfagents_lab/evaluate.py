@@ -11,7 +11,8 @@ from tfagents_lab.runtime.signals import Stop
 
 
 def main(arguments: Sequence[str], stop: Stop) -> int:
-    settings, request = commands.for_evaluate(arguments)
+    with command.native_log_muted():  # A user's trainer is imported for its flags.
+        settings, request = commands.for_evaluate(arguments)
     command.start_tensorflow(settings.verbosity)
     from tfagents_lab.runtime import evaluation
 

@@ -11,7 +11,8 @@ from tfagents_lab.runtime.signals import Stop
 
 
 def main(arguments: Sequence[str], stop: Stop) -> int:
-    settings = commands.for_train(arguments)
+    with command.native_log_muted():  # A user's trainer is imported for its flags.
+        settings = commands.for_train(arguments)
     command.start_tensorflow(settings.verbosity)
     from tfagents_lab.runtime.training import train
 
