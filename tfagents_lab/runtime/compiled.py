@@ -1,12 +1,17 @@
-"""Functions traced once into a graph, which any thread can then run without the GIL."""
+"""Functions traced once into a graph, which any thread can then run without the GIL.
+
+A small graph takes less time than `tf.function` needs to bind its arguments, hand it to a thread
+pool and rebuild its results, so all three are done more directly here.
+"""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import tensorflow as tf
 
 from tfagents_lab import callbacks
+from tfagents_lab.runtime.devices import SERIAL
 
 _TRACING = threading.RLock()  # Keras layers are not made for being traced by two threads.
 
@@ -21,22 +26,19 @@ class Compiled:
     def __init__(
         self, function: Callable[..., Any], *, any_batch_size: bool = False, xla: bool = False
     ) -> None:
-        self._function, self._free_axes = function, int(any_batch_size)
-        self._xla = xla
+        self._function, self._free_axes, self._xla = function, int(any_batch_size), xla
         self._concrete: Any = None
 
     def __call__(self, *arguments: Any) -> Any:
-        concrete = self._concrete or self.trace(*arguments)
+        if self._concrete is None:
+            self.trace(*arguments)
         tensors = [leaf for leaf in tf.nest.flatten(arguments) if leaf is not None]
         if (shapes := self._shapes_of(tensors)) != self._shapes:
             raise ValueError(f"Traced for the shapes {self._shapes}, but called with {shapes}.")
-        # Calling `concrete` itself binds a signature each time, which outlasts a small graph.
         try:
-            outputs = iter(concrete.inference_fn.call_flat(*tensors, *self._captured) or ())
+            return self._rebuild(iter(self._run(tensors + self._captured) or ()))
         except tf.errors.OpError as error:
             raise callbacks.original(error) from None
-        leaves = [next(outputs) if present else None for present in self._present]
-        return tf.nest.pack_sequence_as(concrete.structured_outputs, leaves)
 
     def trace(self, *arguments: Any) -> Any:
         with _TRACING:
@@ -47,10 +49,15 @@ class Compiled:
                 )
                 given = [leaf for leaf in tf.nest.flatten(arguments) if leaf is not None]
                 self._shapes, self._captured = self._shapes_of(given), concrete.captured_inputs
-                results = tf.nest.flatten(concrete.structured_outputs)
-                self._present = [leaf is not None for leaf in results]
+                self._name, self._types = concrete.name, [each.dtype for each in concrete.outputs]
+                self._rebuild = _rebuilder(concrete.structured_outputs)
                 self._concrete = concrete
         return self._concrete
+
+    def _run(self, tensors: list[tf.Tensor]) -> list[tf.Tensor] | None:
+        if SERIAL.get() and not self._xla:  # As an op, the graph stays on the calling thread.
+            return tf.raw_ops.StatefulPartitionedCall(args=tensors, Tout=self._types, f=self._name)
+        return self._concrete.inference_fn.call_flat(*tensors)
 
     def _dense(self, *arguments: Any) -> Any:
         """The results as plain tensors: an embedding's gradient comes as slices."""
@@ -59,11 +66,22 @@ class Compiled:
             self._function(*arguments),
         )
 
-    def _shapes_of(self, tensors: list[tf.Tensor]) -> list[list[int]]:
-        return [tensor.shape.as_list()[self._free_axes :] for tensor in tensors]
+    def _shapes_of(self, tensors: list[tf.Tensor]) -> list[tuple[int, ...]]:
+        return [tensor._shape_tuple()[self._free_axes :] for tensor in tensors]
 
     def _spec(self, tensor: Any) -> tf.TensorSpec | None:
         if tensor is None:
             return None
         shape = [None] * self._free_axes + tensor.shape.as_list()[self._free_axes :]
         return tf.TensorSpec(shape, tensor.dtype)
+
+
+def _rebuilder(nest: Any) -> Callable[[Iterator[tf.Tensor]], Any]:
+    """`tf.nest.pack_sequence_as` for one structure, whose None takes no tensor."""
+    if not tf.nest.is_nested(nest):
+        return (lambda _: None) if nest is None else next
+    if isinstance(nest, Mapping):
+        named = {key: _rebuilder(nest[key]) for key in sorted(nest)}
+        return lambda leaves: {key: part(leaves) for key, part in named.items()}
+    parts, make = list(map(_rebuilder, nest)), getattr(nest, "_make", type(nest))
+    return lambda leaves: make([part(leaves) for part in parts])

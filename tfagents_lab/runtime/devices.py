@@ -1,6 +1,7 @@
 """Turns `--device` into TensorFlow devices, and runs a thread's ops on one of them."""
 
 import contextlib
+import contextvars
 import dataclasses
 import os
 from collections.abc import Iterator
@@ -12,6 +13,8 @@ from tfagents_lab.errors import InputError
 # A running graph holds one of TensorFlow's threads for each function nested in it.
 _POOL_PER_THREAD, _SMALLEST_POOL = 4, 16
 
+SERIAL = contextvars.ContextVar("serial", default=False)  # Of the placement that was entered.
+
 
 @dataclasses.dataclass(frozen=True)
 class Placement:
@@ -22,8 +25,12 @@ class Placement:
     def entered(self) -> Iterator[None]:
         """Puts this thread's ops on the first device, unless an inner `tf.device` moves them."""
         executor = "SINGLE_THREADED_EXECUTOR" if self.serial else None
-        with tf.device(self.devices[0]), tf.experimental.function_executor_type(executor):
-            yield
+        before = SERIAL.set(self.serial)
+        try:
+            with tf.device(self.devices[0]), tf.experimental.function_executor_type(executor):
+                yield
+        finally:
+            SERIAL.reset(before)
 
     def of_worker(self, index: int) -> str:
         return self.devices[index % len(self.devices)]

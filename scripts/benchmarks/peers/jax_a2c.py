@@ -58,7 +58,7 @@ def train(envs: int, rollout_steps: int, steps: int, run_dir: Path) -> None:
             (observation, state), keys = world, jax.random.split(key, envs + 1)
             action = jax.random.categorical(keys[0], run_tower(weights["actor"], observation))
             step = jax.vmap(env.step, (0, 0, 0, None))(keys[1:], state, action, physics)
-            return step[:2], (observation, action, step[2], step[3])
+            return step[:2], (observation, action, step[2], step[3] | step[4])
 
         world, record = jax.lax.scan(act, world, jax.random.split(key, rollout_steps))
         changes, slots = optimizer.update(jax.grad(loss)(weights, record, world[0]), slots)
