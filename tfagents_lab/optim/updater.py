@@ -7,6 +7,7 @@ import keras
 import tensorflow as tf
 
 from tfagents_lab.config.optimizer import OptimizerSettings
+from tfagents_lab.optim.adam import FusedAdam
 from tfagents_lab.optim.rmsprop import RMSProp
 
 
@@ -84,7 +85,7 @@ def _make_optimizer(settings: OptimizerSettings, name: str) -> keras.optimizers.
         )
     if settings.optimizer == "sgd":
         return keras.optimizers.SGD(momentum=settings.momentum, **common)
-    return keras.optimizers.Adam(
+    return FusedAdam(
         beta_1=settings.beta1,
         beta_2=settings.beta2,
         epsilon=settings.epsilon,

@@ -55,6 +55,5 @@ class HostEnv(BatchEnv):
         following, reward, terminated, truncated, reached, valid = self._batches[int(worker)].step(
             actions
         )
-        # TensorFlow may write over an array that it is given, so it gets none twice.
-        copies = [array.copy() for array in reached.values()]
-        return [*following.values(), reward, terminated, truncated & ~terminated, *copies, valid]
+        flags = terminated, truncated > terminated
+        return [*following.values(), reward, *flags, *reached.values(), valid]

@@ -39,7 +39,7 @@ class Inline(Batch):
     def __init__(self, recipe: Recipe, count: int, render_mode: str | None = None) -> None:
         self.envs = [recipe.make(render_mode) for _ in range(count)]
         self._observations = Observations(self.envs[0].observation_space)
-        self._actions = Actions(self.envs[0].action_space)
+        self._actions, self._valid = Actions(self.envs[0].action_space), np.ones(count, bool)
 
     def reset(self, seeds: Sequence[int]) -> Arrays:
         for env, seed in zip(self.envs, seeds, strict=True):
@@ -54,13 +54,13 @@ class Inline(Batch):
         sent = legal.tolist() if legal.ndim == 1 and self._actions.sizes else legal
         results = [env.step(action) for env, action in zip(self.envs, sent, strict=True)]
         observations, rewards, *flags, _ = zip(*results, strict=True)
-        terminated, truncated = np.array(flags, bool).reshape(2, -1)
+        terminated, truncated = (np.fromiter(map(bool, each), bool) for each in flags)
         following = reached = self._observations.stack(observations)
-        if ended := np.flatnonzero(terminated | truncated).tolist():
+        if ended := [row for row, result in enumerate(results) if result[2] or result[3]]:
             firsts = [self.envs[row].reset()[0] for row in ended]
             following = self._observations.with_rows(reached, ended, firsts)
         reward = np.array(rewards, np.float32).reshape(len(results))
-        return Stepped(following, reward, terminated, truncated, reached, np.ones_like(terminated))
+        return Stepped(following, reward, terminated, truncated, reached, self._valid)
 
     def close(self) -> None:
         for env in self.envs:
@@ -96,7 +96,7 @@ class Native(Batch):
                 following = self._observations.copy(
                     self._env.reset(options={"reset_mask": ended})[0]
                 )
-        return Stepped(following, reward, terminated, truncated, reached, valid.copy())
+        return Stepped(following, reward, terminated, truncated, reached, valid)
 
     def close(self) -> None:
         self._env.close()

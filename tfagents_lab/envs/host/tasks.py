@@ -81,6 +81,6 @@ class _Checked(Batch):
 
     def _check(self, arrays: Arrays) -> None:
         for name, array in arrays.items():
-            if array.dtype.kind == "f" and not np.isfinite(array).all():
+            if array.dtype.kind == "f" and np.count_nonzero(np.isfinite(array)) < array.size:
                 row = np.argwhere(~np.isfinite(array))[0, 0]
                 raise RunError(f"{self._tasks[row]} gave a NaN or infinite {name.strip()}.")
