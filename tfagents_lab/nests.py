@@ -10,7 +10,7 @@ def select(condition: tf.Tensor, chosen: Any, otherwise: Any) -> Any:
     """Rows of `chosen` where `condition` `[B]` holds, and of `otherwise` elsewhere."""
 
     def where(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
-        return tf.where(tf.reshape(condition, [-1] + [1] * (len(first.shape) - 1)), first, second)
+        return tf.raw_ops.Select(condition=condition, x=first, y=second)  # It copies whole rows.
 
     return tf.nest.map_structure(where, chosen, otherwise)
 

@@ -32,7 +32,8 @@ class _Classic(TensorEnv):
     def sense(self, coordinates: tf.Tensor) -> tf.Tensor: ...
 
     def reset(self, noise: tf.Tensor) -> Body:
-        coordinates = (2 * noise - 1) * np.array(self.start_ranges, np.float32)
+        ranges = np.full(noise.shape, self.start_ranges, np.float32)  # Faster than broadcasting.
+        coordinates = (noise - 0.5) * (2 * ranges)
         return Body(coordinates, tf.zeros(noise.shape[:1], tf.int32))
 
     def step(self, state: Body, action: tf.Tensor, noise: tf.Tensor) -> Transition:

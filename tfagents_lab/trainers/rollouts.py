@@ -88,15 +88,19 @@ def episode_table(
     """
     ones, valid = tf.ones_like(rollout.reward), tf.cast(rollout.valid, tf.float32)
     terms = {LENGTH: ones, RETURN: rollout.reward, **(per_step or {})}
-    values = tf.stack([terms[tag] for tag in summed(tags)], axis=-1) * valid[..., None]
-    ended = tf.cast(rollout.ended, tf.float32)[..., None]
-    sums, carried = running_sums(values, 1 - ended, carried)
+    # `[T, tags, B]`, as TensorFlow is slow along a short last axis.
+    values = tf.stack([terms[tag] * valid for tag in summed(tags)], axis=1)
+    ended = tf.cast(rollout.ended, tf.float32)
+    decays = tf.stack([1 - ended] * values.shape[1], axis=1)
+    sums, carried = running_sums(values, decays, tf.transpose(carried))
 
-    totals = dict(zip(summed(tags), tf.unstack(sums, axis=-1), strict=True))
+    totals = dict(zip(summed(tags), tf.unstack(sums, axis=1), strict=True))
     totals[SUCCESS] = tf.cast(rollout.terminated, tf.float32)
     if SIMILARITY in totals:
         totals[SIMILARITY] /= tf.maximum(totals[LENGTH], 1)
-    rows = ended * tf.stack([*(totals[tag] for tag in tags), ones], axis=-1)
+    columns = [*(ended * totals[tag] for tag in tags), ended]
     if tasks == 1:
-        return tf.reduce_sum(rows, axis=[0, 1])[None], carried
-    return tf.math.unsorted_segment_sum(rows, rollout.task, tasks), carried
+        table = tf.reduce_sum(columns, axis=[1, 2])[None]
+    else:
+        table = tf.math.unsorted_segment_sum(tf.stack(columns, axis=-1), rollout.task, tasks)
+    return table, tf.transpose(carried)
