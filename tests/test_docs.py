@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 
 import pytest
 
@@ -8,6 +10,14 @@ from tests.support import processes, runs
 def python_blocks(page):
     text = (processes.ROOT / "docs" / page).read_text(encoding="utf-8")
     return re.findall(r"```python\n(.*?)```", text, re.DOTALL)
+
+
+def test_the_api_examples_run(tmp_path):
+    (tmp_path / "examples.py").write_text("\n".join(python_blocks("python.md")))
+    command = [sys.executable, "examples.py"]
+    options = {"env": processes.environment(), "cwd": tmp_path, "timeout": 120}
+    result = subprocess.run(command, capture_output=True, text=True, **options)
+    assert result.returncode == 0 and "Finished at step" in result.stdout, result.stderr
 
 
 def test_the_example_trainer_learns(tmp_path):

@@ -38,7 +38,8 @@ class ActorCritic(keras.Model):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self._arguments = (
+        # Pairs, since Keras would wrap a dictionary and all that it holds.
+        self._arguments: tuple[tuple[str, Any], ...] = (
             *(("leaves", leaves), ("actions", actions), ("hidden", hidden), ("lstm", lstm)),
             *(("activation", activation), ("critic", critic), ("log_std", log_std)),
             ("normalize", normalize),
@@ -147,7 +148,7 @@ class _Tower(keras.layers.Layer):
         name: str,
     ) -> None:
         super().__init__(name=name)
-        self.cell = keras.layers.LSTMCell(lstm, name="lstm") if lstm else None
+        self.cell: Any = keras.layers.LSTMCell(lstm, name="lstm") if lstm else None
         plan = [(f"hidden_{n}", units, activation, math.sqrt(2)) for n, units in enumerate(hidden)]
         self.stages = [
             keras.layers.Dense(
@@ -156,7 +157,7 @@ class _Tower(keras.layers.Layer):
             for label, units, function, scale in [*plan, ("head", outputs, None, gain)]
         ]
 
-    def build(self, input_shape: tuple[int, ...]) -> None:
+    def build(self, input_shape: tuple[int | None, ...]) -> None:
         for stage in [self.cell, *self.stages] if self.cell else self.stages:
             stage.build(input_shape)
             input_shape = (None, stage.units)

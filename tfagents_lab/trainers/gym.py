@@ -157,13 +157,15 @@ class GymWorld(World):
         return seed, Player(self.policy, self._settings.temperature, key)
 
     def _tensor_env(self) -> BatchEnv:
-        (recipe, *others), spec = self.tasks.recipes, self.tasks.recipes[0].source
+        recipe, *others = self.tasks.recipes
         if others or recipe.keywords or recipe.action_mask or recipe.task not in classic.BY_ID:
             raise InputError(
                 f"--vectorization=tensor takes one of {', '.join(classic.BY_ID)}, without "
                 "--env_kwargs or --action_mask."
             )
-        return classic.BY_ID[recipe.task](recipe.task, spec.max_episode_steps)
+        cap = gymnasium.spec(recipe.task).max_episode_steps
+        assert cap is not None
+        return classic.BY_ID[recipe.task](recipe.task, cap)
 
     def _encoder(self, make: Callable[[gymnasium.Space], keras.Layer] | None) -> keras.Layer | None:
         if not (name := self._settings.encoder):
@@ -195,6 +197,7 @@ def user_function(flag: str, name: str, given: Any) -> Callable[..., Any]:
 def _recipes(settings: WorldSettings, factory: Any) -> list[recipes.Recipe]:
     if not settings.env_ids:
         raise InputError("Give --env, such as --env=CartPole-v1 or --env=navigation.")
+    sources: dict[str, Any]
     if settings.env == FROM_PYTHON:
         sources = {"env": user_function("env", FROM_PYTHON, factory)}
     else:
