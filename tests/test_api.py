@@ -4,7 +4,6 @@ import subprocess
 import sys
 import time
 
-import gymnasium
 import numpy as np
 import pytest
 
@@ -28,7 +27,7 @@ def play(agent, env, seed):
 
 def test_a_factory_and_an_encoder_train_load_and_act(tmp_path):
     functions = {"env": lambda: worlds.Recall(), "encoder": worlds.encoder}
-    chosen = settings(tmp_path, lstm=16, vectorization="subprocess", validate_every=0)
+    chosen = settings(tmp_path, lstm_units=16, vectorization="subprocess", validate_every=0)
     assert api.train(chosen, **functions).finished
     assert api.evaluate(tmp_path, episodes=5, **functions)["summary"]["return"] == 4
 
@@ -39,6 +38,8 @@ def test_a_factory_and_an_encoder_train_load_and_act(tmp_path):
     assert [play(agent, worlds.Recall(), seed) for seed in range(5)] == [4] * 5
     with pytest.raises(api.InputError, match="Expected one observation of Box"):
         agent.act(np.zeros((2, 3)))
+    with pytest.raises(api.InputError, match="NaN or infinite observation"):
+        agent.act([0, np.nan, 0])
     with pytest.raises(api.InputError, match="pass it again as env="):
         runs.evaluate(tmp_path)
 
@@ -49,11 +50,34 @@ def test_a_navigation_policy_acts_in_the_gymnasium_world(scenes, tmp_path):
     api.train(
         api.read_settings("navigation_dagger", run_dir=tmp_path, diffidence=0, **world, **small)
     )
-    agent, env = (
-        api.load(tmp_path, checkpoint="best"),
-        gymnasium.make("TargetNavigation-v0", **world),
-    )
+    agent = api.load(tmp_path, checkpoint="best")
+    env = agent.make_env()
     assert min(play(agent, env, seed) for seed in range(10)) > 9.7
+
+
+SHARED = worlds.Match()
+
+
+def altered(seen="vector", **attributes):
+    env = worlds.Match(seen)
+    vars(env).update(attributes)
+    return env
+
+
+@pytest.mark.parametrize(
+    ("factory", "message"),
+    [
+        (lambda: SHARED, "a new environment at each call"),
+        (lambda: altered(reset=lambda seed: np.zeros(3)), r"must return \(observation, info\)"),
+        (lambda: altered(step=lambda _: (np.zeros(3), 0, False, {})), "terminated, truncated"),
+        (lambda: altered("image", _show=lambda _: np.zeros((3, 6, 6))), r"shape \(3, 6, 6\)"),
+        (lambda: altered("discrete", _show=lambda _: 0), "out-of-range observation"),
+    ],
+)
+def test_a_faulty_environment_is_refused_with_its_fault(factory, message, tmp_path):
+    with pytest.raises((api.InputError, api.RunError), match=message):
+        api.train(settings(tmp_path), env=factory)
+    assert not runs.saved_steps(tmp_path)
 
 
 def test_a_background_run_stops_saved_and_leaves_signals_alone(tmp_path):

@@ -7,6 +7,7 @@ installed, so every function works in a notebook and on any thread.
 import concurrent.futures
 import contextlib
 import dataclasses
+import logging
 import os
 import random
 import threading
@@ -38,6 +39,7 @@ __all__ = [
     "Outcome",
     "PPOSettings",
     "RunError",
+    "RunSettings",
     "Training",
     "evaluate",
     "load",
@@ -45,6 +47,8 @@ __all__ = [
     "start",
     "train",
 ]
+
+_log = logging.getLogger(__name__)
 
 _Path = str | os.PathLike[str]
 _EnvFactory = Callable[..., gymnasium.Env]
@@ -71,8 +75,15 @@ def train(
     return _train(settings, Stop(), env=env, encoder=encoder, expert_function=expert_function)
 
 
-def start(settings: RunSettings, **functions: Any) -> "Training":
+def start(
+    settings: RunSettings,
+    *,
+    env: _EnvFactory | None = None,
+    encoder: _EncoderFactory | None = None,
+    expert_function: _Expert | None = None,
+) -> "Training":
     """As `train`, but on a thread of its own."""
+    functions = {"env": env, "encoder": encoder, "expert_function": expert_function}
     return Training(lambda stop: _train(settings, stop, **functions))
 
 
@@ -102,6 +113,7 @@ class Training:
         try:
             self._outcome.set_result(run(self._stop))
         except BaseException as error:
+            _log.error("%s", error)  # Nobody may be waiting.
             self._outcome.set_exception(error)
 
     def _stop_at_exit(self) -> None:
@@ -118,10 +130,11 @@ def evaluate(
 ) -> dict[str, Any]:
     """Writes `evaluation.json`, and returns its content. `flags` are those of the command."""
     settings, request, parts = _open(run_dir, flags, env=env, encoder=encoder)
-    if request.render:
-        evaluation.show(settings, request, **parts)
-        return {}
-    return evaluation.evaluate(settings, request, **parts)
+    with _keeping_global_state():
+        if request.render:
+            evaluation.show(settings, request, **parts)
+            return {}
+        return evaluation.evaluate(settings, request, **parts)
 
 
 def load(
@@ -134,7 +147,7 @@ def load(
     """The policy of a checkpoint, which acts as in `evaluate` with these flags."""
     settings, request, parts = _open(run_dir, flags, env=env, encoder=encoder)
     placement = evaluation.placement(settings)
-    with placement.entered(), _keeping_global_seeds():
+    with placement.entered(), _keeping_global_state():
         trainer, step, _ = evaluation.load(settings, request.checkpoint, **parts)
     if not isinstance(trainer, WorldTrainer):
         raise InputError(f"--trainer={settings.trainer} has no policy to act with.")
@@ -148,6 +161,10 @@ class Agent:
         self.network, self.step = trainer.network, step
         self._world, self._on_device, self._first = trainer.world, on_device, True
         self._player = Player(trainer.policy, trainer.settings.temperature, trainer.settings.seed)
+
+    def make_env(self, render_mode: str | None = None) -> gymnasium.Env:
+        """A new environment of the run's first task, with its arguments and preprocessing."""
+        return self._world.make_env(render_mode)
 
     def reset(self) -> None:
         """Clears an LSTM's memory. Call it whenever an episode begins."""
@@ -194,14 +211,15 @@ def _marked(settings: RunSettings, parts: dict[str, Any]) -> RunSettings:
 
 
 @contextlib.contextmanager
-def _keeping_global_seeds() -> Iterator[None]:
-    """Building a trainer seeds Python's and NumPy's generators, which are the caller's too."""
-    python, numpy = random.getstate(), np.random.get_state()
+def _keeping_global_state() -> Iterator[None]:
+    """Building a trainer seeds the global generators and resets Keras's dtype policy."""
+    python, numpy, dtypes = random.getstate(), np.random.get_state(), keras.config.dtype_policy()
     try:
         yield
     finally:
         random.setstate(python)
         np.random.set_state(numpy)
+        keras.config.set_dtype_policy(dtypes)
 
 
 def _arguments(flags: dict[str, Any]) -> list[str]:

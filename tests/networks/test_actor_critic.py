@@ -42,6 +42,13 @@ def test_every_layout_of_frames_gets_the_network_of_mnih_et_al(shape, parameters
     assert encoder.count_params() == parameters
 
 
+@pytest.mark.parametrize("shape", [(8, 8, 12), (12, 8, 8), (9, 7, 3), (3, 9, 7)])
+def test_the_planes_of_a_board_are_its_channels(shape):
+    encoder = ImageEncoder(1)
+    encoder.build((None, *shape))
+    assert encoder.stages[0].kernel.shape[2] in (3, 12)
+
+
 @given(arrays(np.float32, (3, 4, 2), elements=st.integers(-999, 999)), arrays(bool, (3, 4)))
 def test_running_moments_equal_those_of_all_valid_rows(batches, valid):
     valid[-1, -1] = True

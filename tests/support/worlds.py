@@ -141,6 +141,10 @@ def match_expert(observation):
     return int(observation.argmax()) + 5
 
 
+def masked_expert(observation):
+    return int(observation["action_mask"].argmin()) + 5
+
+
 def box_expert(observation):
     return [11.0 + observation.argmax()]
 

@@ -37,12 +37,13 @@ def test_it_learns_in_every_kind_of_space(trainer, seen, done, tmp_path):
 
 @both
 def test_memory_recalls_what_is_no_longer_seen(trainer, tmp_path):
-    assert learnt(tmp_path, *trainer, env("Recall"), "--lstm=16", "--rollout_steps=6") > 3.8
+    assert learnt(tmp_path, *trainer, env("Recall"), "--lstm_units=16", "--rollout_steps=6") > 3.8
 
 
 @pytest.mark.parametrize(("trainer", "by"), [(A3C, "info"), (PPO, "method")])
 def test_no_masked_action_is_ever_taken(trainer, by, tmp_path):
     flags = env("Masked"), f"--env_kwargs=by={by}", "--action_mask", "--entropy_weight=0.01"
+    flags += ("--encoder=tests.support.worlds:encoder",)
     assert learnt(tmp_path, *trainer, *flags) == 4
     assert api.load(tmp_path).act([1, 0, 0], action_mask=[0, 1, 0]) == 6
 
@@ -84,7 +85,9 @@ def test_only_a_time_limit_bootstraps(trainer, name, ending, values, tmp_path):
     ],
 )
 def test_acting_and_training_give_the_same_outputs_across_episode_ends(flags):
-    trainer = loading.build(commands.for_train([*PPO, "--lstm=8", "--rollout_steps=23", *flags]))
+    trainer = loading.build(
+        commands.for_train([*PPO, "--lstm_units=8", "--rollout_steps=23", *flags])
+    )
 
     @Compiled
     def compare(state, seed):
@@ -105,7 +108,13 @@ def test_acting_and_training_give_the_same_outputs_across_episode_ends(flags):
 
 @both
 def test_a_resumed_run_in_a_tensor_environment_changes_no_bit(trainer, tmp_path):
-    flags = (*trainer, "--env=Pendulum-v1", "--vectorization=tensor", "--lstm=4", "--workers=2")
+    flags = (
+        *trainer,
+        "--env=Pendulum-v1",
+        "--vectorization=tensor",
+        "--lstm_units=4",
+        "--workers=2",
+    )
     flags += ("--normalize_observations", "--normalize_rewards")
     runs.train(tmp_path / "whole", *flags, "--steps=3000", "--threads=1")
     for steps in (1000, 3000):
@@ -148,7 +157,7 @@ def test_a3c_learns_to_navigate(scenes, tmp_path):
         "--whiten=24",
         "--width=48",
     )
-    small = "--steps=2e5", "--envs_per_worker=32", "--deterministic"
+    small = "--steps=2e5", "--envs_per_worker=16", "--deterministic", "--rmsprop_decay=0.9"
     runs.train(tmp_path, "--flagfile=navigation_a3c", f"--scenes={scenes}", *flags, *small)
     summary = runs.evaluate(tmp_path)["summary"]
     assert summary["success"] == 1 and summary["spl"] > 2 * summary["random_spl"]

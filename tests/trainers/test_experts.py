@@ -13,7 +13,7 @@ FUNCTION = "--expert_function=tests.support.worlds:"
 def teacher(tmp_path_factory):
     """A policy with memory, which recalls its cue."""
     run_dir = tmp_path_factory.mktemp("teacher")
-    runs.train(run_dir, "--trainer=a3c", *FAST, env("Recall"), "--lstm=16", "--steps=1e4")
+    runs.train(run_dir, "--trainer=a3c", *FAST, env("Recall"), "--lstm_units=16", "--steps=1e4")
     return run_dir
 
 
@@ -41,6 +41,13 @@ def test_a_run_teaches_and_the_pupil_needs_it_no_longer(tmp_path):
     assert runs.evaluate(pupil)["summary"]["return"] == 8
 
 
+def test_a_reset_step_is_not_kept(tmp_path):
+    flags = env("CountNextStep"), "--vectorization=native", "--expert_function=operator:not_"
+    runs.train(tmp_path, *DAGGER, *flags, "--steps=200")
+    kept = runs.tensors(tmp_path)["workers/0/aggregate/samples/0/observation"]
+    assert set(kept.ravel()) == {0, 1, 2}
+
+
 def test_an_expert_keeps_its_memory_within_an_episode(teacher, tmp_path):
     runs.train(tmp_path, *DAGGER, env("Recall"), f"--expert_run={teacher}", "--diffidence=1e12")
     assert {row["value"] for row in runs.rows(tmp_path, "Episode Return")} == {"4"}
@@ -53,6 +60,7 @@ def test_an_expert_keeps_its_memory_within_an_episode(teacher, tmp_path):
         ((env("Match"), "--expert_run=nowhere"), "not a run folder"),
         (("--env=CartPole-v1", "--expert_run={}"), "--expert_run=.*saved with observations"),
         (("--env=CartPole-v1", f"{FUNCTION}match_expert"), r"one action of Discrete\(2\)"),
+        ((env("Masked"), "--action_mask", f"{FUNCTION}masked_expert"), "the mask forbids"),
         (("--env=navigation", "--expert_run={}"), "does not apply"),
     ],
 )

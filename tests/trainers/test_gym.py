@@ -18,7 +18,7 @@ def test_several_ids_are_tasks_with_writers_of_their_own(tmp_path):
     report = runs.evaluate(tmp_path, "--episodes=7")
     assert report["summary"]["return"] == 6
     for task, best in {"Match-v0": 4, "Double-v0": 8}.items():
-        assert report["tasks"][task] == {"return": best, "deviation": 0, "length": 4}
+        assert report["tasks"][task] == {"return": best, "return_std": 0, "length": 4}
         assert best * 0.8 < runs.board(tmp_path, task).Scalars("Episode Return")[-1].value <= best
         assert runs.board(tmp_path, f"{task}-val").Scalars("Episode Return")[-1].value == best
 
@@ -30,6 +30,13 @@ def test_a_run_finishes_at_its_goal_and_goes_on_for_a_higher_one(tmp_path, caplo
     assert runs.evaluate(tmp_path, "--checkpoint=best")["step"] == outcome.step
     assert runs.train(tmp_path) == outcome and "already finished" in caplog.text
     assert runs.train(tmp_path, "--stop_at_return=5").step >= 2e4
+
+
+def test_scores_from_another_environment_do_not_compete(tmp_path):
+    flags = (*A3C, "--validate_every=1000", "--stop_at_return=8")
+    first = runs.train(tmp_path, *flags, env("Double"), "--steps=2e4").step
+    runs.train(tmp_path, *flags, env("Match"), f"--steps={first + 1000}")
+    assert runs.evaluate(tmp_path, "--checkpoint=best")["step"] > first
 
 
 def test_a_tensor_run_is_scored_filmed_and_shown_in_gymnasium(tmp_path, monkeypatch):
@@ -71,7 +78,7 @@ def test_a_users_encoder_is_trained_and_saved(tmp_path):
         (("--env=Acrobot-v1", "--vectorization=native"), "no native vector version"),
         (("--env=MountainCar-v0", "--vectorization=tensor"), "takes one of CartPole-v1"),
         (("--env=CartPole-v1", "--stop_at_return=9", "--validate_every=0"), "needs validation"),
-        (("--env=navigation", "--lstm=8"), "--lstm does not apply"),
+        (("--env=navigation", "--lstm_units=8"), "--lstm_units does not apply"),
         (("--env=navigation", "--network=metric"), "learns from an expert"),
     ],
 )

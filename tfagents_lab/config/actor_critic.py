@@ -13,7 +13,7 @@ from tfagents_lab.config.world import WorldSettings
 class ActorCriticSettings(MemorySettings, WorldSettings):
     """Actor and critic"""
 
-    gym_only: ClassVar = (*WorldSettings.gym_only, "lstm", "xla")
+    gym_only: ClassVar = (*WorldSettings.gym_only, "lstm_units", "xla")
 
     clip_norm: float = 0.5
     discount: float = setting(0.99, "Weight of each later step's reward.", low=0, high=1)
@@ -52,7 +52,7 @@ class PPOSettings(ActorCriticSettings):
     normalize_advantages: bool = True
     update_epochs: int = setting(10, "Passes over each round's experience.", low=1, high=1000)
     minibatch_size: int = setting(
-        64, "Steps in each gradient. With --lstm, it is rounded to whole rollouts.", low=1
+        64, "Steps in each gradient. With an LSTM, it is rounded to whole rollouts.", low=1
     )
     clip_range: float = setting(
         0.2, "How far from 1 the ratio of new to old probabilities is rewarded.", above=0

@@ -4,10 +4,13 @@ import ast
 import contextlib
 import dataclasses
 import json
+import pkgutil
 import re
+from collections.abc import Callable
 from typing import Any
 
 from tfagents_lab.config.settings import Settings, setting
+from tfagents_lab.errors import InputError
 
 FROM_PYTHON = "python"  # Stands in the flags for a function that was passed to `api.train`.
 
@@ -38,6 +41,24 @@ def _literal(text: str) -> Any:
 def _checked_keywords(text: str) -> str:
     parse_keywords(text)
     return text
+
+
+def user_function(flag: str, name: str, given: Any) -> Callable[..., Any]:
+    """The function that a flag names, or the one that was `given` to the Python API."""
+    if name == FROM_PYTHON:
+        if given is None:
+            raise InputError(
+                f"This run's {flag} is a function that was passed to tfagents_lab.api.train. Use "
+                f"the Python API, and pass it again as {flag}=."
+            )
+        return given
+    try:
+        function = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"--{flag}={name} cannot be imported: {error}") from error
+    if not callable(function):
+        raise InputError(f"--{flag}={name} is not a function.")
+    return function
 
 
 def parse_function(text: str) -> str:
@@ -86,6 +107,6 @@ class GymSettings(Settings):
 class MemorySettings(Settings):
     """Gymnasium environments"""
 
-    lstm: int = setting(
+    lstm_units: int = setting(
         0, "Units in the LSTMs before the hidden layers; 0 is feed-forward.", low=0, high=2**14
     )

@@ -51,6 +51,8 @@ class WorldSettings(NavigationSettings, GymSettings, OptimizerSettings, RunSetti
     )
 
     def __post_init__(self) -> None:
+        if callable(self.env) or callable(self.encoder):
+            raise InputError("Settings hold names. Pass functions to api.train, beside them.")
         super().__post_init__()
         navigating = self.env == NAVIGATION
         for option in options(type(self)):

@@ -1,6 +1,7 @@
 """Between Gymnasium's spaces and the flat batches of arrays that networks work on."""
 
 import dataclasses
+import functools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -24,7 +25,7 @@ class Leaf:
     kind: str  # vector, image, category or mask.
     dtype: str
 
-    @property
+    @functools.cached_property
     def shape(self) -> tuple[int, ...]:
         return tuple(map(int, self.space.shape or ()))
 
@@ -32,6 +33,15 @@ class Leaf:
         for key in self.path:
             observation = observation[key]
         return observation
+
+    def stack(self, observations: Sequence[Any]) -> np.ndarray:
+        array = np.array(list(map(self.of, observations)), self.dtype)
+        if (found := array.shape[1:]) == self.shape:
+            return array
+        if [n for n in found if n != 1] != [n for n in self.shape if n != 1]:
+            name = "/".join(map(str, self.path)) or "observation"
+            raise InputError(f"The {name} has shape {found}, but its space has {self.shape}.")
+        return array.reshape(len(array), *self.shape)
 
 
 class Observations:
@@ -47,6 +57,13 @@ class Observations:
         )
         if all(leaf.kind == "mask" for leaf in found):
             raise InputError(f"The observation space {space} holds nothing to observe.")
+        self.masked = any(leaf.kind == "mask" for leaf in found)
+
+    @property
+    def encoded_space(self) -> gymnasium.Space:
+        """What an encoder is given: the leaves but the mask, and a nameless one as it is."""
+        seen = {name: leaf.space for name, leaf in self.leaves.items() if leaf.kind != "mask"}
+        return seen["observation"] if list(seen) == ["observation"] else spaces.Dict(seen)
 
     def describe(self) -> dict[str, dict[str, Any]]:
         """Plain data, from which a network is built."""
@@ -63,12 +80,22 @@ class Observations:
 
     def stack(self, observations: Sequence[Any]) -> Arrays:
         """New arrays from the observations of single environments."""
-        return {
-            name: np.array([leaf.of(each) for each in observations], leaf.dtype).reshape(
-                len(observations), *leaf.shape
-            )
-            for name, leaf in self.leaves.items()
-        }
+        return {name: leaf.stack(observations) for name, leaf in self.leaves.items()}
+
+    def fault(self, arrays: Arrays) -> tuple[int, str] | None:
+        """The first row that no network may see, and what it holds."""
+        for name, leaf in self.leaves.items():
+            if leaf.kind == "category":
+                sizes, starts = _categories(leaf.space)
+                good = (arrays[name] >= starts) & (arrays[name] < starts + sizes)
+            elif leaf.dtype == "float32":
+                good = np.isfinite(arrays[name])
+            else:
+                continue
+            if np.count_nonzero(good) < good.size:
+                kind = "an out-of-range" if leaf.kind == "category" else "a NaN or infinite"
+                return int(np.argwhere(~good)[0, 0]), f"{kind} {name}"
+        return None
 
     def copy(self, batch: Any) -> Arrays:
         """New arrays from a vector environment's observation."""
@@ -119,6 +146,17 @@ class Actions:
                 f"The action space {space} is not supported. Use Discrete, MultiDiscrete, "
                 "MultiBinary or a Box of floats, through a gymnasium.ActionWrapper if need be."
             )
+
+    def describe(self) -> dict[str, list[float]]:
+        """What gives a policy's outputs their meaning."""
+        if self.sizes:
+            return {"sizes": list(self.sizes), "starts": self._starts.ravel().tolist()}
+        return {"low": self._low.ravel().tolist(), "high": self._high.ravel().tolist()}
+
+    def forbidden(self, actions: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        """`[B]` where a mask allows some actions, but not the policy's."""
+        columns = actions.reshape(len(actions), -1) + np.cumsum([0, *self.sizes[:-1]])
+        return masks.any(axis=1) & ~np.take_along_axis(masks, columns, axis=1).all(axis=1)
 
     def to_env(self, actions: np.ndarray) -> np.ndarray:
         """A batch of legal actions."""

@@ -8,6 +8,7 @@ import keras
 import tensorflow as tf
 
 from tfagents_lab import nests
+from tfagents_lab.errors import InputError
 from tfagents_lab.networks.encoders import Leaves, SpaceEncoder
 from tfagents_lab.networks.moments import RunningMoments
 
@@ -74,7 +75,7 @@ class ActorCritic(keras.Model):
         }
         features = self._encode(blank)
         if len(features.shape) != 2:
-            raise ValueError(f"An encoder must return [batch, features], not {features.shape}.")
+            raise InputError(f"An encoder must return [batch, features], not {features.shape}.")
         for tower in self.towers:
             tower.build(tuple(features.shape))
 

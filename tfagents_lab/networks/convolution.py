@@ -13,8 +13,8 @@ _NATURE_SIDE = 36  # The smallest image that the network of Mnih et al. (2015) c
 class ImageEncoder(keras.layers.Layer):
     """The network of Mnih et al. (2015), or for small images, two 3 x 3 convolutions.
 
-    Input, from 0 to `largest`: `[B, H, W]`, `[B, H, W, C]`, `[B, C, H, W]` if C is less than W,
-    or a stack `[B, S, H, W, C]`. Output: `[B, 512]`, or `[B, 128]` for small images.
+    Input, from 0 to `largest`: `[B, H, W]`, `[B, H, W, C]`, `[B, C, H, W]` or a stack
+    `[B, S, H, W, C]`. Output: `[B, 512]`, or `[B, 128]` for small images.
     """
 
     def __init__(self, largest: float, **kwargs: Any) -> None:
@@ -61,4 +61,7 @@ def _channels_last(images: tf.Tensor) -> tf.Tensor:
         _, stack, height, width, colours = images.shape
         stacked = tf.transpose(images, [0, 2, 3, 1, 4])
         return tf.reshape(stacked, [-1, height, width, stack * colours])
-    return tf.transpose(images, [0, 2, 3, 1]) if images.shape[1] < images.shape[3] else images
+    _, first, middle, last = images.shape
+    # A square board may have more planes than rows. Otherwise, channels are the shorter end.
+    channels_first = first != middle and (middle == last or first < last)
+    return tf.transpose(images, [0, 2, 3, 1]) if channels_first else images

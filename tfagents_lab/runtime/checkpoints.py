@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tfagents_lab import files
 from tfagents_lab.errors import InputError
-from tfagents_lab.runtime.snapshot import DamagedError, Snapshot, read_step_and_score
+from tfagents_lab.runtime.snapshot import DamagedError, Snapshot, read_standing
 
 _log = logging.getLogger(__name__)
 
@@ -23,6 +23,7 @@ class Entry:
     prefix: Path
     step: int
     score: float
+    rules: str
 
 
 class Checkpoints:
@@ -38,7 +39,7 @@ class Checkpoints:
         for prefix in (index.with_suffix("") for index in listed):
             try:
                 if prefix not in self._damaged:
-                    self.entries.append(Entry(prefix, *read_step_and_score(prefix)))
+                    self.entries.append(Entry(prefix, *read_standing(prefix)))
             except DamagedError as error:
                 self._pass_over(prefix, error)
         self.entries.sort(key=lambda entry: entry.step)
@@ -47,8 +48,12 @@ class Checkpoints:
 
     @property
     def best(self) -> Entry | None:
+        """Under the rules of validation that the newest was saved with."""
+        return self.best_under(self.entries[-1].rules) if self.entries else None
+
+    def best_under(self, rules: str) -> Entry | None:
         """The one with the highest validation score; of equals, the latest."""
-        scored = [entry for entry in self.entries if not math.isnan(entry.score)]
+        scored = [e for e in self.entries if e.rules in ("", rules) and not math.isnan(e.score)]
         return max(scored, key=lambda entry: (entry.score, entry.step), default=None)
 
     def load(self, entry: Entry) -> Snapshot | None:
@@ -105,7 +110,7 @@ class Checkpoints:
             finally:
                 shutil.rmtree(partial, ignore_errors=True)
             self.entries = [entry for entry in self.entries if entry.prefix != prefix]
-            self.entries.append(Entry(prefix, snapshot.step, snapshot.score))
+            self.entries.append(Entry(prefix, snapshot.step, snapshot.score, snapshot.rules))
             self._point_to_latest()
             best = self.best
             for entry in self.entries[:-keep]:

@@ -102,6 +102,10 @@ class Trainer(abc.ABC):
         """Scores the present weights. No `learn` runs meanwhile."""
         return None
 
+    def validation_rules(self) -> str:
+        """What a score rests on besides the weights. Scores under other rules do not compete."""
+        return ""
+
     def evaluate(self, episodes: int, videos: Path | None) -> Evaluation:
         raise InputError(f"--trainer={self.settings.trainer} has no evaluation.")
 

@@ -19,7 +19,10 @@ def build(settings: RunSettings, **parts: Any) -> Trainer:
     keras.utils.set_random_seed(settings.seed)
     if settings.deterministic and tf.config.list_logical_devices("GPU"):
         tf.config.experimental.enable_op_determinism()
-    return trainers.trainer_class(settings.trainer)(settings, **parts)
+    trainer_class = trainers.trainer_class(settings.trainer)
+    if not isinstance(settings, wanted := trainer_class.settings_class):
+        raise InputError(f"--trainer={settings.trainer} takes its settings as {wanted.__name__}.")
+    return trainer_class(settings, **parts)
 
 
 def restore(trainer: Trainer, snapshot: Snapshot, source: Path) -> None:

@@ -109,6 +109,7 @@ class Run:
                 identity=identity(self.trainer),
                 variables={name: each.value.read_value() for name, each in variables.items()},
                 workers=snapshot.flatten_states(self.states),
+                rules=self.trainer.validation_rules(),
             ),
             keep=self.settings.keep_checkpoints,
         )
@@ -136,7 +137,7 @@ class Run:
         self.summaries.add([Scalars.of({"Validation Score": validation.score})])
         self.summaries.flush(self.step, self.seconds)
         self.scores["validation"] = validation.score
-        best = self._checkpoints.best
+        best = self._checkpoints.best_under(self.trainer.validation_rules())
         self.reached_goal = reaches_goal(self.trainer, validation.score)
         return best is None or validation.score >= best.score or self.reached_goal
 

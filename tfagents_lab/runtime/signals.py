@@ -16,6 +16,7 @@ class Stop:
 
     def __init__(self) -> None:
         self.signal: int | None = None
+        self.cause = "on request"
         self.saving = False  # Set while a run has progress to save.
         self._requested_at = 0.0
 
@@ -35,6 +36,8 @@ class Stop:
             signal.signal(signal.SIGHUP, self._handle)
 
     def _handle(self, number: int, frame: FrameType | None) -> None:
+        if self.signal is None:
+            self.cause = f"by {signal.Signals(number).name}"
         self.request(number)
         again = number == signal.SIGINT and time.monotonic() - self._requested_at > _ECHO_SECONDS
         if again or not self.saving:

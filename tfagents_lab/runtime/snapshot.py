@@ -35,6 +35,7 @@ class Snapshot:
     identity: Mapping[str, str]
     variables: Mapping[str, Any]
     workers: Mapping[str, Any]  # The leaves of every worker's state, by `flatten_states`.
+    rules: str = ""  # Of validation. Empty ones, or none, fit all others.
 
     def write(self, prefix: Path) -> None:
         for name, value in self.variables.items():
@@ -45,6 +46,7 @@ class Snapshot:
             "seconds": np.float64(self.seconds),
             "score": np.float64(self.score),
             "identity": json.dumps(self.identity),
+            "rules": self.rules,
             **{f"variables/{name}": value for name, value in self.variables.items()},
             **{f"workers/{name}": value for name, value in self.workers.items()},
         }
@@ -76,6 +78,7 @@ class Snapshot:
                 identity=json.loads(leaves["identity"]),
                 variables=_below("variables/", leaves),
                 workers=_below("workers/", leaves),
+                rules=leaves.get("rules", b"").decode(),
             )
 
     def restore(self, identity: Mapping[str, str], variables: Sequence[keras.Variable]) -> None:
@@ -109,9 +112,12 @@ class Snapshot:
         return tf.nest.pack_sequence_as(list(like), leaves)
 
 
-def read_step_and_score(prefix: Path) -> tuple[int, float]:
+def read_standing(prefix: Path) -> tuple[int, float, str]:
+    """The step, the score and its rules."""
     with _reader(prefix) as reader:
-        return int(reader.get_tensor(f"step{_VALUE}")), float(reader.get_tensor(f"score{_VALUE}"))
+        step, score, rules = (f"{name}{_VALUE}" for name in ("step", "score", "rules"))
+        text = reader.get_tensor(rules).decode() if reader.has_tensor(rules) else ""
+        return int(reader.get_tensor(step)), float(reader.get_tensor(score)), text
 
 
 def by_path(variables: Sequence[keras.Variable]) -> dict[str, keras.Variable]:

@@ -4,7 +4,6 @@ import contextlib
 import logging
 import math
 import shlex
-import signal
 
 from tfagents_lab.errors import RunError
 from tfagents_lab.runtime import progress
@@ -61,10 +60,8 @@ def supervise(run: Run, pool: Pool, folder: RunFolder, stop: Stop) -> bool:
             run_dir = shlex.quote(str(folder.path))
             _log.info("Next: python -m tfagents_lab.evaluate --run_dir=%s", run_dir)
     else:
-        name = signal.Signals(stop.signal or signal.SIGINT).name
-        _log.info(
-            "Stopped by %s, saved at step %s. The same command resumes.", name, f"{run.step:,}"
-        )
+        step = f"{run.step:,}"
+        _log.info("Stopped %s, saved at step %s. The same command resumes.", stop.cause, step)
     return status == "finished"
 
 

@@ -62,8 +62,9 @@ def train(settings: RunSettings, stop: Stop | None = None, **parts: Any) -> Outc
         checkpoints = Checkpoints(folder.checkpoints)
         if own := _resume(trainer, folder, checkpoints, flags):
             checkpoints.set_damaged_aside()
-            if own.step >= settings.steps or reaches_goal(trainer, own.score):
-                _decline(folder, own.step, flags)
+            at_goal = own.rules == trainer.validation_rules() and reaches_goal(trainer, own.score)
+            if at_goal or own.step >= settings.steps:
+                _decline(folder, own.step, flags, "--stop_at_return" if at_goal else "--steps")
                 return Outcome(finished=True, step=own.step)
             for change in _changes(folder, flags):
                 _log.warning("%s.", change)
@@ -122,9 +123,9 @@ def _changes(folder: RunFolder, flags: dict[str, str]) -> list[str]:
     ]
 
 
-def _decline(folder: RunFolder, step: int, flags: dict[str, str]) -> None:
+def _decline(folder: RunFolder, step: int, flags: dict[str, str], limit: str) -> None:
     """Says that nothing is left to train. With other flags, that is not what was asked for."""
-    advice = "Raise --steps to train on, or choose another --run_dir."
+    advice = f"Raise {limit} to train on, or choose another --run_dir."
     decisive = {name: text for name, text in flags.items() if name not in _INCIDENTAL}
     if changes := _changes(folder, decisive):
         raise InputError(

@@ -101,6 +101,11 @@ class WorldTrainer(Trainer):
     def validate(self) -> Validation:
         return self.world.validate(self.settings.validation_episodes, self.tags)
 
+    def validation_rules(self) -> str:
+        flags = self.settings.as_text()
+        rules = ("env", "env_kwargs", "evaluation_steps", "evaluation_temperature")
+        return " ".join(f"--{name}={flags[name]}" for name in (*rules, "validation_episodes"))
+
     def evaluate(self, episodes: int, videos: Path | None) -> Evaluation:
         return self.world.evaluate(episodes, videos)
 
@@ -146,7 +151,7 @@ class _Worker(Worker):
         return Collected(result.steps, result.experience, state, result.scalars)
 
     def close(self) -> None:
-        self._env.close(self._index)
+        self._trainer.world.close(self._index)
 
     def _savable(self, state: WorkerState) -> WorkerState:
         if self._env.can_be_saved:

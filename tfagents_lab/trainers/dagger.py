@@ -101,7 +101,10 @@ class Dagger(WorldTrainer):
             env, state.env, state.memory, act, (noise, draws.uniform(shape) < share), draws
         )
         outputs, advice = rollout.extras
-        aggregate, samples = self._draw(state.aggregate, (rollout.observation, advice), draws)
+        labelled = nests.merge_time((rollout.observation, advice))
+        if self.settings.vectorization == "native":  # Other steps take the place of its resets.
+            labelled = nests.gather(labelled, rollout.valid_rows())
+        aggregate, samples = self._draw(state.aggregate, labelled, draws)
 
         with tf.GradientTape() as tape:
             loss = self._loss(samples, entropy_weight) + self._move_loss(rollout)
@@ -118,10 +121,9 @@ class Dagger(WorldTrainer):
         state = WorkerState(env_state, episode, memory, aggregate=aggregate)
         return state, gradient, table, tf.stack([loss, gradient.norm, rollout.steps])
 
-    def _draw(self, aggregate: Aggregate, labelled: Any, draws: Draws) -> tuple[Aggregate, Any]:
-        """The data set with these `[T, B]` steps added, and as many samples to learn from."""
-        env, samples = self.world.env, nests.merge_time(labelled)
-        count = self.settings.rollout_steps * self.world.batch
+    def _draw(self, aggregate: Aggregate, samples: Any, draws: Draws) -> tuple[Aggregate, Any]:
+        """The data set with these `[T * B]` samples added, and as many to learn from."""
+        env, count = self.world.env, self.settings.rollout_steps * self.world.batch
         if self.settings.aggregate_size:
             aggregate = aggregate.add(samples)
             samples = aggregate.sample(draws.uniform([count]))

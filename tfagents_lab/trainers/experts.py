@@ -11,13 +11,15 @@ import tensorflow as tf
 from tfagents_lab.callbacks import call_python
 from tfagents_lab.config import commands
 from tfagents_lab.config.dagger import DaggerSettings
+from tfagents_lab.config.gym import user_function
 from tfagents_lab.config.world import NAVIGATION, WorldSettings
 from tfagents_lab.envs.navigation.tensor_env import NavigationEnv
+from tfagents_lab.envs.spaces import MASK
 from tfagents_lab.envs.tensor_env import Advice
 from tfagents_lab.errors import InputError
 from tfagents_lab.runtime import evaluation
 from tfagents_lab.trainers.acting import WorldTrainer
-from tfagents_lab.trainers.gym import GymWorld, user_function
+from tfagents_lab.trainers.gym import GymWorld
 from tfagents_lab.trainers.policy import Policy
 from tfagents_lab.trainers.world import World
 
@@ -84,11 +86,14 @@ class _Function(Expert):
         rows = range(len(leaves[0]))
         answers = [self._function(self._observations.row(arrays, row)) for row in rows]
         try:
-            return [self._actions.from_env(answers)]
+            actions = self._actions.from_env(answers)
         except (TypeError, ValueError) as error:
             raise InputError(
                 f"The expert function must return one action of {self._actions.space}: {error}"
             ) from None
+        if self._observations.masked and self._actions.forbidden(actions, arrays[MASK]).any():
+            raise InputError("The expert function chose an action that the mask forbids.")
+        return [actions]
 
 
 def _policy_of_run(settings: DaggerSettings, **parts: Any) -> Policy:

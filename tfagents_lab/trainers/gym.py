@@ -1,9 +1,6 @@
-"""Gymnasium environments as a world: the network that their spaces call for, and their scores."""
+"""Gymnasium environments as a world: the network that their spaces call for, and ways to step."""
 
-import contextlib
 import json
-import logging
-import pkgutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,27 +10,22 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfagents_lab import files
-from tfagents_lab.config.gym import FROM_PYTHON, parse_keywords
+from tfagents_lab.config.gym import FROM_PYTHON, parse_keywords, user_function
 from tfagents_lab.config.world import WorldSettings
 from tfagents_lab.envs import classic
 from tfagents_lab.envs.batch_env import BatchEnv
-from tfagents_lab.envs.host import episodes, recipes
+from tfagents_lab.envs.host import recipes
 from tfagents_lab.envs.host.batch_env import HostEnv
 from tfagents_lab.envs.host.tasks import Tasks
 from tfagents_lab.envs.spaces import MASK
 from tfagents_lab.errors import InputError
 from tfagents_lab.networks.actor_critic import ActorCritic
 from tfagents_lab.networks.distributions import Categorical, Gaussian
-from tfagents_lab.runtime.contract import Evaluation, Scalars, Validation
-from tfagents_lab.trainers.policy import Player, Policy
-from tfagents_lab.trainers.rollouts import LENGTH, RETURN
+from tfagents_lab.runtime.contract import Evaluation, Validation
+from tfagents_lab.trainers.policy import Policy
+from tfagents_lab.trainers.referee import Referee
+from tfagents_lab.trainers.rollouts import RETURN
 from tfagents_lab.trainers.world import World
-
-_log = logging.getLogger(__name__)
-
-_EPISODES_AT_ONCE = 20
-_VALIDATION_STREAM, _EVALUATION_STREAM = range(2)
 
 
 class GymWorld(World):
@@ -61,7 +53,7 @@ class GymWorld(World):
             distribution.size,
             hidden=settings.hidden,
             activation=settings.activation,
-            lstm=getattr(settings, "lstm", 0),
+            lstm=getattr(settings, "lstm_units", 0),
             critic=critic,
             log_std=None if actions.sizes else settings.initial_log_std,
             normalize=settings.normalize_observations,
@@ -69,6 +61,7 @@ class GymWorld(World):
             name="network",
         )
         self.policy = Policy(network, distribution)
+        self._referee = Referee(settings, self.tasks, self.policy)
         self.example_inputs = {
             name: tf.zeros([1, *leaf.shape], leaf.dtype)
             for name, leaf in observations.leaves.items()
@@ -83,33 +76,27 @@ class GymWorld(World):
         """Not the environment's id: a policy may well go on learning in a harder one."""
         return {
             "observations": json.dumps(self.tasks.observations.describe()),
-            "actions": str(self.tasks.actions.sizes or self.tasks.actions.dimensions),
+            "actions": json.dumps(self.tasks.actions.describe()),
             "--activation": self._settings.activation,
         }
 
     def validate(self, episodes: int, tags: Sequence[str]) -> Validation:
-        means = np.array(self._play(episodes, _VALIDATION_STREAM)).mean(axis=2)
-        tasks = tuple(f"{name}-val" for name in self.tasks.names)
-        scalars = Scalars(tasks, (RETURN, LENGTH), means, np.ones(len(tasks)))
-        return Validation(float(means[:, 0].mean()), [scalars])
+        return self._referee.validate(episodes)
 
     def evaluate(self, episodes: int, videos: Path | None) -> Evaluation:
         if videos:
-            self._film(videos)
-        played = np.array(self._play(episodes, _EVALUATION_STREAM))
+            self._referee.film(videos)
+        return self._referee.evaluate(episodes)
 
-        def figures(returns: np.ndarray, lengths: np.ndarray) -> dict[str, float]:
-            found = {"return": returns.mean(), "deviation": returns.std(), "length": lengths.mean()}
-            return {name: float(value) for name, value in found.items()}
+    def show(self, episodes: int) -> None:
+        self._referee.show(episodes)
 
-        tasks = {name: figures(*each) for name, each in zip(self.tasks.names, played, strict=True)}
-        return Evaluation(figures(played[:, 0], played[:, 1]), tasks)
+    def close(self, worker: int) -> None:
+        self._referee.dismissed.set()
+        super().close(worker)
 
-    def show(self, count: int) -> None:
-        for recipe in self.tasks.recipes:
-            seed, player = self._contestant(_EVALUATION_STREAM)
-            played = episodes.show(recipe, seed, player, count, self._settings.evaluation_cap)
-            _log.info("%s: returns %s", recipe.task, ", ".join(f"{r:g}" for r in played.returns))
+    def make_env(self, render_mode: str | None) -> gymnasium.Env:
+        return self.tasks.recipes[0].make(render_mode)
 
     def inputs_of(self, observation: Any, action_mask: Any) -> dict[str, Any]:
         space = self.tasks.observations.space
@@ -122,39 +109,16 @@ class GymWorld(World):
         elif action_mask is not None:
             raise InputError("This run's policy takes no action_mask beside its observation.")
         try:
-            return self.tasks.observations.stack([observation])
+            inputs = self.tasks.observations.stack([observation])
         except (LookupError, TypeError, ValueError) as error:
             raise InputError(f"Expected one observation of {space}: {error}") from error
+        if fault := self.tasks.observations.fault(inputs):
+            raise InputError(f"Cannot act on {fault[1]}.")
+        return inputs
 
     def action_of(self, actions: np.ndarray) -> Any:
         action = self.tasks.actions.to_env(actions)[0]
         return action if action.shape or self.tasks.actions.dimensions else int(action)
-
-    def _play(self, count: int, stream: int) -> list[episodes.Episodes]:
-        """Always in Gymnasium's environments, made anew so that the same episodes come again."""
-        waves = -(-count // _EPISODES_AT_ONCE)
-        size, played = -(-count // waves), []
-        for task in range(len(self.tasks.names)):
-            seed, player = self._contestant(stream)
-            with contextlib.closing(self.tasks.open(np.full(size, task))) as batch:
-                seeds = list(range(seed, seed + size))
-                played.append(
-                    episodes.play(batch, seeds, player, count, self._settings.evaluation_cap)
-                )
-        return played
-
-    def _film(self, folder: Path) -> None:
-        for recipe in self.tasks.recipes:
-            path = folder / f"{files.safe_name(recipe.task)}.gif"
-            seed, player = self._contestant(_EVALUATION_STREAM)
-            episodes.film(recipe, seed, player, self._settings.evaluation_cap, path)
-            _log.info("Saved %s", path)
-
-    def _contestant(self, stream: int) -> tuple[int, Player]:
-        """The first episode's seed, and a player."""
-        key = (self._settings.seed, stream)
-        seed = int(np.random.default_rng((*key, 1)).integers(2**30))
-        return seed, Player(self.policy, self._settings.temperature, key)
 
     def _tensor_env(self) -> BatchEnv:
         recipe, *others = self.tasks.recipes
@@ -170,28 +134,10 @@ class GymWorld(World):
     def _encoder(self, make: Callable[[gymnasium.Space], keras.Layer] | None) -> keras.Layer | None:
         if not (name := self._settings.encoder):
             return None
-        encoder = user_function("encoder", name, make)(self.tasks.observations.space)
+        encoder = user_function("encoder", name, make)(self.tasks.observations.encoded_space)
         if not isinstance(encoder, keras.Layer):
             raise InputError(f"--encoder={name} returned {encoder!r}, not a Keras layer or model.")
         return encoder
-
-
-def user_function(flag: str, name: str, given: Any) -> Callable[..., Any]:
-    """The function that a flag names, or the one that was `given` to the Python API."""
-    if name == FROM_PYTHON:
-        if given is None:
-            raise InputError(
-                f"This run's {flag} is a function that was passed to tfagents_lab.api.train. Use "
-                f"the Python API, and pass it again as {flag}=."
-            )
-        return given
-    try:
-        function = pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"--{flag}={name} cannot be imported: {error}") from error
-    if not callable(function):
-        raise InputError(f"--{flag}={name} is not a function.")
-    return function
 
 
 def _recipes(settings: WorldSettings, factory: Any) -> list[recipes.Recipe]:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import gymnasium
 import keras
 import numpy as np
 import tensorflow as tf
@@ -154,6 +155,11 @@ class NavigationWorld(World):
             if videos:
                 self._film(targets, videos, split)
         return Evaluation(summary, tasks)
+
+    def make_env(self, render_mode: str | None) -> gymnasium.Env:
+        flags = {name: getattr(self._settings, name) for name in WorldSettings.navigation_only}
+        flags["max_episode_steps"] = flags.pop("episode_steps")
+        return gymnasium.make("TargetNavigation-v0", render_mode=render_mode, **flags)
 
     def inputs_of(self, observation: Any, action_mask: Any) -> dict[str, Any]:
         if action_mask is not None:

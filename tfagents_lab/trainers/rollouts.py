@@ -44,6 +44,11 @@ class Rollout(NamedTuple):
         """Where the next step begins an episode, or only resets."""
         return self.ended | ~self.valid
 
+    def valid_rows(self) -> tf.Tensor:
+        """`[T * B]` indices of the valid steps, over again as often as it takes to fill that."""
+        order = tf.argsort(tf.cast(~tf.reshape(self.valid, [-1]), tf.int32), stable=True)
+        return tf.gather(order, tf.range(len(order)) % tf.maximum(tf.cast(self.steps, "int32"), 1))
+
 
 def unroll(
     env: BatchEnv, state: Any, memory: Any, act: Actor, noise: Any, draws: Draws

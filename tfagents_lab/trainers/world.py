@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import gymnasium
 import keras
 import numpy as np
 
@@ -41,6 +42,13 @@ class World(abc.ABC):
 
     def show(self, episodes: int) -> None:
         raise InputError("This run's world has no live window. Use --video.")
+
+    def close(self, worker: int) -> None:
+        """Called for each worker, once the run has ended."""
+        self.env.close(worker)
+
+    @abc.abstractmethod
+    def make_env(self, render_mode: str | None) -> gymnasium.Env: ...
 
     @abc.abstractmethod
     def inputs_of(self, observation: Any, action_mask: Any) -> dict[str, Any]:

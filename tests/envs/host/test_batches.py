@@ -50,4 +50,5 @@ def test_atari_gives_stacked_frames_and_the_games_own_score(vectorization):
         frames = batch.reset([0, 1])["observation"]
         rewards = [batch.step(np.ones(2, np.int32)).reward for _ in range(150)]
     assert (frames.shape, frames.dtype) == ((2, 4, 84, 84), np.uint8)
+    assert frames[:, 3].any() and not frames[:, :3].any()
     assert np.max(rewards) >= 5

@@ -14,7 +14,8 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 
 from tfagents_lab.errors import InputError
 
-_GAME_OPTIONS = ("repeat_action_probability", "full_action_space", "max_num_frames_per_episode")
+# Those of a game that the vector version takes too.
+NATIVE_OPTIONS = ("repeat_action_probability", "full_action_space", "max_num_frames_per_episode")
 
 
 def register(env_id: str) -> None:
@@ -36,8 +37,10 @@ def is_atari(spec: EnvSpec) -> bool:
 
 def make(spec: EnvSpec, keywords: Mapping[str, Any]) -> gymnasium.Env:
     register(spec.id)
-    env = gymnasium.make(spec, frameskip=1, **keywords)
-    return gymnasium.wrappers.FrameStackObservation(gymnasium.wrappers.AtariPreprocessing(env), 4)
+    env = gymnasium.wrappers.AtariPreprocessing(
+        gymnasium.make(spec, **{"frameskip": 1, **keywords})
+    )
+    return gymnasium.wrappers.FrameStackObservation(env, 4, padding_type="zero")  # As ale-py's.
 
 
 def make_native(spec: EnvSpec, keywords: Mapping[str, Any], count: int) -> VectorEnv:
@@ -45,7 +48,7 @@ def make_native(spec: EnvSpec, keywords: Mapping[str, Any], count: int) -> Vecto
     from ale_py.vector_env import AtariVectorEnv
 
     register(spec.id)
-    options = {name: spec.kwargs[name] for name in _GAME_OPTIONS if name in spec.kwargs}
+    options = {name: spec.kwargs[name] for name in NATIVE_OPTIONS if name in spec.kwargs}
     return AtariVectorEnv(
         spec.kwargs["game"],
         count,

@@ -9,6 +9,7 @@ from gymnasium.vector import AutoresetMode
 
 from tfagents_lab.envs.host.recipes import Recipe
 from tfagents_lab.envs.spaces import Actions, Arrays, Observations
+from tfagents_lab.errors import InputError
 
 
 class Stepped(NamedTuple):
@@ -45,14 +46,20 @@ class Inline(Batch):
         for env, seed in zip(self.envs, seeds, strict=True):
             env.action_space.seed(seed)
             env.observation_space.seed(seed)
-        return self._observations.stack(
-            [env.reset(seed=seed)[0] for env, seed in zip(self.envs, seeds, strict=True)]
-        )
+        results = [env.reset(seed=seed) for env, seed in zip(self.envs, seeds, strict=True)]
+        if not (isinstance(results[0], tuple) and isinstance(results[0][-1], dict)):
+            raise InputError("An environment's reset must return (observation, info).")
+        return self._observations.stack([observation for observation, _ in results])
 
     def step(self, actions: np.ndarray) -> Stepped:
         legal = self._actions.to_env(actions)
         sent = legal.tolist() if legal.ndim == 1 and self._actions.sizes else legal
         results = [env.step(action) for env, action in zip(self.envs, sent, strict=True)]
+        if len(results[0]) != 5:
+            raise InputError(
+                "An environment's step must return (observation, reward, terminated, truncated, "
+                "info), as in Gymnasium."
+            )
         observations, rewards, *flags, _ = zip(*results, strict=True)
         terminated, truncated = (np.fromiter(map(bool, each), bool) for each in flags)
         following = reached = self._observations.stack(observations)

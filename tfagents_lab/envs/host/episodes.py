@@ -32,16 +32,20 @@ def play(
     player: Player,
     episodes: int,
     cap: int,
-    before_step: Callable[[], None] = lambda: None,
+    before_step: Callable[[], bool] = lambda: True,
 ) -> Episodes:
-    """Plays waves of one episode a row, so that short episodes count no more than long ones."""
+    """Plays waves of one episode a row, so that short episodes count no more than long ones.
+
+    An episode is cut off after `cap` steps, or when `before_step` returns False.
+    """
     waves, size = [], len(seeds)
     for wave in range(-(-episodes // size)):
         observation = batch.reset([seed + wave * size for seed in seeds])
         live, first = np.arange(size) < episodes - wave * size, np.ones(size, bool)
         totals, wanted = np.zeros((2, size)), live.sum()
         for _ in range(cap):
-            before_step()
+            if not before_step():
+                break
             stepped = batch.step(player(observation, first))
             totals += live * np.array([stepped.reward, live])
             observation, first = stepped.observation, stepped.terminated | stepped.truncated
@@ -57,10 +61,13 @@ def film(recipe: Recipe, seed: int, player: Player, cap: int, path: Path) -> Non
     with contextlib.closing(_rendering(recipe, "rgb_array")) as batch:
         (env,) = batch.envs
 
-        def shoot() -> None:
-            frame = Image.fromarray(np.asarray(env.render(), np.uint8))
+        def shoot() -> bool:
+            if (pixels := env.render()) is None:
+                raise InputError(f"{recipe.task} gave no picture for render_mode=rgb_array.")
+            frame = Image.fromarray(np.asarray(pixels, np.uint8))
             frame.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
             frames.append(frame.quantize(method=Image.Quantize.FASTOCTREE))
+            return True
 
         play(batch, [seed], player, 1, min(cap, _MOST_FRAMES), shoot)
     duration = max(_SHORTEST_FRAME_MILLISECONDS, 1000 // (env.metadata.get("render_fps") or 30))

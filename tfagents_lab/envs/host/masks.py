@@ -15,10 +15,10 @@ class ObserveActionMask(gymnasium.Wrapper):
         super().__init__(env)
         if not (sizes := Actions(env.action_space).sizes):
             raise InputError(f"--action_mask needs discrete actions, not {env.action_space}.")
-        own = env.observation_space
+        own, self._size = env.observation_space, sum(sizes)
         self._has_one = isinstance(own, spaces.Dict) and MASK in own.spaces
         if not self._has_one:
-            parts = {"observation": own, MASK: spaces.MultiBinary(sum(sizes))}
+            parts = {"observation": own, MASK: spaces.MultiBinary(self._size)}
             self.observation_space = spaces.Dict(parts)
 
     def reset(self, **options: Any) -> tuple[Any, dict[str, Any]]:
@@ -27,12 +27,20 @@ class ObserveActionMask(gymnasium.Wrapper):
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        return self._observe(observation, info), reward, terminated, truncated, info
+        return (
+            self._observe(observation, info, terminated or truncated),
+            reward,
+            terminated,
+            truncated,
+            info,
+        )
 
-    def _observe(self, observation: Any, info: dict[str, Any]) -> Any:
+    def _observe(self, observation: Any, info: dict[str, Any], ended: bool = False) -> Any:
         if self._has_one:
             return observation
-        if MASK in info:
+        if ended:  # No action follows, so many environments give no mask.
+            mask = np.ones(self._size)
+        elif MASK in info:
             mask = info[MASK]
         elif self.env.has_wrapper_attr("action_masks"):
             mask = self.env.get_wrapper_attr("action_masks")()

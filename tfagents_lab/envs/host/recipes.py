@@ -25,6 +25,11 @@ class Recipe:
     def is_atari(self) -> bool:
         return isinstance(self.source, EnvSpec) and atari.is_atari(self.source)
 
+    @property
+    def prefers_native(self) -> bool:
+        known = set(self.keywords) <= set(atari.NATIVE_OPTIONS)
+        return self.is_atari and known and not self.action_mask
+
     def make(self, render_mode: str | None = None) -> gymnasium.Env:
         keywords = {**self.keywords, **({"render_mode": render_mode} if render_mode else {})}
         with self._explaining():

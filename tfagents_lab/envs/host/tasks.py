@@ -21,6 +21,10 @@ class Tasks:
         for recipe in recipes:
             with contextlib.closing(recipe.make()) as env:
                 found.append((Observations(env.observation_space), Actions(env.action_space)))
+            if callable(recipe.source):
+                with contextlib.closing(recipe.make()) as other:
+                    if other.unwrapped is env.unwrapped:
+                        raise InputError("The factory must make a new environment at each call.")
         self.observations, self.actions = found[0]
         for name, (observations, actions) in zip(self.names, found, strict=True):
             if (observations.describe(), actions.space) != (
@@ -32,8 +36,8 @@ class Tasks:
                     f"{actions.space}, and {self.names[0]} has {self.observations.space} and "
                     f"{self.actions.space}."
                 )
-        mask = self.observations.leaves.get(MASK)
-        if mask and mask.kind == "mask" and mask.shape != (sum(self.actions.sizes),):
+        mask = self.observations.leaves[MASK] if self.observations.masked else None
+        if mask and mask.shape != (sum(self.actions.sizes),):
             raise InputError(
                 f"The observation's {MASK} has shape {mask.shape}, which does not give one flag to "
                 f"each choice in {self.actions.space}."
@@ -45,13 +49,13 @@ class Tasks:
         recipes = [self.recipes[task] for task in tasks]
         make = functools.partial(_open, recipes, counts.tolist(), self._vectorization)
         batch = Remote(make) if self._vectorization == "subprocess" else make()
-        return _Checked(batch, [self.names[task] for task in rows])
+        return _Checked(batch, self.observations, [self.names[task] for task in rows])
 
 
 def _open(recipes: Sequence[Recipe], counts: Sequence[int], vectorization: str) -> Batch:
     parts = [
         Native(recipe, count)
-        if vectorization == "native" or (vectorization == "auto" and recipe.is_atari)
+        if vectorization == "native" or (vectorization == "auto" and recipe.prefers_native)
         else Inline(recipe, count)
         for recipe, count in zip(recipes, counts, strict=True)
     ]
@@ -59,10 +63,10 @@ def _open(recipes: Sequence[Recipe], counts: Sequence[int], vectorization: str) 
 
 
 class _Checked(Batch):
-    """Stops what is not finite before any network sees it."""
+    """Stops what would poison a network, or be misread by it."""
 
-    def __init__(self, batch: Batch, tasks: Sequence[str]) -> None:
-        self._batch, self._tasks = batch, tasks
+    def __init__(self, batch: Batch, observations: Observations, tasks: Sequence[str]) -> None:
+        self._batch, self._observations, self._tasks = batch, observations, tasks
 
     def reset(self, seeds: Sequence[int]) -> Arrays:
         observation = self._batch.reset(seeds)
@@ -71,16 +75,22 @@ class _Checked(Batch):
 
     def step(self, actions: np.ndarray) -> Stepped:
         stepped = self._batch.step(actions)
-        self._check({**stepped.observation, "reward ": stepped.reward})
+        self._check(stepped.observation)
         if stepped.next_observation is not stepped.observation:
             self._check(stepped.next_observation)
+        self._require(np.isfinite(stepped.reward), "a NaN or infinite reward")
+        if self._observations.masked:
+            free = stepped.observation[MASK].any(axis=1) | stepped.terminated | stepped.truncated
+            self._require(free, "a mask that allows no action, though its episode goes on")
         return stepped
 
     def close(self) -> None:
         self._batch.close()
 
     def _check(self, arrays: Arrays) -> None:
-        for name, array in arrays.items():
-            if array.dtype.kind == "f" and np.count_nonzero(np.isfinite(array)) < array.size:
-                row = np.argwhere(~np.isfinite(array))[0, 0]
-                raise RunError(f"{self._tasks[row]} gave a NaN or infinite {name.strip()}.")
+        if fault := self._observations.fault(arrays):
+            raise RunError(f"{self._tasks[fault[0]]} gave {fault[1]}.")
+
+    def _require(self, good: np.ndarray, fault: str) -> None:
+        if np.count_nonzero(good) < len(good):
+            raise RunError(f"{self._tasks[good.argmin()]} gave {fault}.")
