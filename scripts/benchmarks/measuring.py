@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 _WARM_UP = 0.2  # The share of a run's steps that is left out of its pace.
-_PEERS_PYTHON = Path(__file__).parents[2] / ".venv-peers" / "bin" / "python"
+PEERS_PYTHON = Path(__file__).parents[2] / ".venv-peers" / "bin" / "python"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,7 +45,7 @@ def train(flags: Sequence[str], run_dir: Path | None = None) -> Measurement:
 
 
 def peer(program: str, flags: Sequence[str]) -> Measurement:
-    return _measure([str(_PEERS_PYTHON), "-m", f"scripts.benchmarks.peers.{program}", *flags], None)
+    return _measure([str(PEERS_PYTHON), "-m", f"scripts.benchmarks.peers.{program}", *flags], None)
 
 
 def _measure(command: Sequence[str], run_dir: Path | None) -> Measurement:

@@ -29,10 +29,22 @@ def score(flagfile: str, flags: Sequence[str], seed: int) -> float:
         evaluate = ["-m", "tfagents_lab.evaluate", f"--run_dir={run_dir}", "--checkpoint=best"]
         subprocess.run([sys.executable, *evaluate], check=True, stdout=subprocess.DEVNULL)
         result = json.loads(Path(run_dir, "evaluation.json").read_text())["summary"]["return"]
-    reached = run.seconds_to(GOALS[flagfile])
-    when = f"after {reached:.1f} s" if reached else "never"
-    print(f"  seed {seed}: {result:.1f} in {run.seconds:.1f} s; validated at the goal {when}")
+    print(f"  seed {seed}: {result:.1f} in {run.seconds:.1f} s; {_when(run, GOALS[flagfile])}")
     return result
+
+
+def time_the_peer() -> None:
+    """Stable-Baselines3 with the same settings and validations, once scripts/benchmark has run."""
+    flags = ["ppo", "--envs=8", "--rollout_steps=32", "--steps=100000", "--threads=1"]
+    goal = GOALS["cartpole_ppo"]
+    for seed in range(3):
+        run = measuring.peer("sb3", [*flags, f"--stop_at_return={goal}", f"--seed={seed}"])
+        print(f"  Stable-Baselines3, seed {seed}: {_when(run, goal)}", flush=True)
+
+
+def _when(run: measuring.Measurement, goal: float) -> str:
+    reached = run.seconds_to(goal)
+    return f"validated at the goal after {reached:.1f} s" if reached else "never at the goal"
 
 
 def main() -> None:
@@ -41,6 +53,8 @@ def main() -> None:
         print(f"{flagfile}, with a goal of {GOALS[flagfile]}")
         mean = statistics.mean(score(flagfile, flags, seed) for seed in range(3))
         print(f"  mean: {mean:.1f}", flush=True)
+        if flagfile == "cartpole_ppo" and not flags and measuring.PEERS_PYTHON.exists():
+            time_the_peer()
 
 
 if __name__ == "__main__":

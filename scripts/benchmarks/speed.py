@@ -41,8 +41,8 @@ class Case:
 
 
 CASES = {
-    "gym_a2c": Case(8, 5, (*_A2C, "--workers=1"), 200_000, ("sb3", "a2c"), 60_000),
-    "gym_ppo": Case(8, 32, ("--flagfile=cartpole_ppo", "--xla"), 120_000, ("sb3", "ppo"), 25_000),
+    "gym_a2c": Case(8, 5, (*_A2C, "--workers=1"), 150_000, ("sb3", "a2c"), 50_000),
+    "gym_ppo": Case(8, 32, ("--flagfile=cartpole_ppo",), 120_000, ("sb3", "ppo"), 25_000),
     "pong_ppo": Case(
         8,
         128,
@@ -52,9 +52,9 @@ CASES = {
         4_096,
         [(), ["--subprocesses"]],
     ),
-    "tensor_64_sb3": Case(64, 16, _TENSOR, 10_000_000, ("sb3", "a2c"), 250_000),
-    "tensor_64_jax": Case(64, 16, _TENSOR, 10_000_000, ("jax_a2c",), 4_000_000),
-    "tensor_256_jax": Case(256, 16, _TENSOR, 15_000_000, ("jax_a2c",), 5_000_000),
+    "tensor_64_sb3": Case(64, 16, _TENSOR, 8_000_000, ("sb3", "a2c"), 250_000),
+    "tensor_64_jax": Case(64, 16, _TENSOR, 8_000_000, ("jax_a2c",), 4_000_000),
+    "tensor_256_jax": Case(256, 16, _TENSOR, 12_000_000, ("jax_a2c",), 5_000_000),
 }
 
 _FIGURES: dict[str, Callable[[Measurement], float]] = {

@@ -156,7 +156,8 @@ class Actions:
     def forbidden(self, actions: np.ndarray, masks: np.ndarray) -> np.ndarray:
         """`[B]` where a mask allows some actions, but not the policy's."""
         columns = actions.reshape(len(actions), -1) + np.cumsum([0, *self.sizes[:-1]])
-        return masks.any(axis=1) & ~np.take_along_axis(masks, columns, axis=1).all(axis=1)
+        allowed = np.take_along_axis(masks, columns, axis=1).all(axis=1)
+        return np.asarray(masks.any(axis=1) & ~allowed)
 
     def to_env(self, actions: np.ndarray) -> np.ndarray:
         """A batch of legal actions."""

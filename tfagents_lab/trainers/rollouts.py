@@ -47,7 +47,8 @@ class Rollout(NamedTuple):
     def valid_rows(self) -> tf.Tensor:
         """`[T * B]` indices of the valid steps, over again as often as it takes to fill that."""
         order = tf.argsort(tf.cast(~tf.reshape(self.valid, [-1]), tf.int32), stable=True)
-        return tf.gather(order, tf.range(len(order)) % tf.maximum(tf.cast(self.steps, "int32"), 1))
+        count = tf.maximum(tf.cast(self.steps, tf.int32), 1)
+        return tf.gather(order, tf.range(tf.size(order)) % count)
 
 
 def unroll(

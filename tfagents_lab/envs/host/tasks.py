@@ -93,4 +93,4 @@ class _Checked(Batch):
 
     def _require(self, good: np.ndarray, fault: str) -> None:
         if np.count_nonzero(good) < len(good):
-            raise RunError(f"{self._tasks[good.argmin()]} gave {fault}.")
+            raise RunError(f"{self._tasks[int(good.argmin())]} gave {fault}.")
