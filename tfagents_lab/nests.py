@@ -33,9 +33,9 @@ def swap_axes(nest: Any) -> Any:
     return tf.nest.map_structure(swap, nest)
 
 
-def join(nests: Sequence[Any]) -> Any:
+def join(nests: Sequence[Any], axis: int = 0) -> Any:
     """The rows of all of `nests`, one after another."""
-    return tf.nest.map_structure(lambda *leaves: tf.concat(leaves, axis=0), *nests)
+    return tf.nest.map_structure(lambda *leaves: tf.concat(leaves, axis), *nests)
 
 
 def scan(step: Callable[[Any, Any], tuple[Any, Any]], carry: Any, inputs: Any) -> tuple[Any, Any]:
@@ -55,6 +55,10 @@ def scan(step: Callable[[Any, Any], tuple[Any, Any]], carry: Any, inputs: Any) -
         return time + 1, carry, arrays
 
     _, carry, arrays = tf.while_loop(
-        lambda time, *_: time < length, body, (0, carry, arrays), maximum_iterations=length
+        lambda time, *_: time < length,
+        body,
+        (0, carry, arrays),
+        maximum_iterations=length,
+        parallel_iterations=2,  # Each one that runs ahead holds a batch in memory.
     )
     return carry, tf.nest.map_structure(lambda array: array.stack(), arrays)

@@ -27,9 +27,13 @@ class Case:
     peer: Sequence[str]  # Its program and arguments.
     peer_steps: int  # Fewer for a slow peer, so that both sides run for similar times.
     peer_options: Sequence[Sequence[str]] = ((),)  # Tried with each thread count.
+    sharers: int = 1  # Our workers that share an update's environments.
 
     def run_ours(self) -> Measurement:
-        shape = f"--envs_per_worker={self.envs}", f"--rollout_steps={self.rollout_steps}"
+        shape = (
+            f"--envs_per_worker={self.envs // self.sharers}",
+            f"--rollout_steps={self.rollout_steps}",
+        )
         # The peers do not validate. Summaries and checkpoints stay on.
         budget = f"--steps={self.our_steps}", "--validate_every=0", "--device=cpu"
         return measuring.train([*self.ours, *shape, *budget])
@@ -47,10 +51,11 @@ CASES = {
         8,
         128,
         ("--flagfile=pong_ppo",),
-        6_144,
+        10_240,
         ("sb3", "pong_ppo"),
         4_096,
         [(), ["--subprocesses"]],
+        sharers=2,
     ),
     "tensor_64_sb3": Case(64, 16, _TENSOR, 8_000_000, ("sb3", "a2c"), 250_000),
     "tensor_64_jax": Case(64, 16, _TENSOR, 8_000_000, ("jax_a2c",), 4_000_000),

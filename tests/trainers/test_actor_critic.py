@@ -136,6 +136,16 @@ def test_it_learns_in_a_tensor_environment_under_xla(trainer, tmp_path):
     assert learnt(tmp_path, *trainer, *flags, "--learning_rate=1e-3") > 100
 
 
+@pytest.mark.parametrize("memory", [0, 4])
+def test_shards_give_the_same_update(memory, tmp_path):
+    for shards in (1, 3):
+        flags = f"--minibatch_shards={shards}", f"--lstm_units={memory}", "--minibatch_size=128"
+        runs.train(tmp_path / str(shards), *PPO, env("Match"), "--steps=1", *flags)
+    whole, parts = (runs.tensors(tmp_path / name) for name in "13")
+    for name in whole:
+        np.testing.assert_allclose(parts[name], whole[name], atol=1e-5)
+
+
 @pytest.mark.parametrize("fault", ["observation", "reward"])
 def test_what_is_not_finite_is_reported_and_never_saved(fault, tmp_path):
     with pytest.raises(RunError, match=f"at step .*Count-v0 gave a NaN or infinite {fault}"):

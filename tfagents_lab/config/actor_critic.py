@@ -54,6 +54,12 @@ class PPOSettings(ActorCriticSettings):
     minibatch_size: int = setting(
         64, "Steps in each gradient. With an LSTM, it is rounded to whole rollouts.", low=1
     )
+    minibatch_shards: int = setting(
+        1,
+        "Parts of a minibatch that go through the network side by side, each on a core of its own.",
+        low=1,
+        high=256,
+    )
     clip_range: float = setting(
         0.2, "How far from 1 the ratio of new to old probabilities is rewarded.", above=0
     )

@@ -11,7 +11,7 @@ from typing import Any
 import tensorflow as tf
 
 from tfagents_lab import callbacks
-from tfagents_lab.runtime.devices import SERIAL
+from tfagents_lab.runtime.devices import SERIAL, executor
 
 _TRACING = threading.RLock()  # Keras layers are not made for being traced by two threads.
 
@@ -20,16 +20,26 @@ class Compiled:
     """`function`, traced at its first call. Other shapes are an error, never a new trace.
 
     Arguments and results are nested tensors, in which None may stand. AutoGraph is off: write
-    loops with `tf.while_loop`.
+    loops with `tf.while_loop`. A `wide` graph has large ops that can run side by side, so it
+    goes to TensorFlow's thread pool.
     """
 
     def __init__(
-        self, function: Callable[..., Any], *, any_batch_size: bool = False, xla: bool = False
+        self,
+        function: Callable[..., Any],
+        *,
+        any_batch_size: bool = False,
+        xla: bool = False,
+        wide: bool = False,
     ) -> None:
         self._function, self._free_axes, self._xla = function, int(any_batch_size), xla
+        self._wide = wide
         self._concrete: Any = None
 
     def __call__(self, *arguments: Any) -> Any:
+        if self._wide and SERIAL.get():
+            with executor(serial=False):
+                return self(*arguments)
         if self._concrete is None:
             self.trace(*arguments)
         tensors = [leaf for leaf in tf.nest.flatten(arguments) if leaf is not None]

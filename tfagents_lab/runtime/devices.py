@@ -13,7 +13,7 @@ from tfagents_lab.errors import InputError
 # A running graph holds one of TensorFlow's threads for each function nested in it.
 _POOL_PER_THREAD, _SMALLEST_POOL = 4, 16
 
-SERIAL = contextvars.ContextVar("serial", default=False)  # Of the placement that was entered.
+SERIAL = contextvars.ContextVar("serial", default=False)  # Set by `executor`.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,16 +24,22 @@ class Placement:
     @contextlib.contextmanager
     def entered(self) -> Iterator[None]:
         """Puts this thread's ops on the first device, unless an inner `tf.device` moves them."""
-        executor = "SINGLE_THREADED_EXECUTOR" if self.serial else None
-        before = SERIAL.set(self.serial)
-        try:
-            with tf.device(self.devices[0]), tf.experimental.function_executor_type(executor):
-                yield
-        finally:
-            SERIAL.reset(before)
+        with tf.device(self.devices[0]), executor(self.serial):
+            yield
 
     def of_worker(self, index: int) -> str:
         return self.devices[index % len(self.devices)]
+
+
+@contextlib.contextmanager
+def executor(serial: bool) -> Iterator[None]:
+    """How this thread's graphs are traced and run."""
+    before = SERIAL.set(serial)
+    try:
+        with tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR" if serial else None):
+            yield
+    finally:
+        SERIAL.reset(before)
 
 
 def usable_cores() -> int:

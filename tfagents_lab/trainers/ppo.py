@@ -43,7 +43,7 @@ class PPO(ActorCriticTrainer):
         super().__init__(settings, **parts)
         self._shuffles = Stream(settings.seed, worker=0, purpose=2)
         self._roll_out = Compiled(self._experience, xla=settings.xla and self.all_tensors)
-        self._train = Compiled(self._epochs, xla=settings.xla)
+        self._train = Compiled(self._epochs, xla=settings.xla, wide=settings.minibatch_shards > 1)
 
     def collect(self, state: WorkerState, seed: tf.Tensor, step: int) -> Collected:
         state, experience, table, steps = self._roll_out(self.published, state, seed)
@@ -92,10 +92,15 @@ class PPO(ActorCriticTrainer):
         size = count // batches  # Each epoch leaves out a different remainder.
         orders = tf.argsort(Draws(seed).uniform([self.settings.update_epochs, count]))
         rows = tf.reshape(orders[:, : batches * size], [-1, size])
+        parts = min(size, self.settings.minibatch_shards)
+        sizes = [len(range(part, size, parts)) for part in range(parts)]
 
         def update(_: Any, chosen: tf.Tensor) -> tuple[Any, dict[str, tf.Tensor]]:
-            batch, first_memory = nests.gather((sequences, memory), chosen)
-            return (), self._update(nests.swap_axes(batch), first_memory, coefficients)
+            shards = []
+            for part in tf.split(chosen, sizes):
+                batch, first_memory = nests.gather((sequences, memory), part)
+                shards.append((nests.swap_axes(batch), first_memory))
+            return (), self._update(shards, coefficients)
 
         figures = tf.nest.map_structure(tf.reduce_mean, nests.scan(update, (), rows)[1])
         # Only now, so that the epochs saw observations just as the acting policy did.
@@ -110,13 +115,16 @@ class PPO(ActorCriticTrainer):
         return self.read_weights(), figures
 
     def _update(
-        self, batch: _Sequences, memory: Any, coefficients: tf.Tensor
+        self, shards: Sequence[tuple[_Sequences, Any]], coefficients: tf.Tensor
     ) -> dict[str, tf.Tensor]:
+        """One gradient step, on a minibatch's `[T, N]` shards and their first memories."""
         rate, clip, entropy_weight = tf.unstack(coefficients)
+        batch = nests.join([shard._replace(observation=()) for shard, _ in shards], axis=1)
         shares = policy_gradient.shares(batch.valid)
         advantages = self.scaled(batch.advantage, shares)
         with tf.GradientTape() as tape:
-            outputs = self.replay(batch.observation, memory, batch.forget)
+            parts = [self.replay(each.observation, memory, each.forget) for each, memory in shards]
+            outputs = nests.join(parts, axis=1)
             log_probability = self.policy.distribution.log_probability(outputs, batch.action)
             losses = policy_gradient.clipped_surrogate(
                 log_probability, batch.log_probability, advantages, clip
