@@ -5,6 +5,7 @@ import math
 from collections.abc import Mapping, Sequence
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from tfagents_lab.losses import imitation
@@ -62,7 +63,13 @@ class Categorical(Distribution):
         return tf.stack(parts, -1) if len(parts) > 1 else parts[0]
 
     def log_probability(self, outputs: Outputs, action: tf.Tensor) -> tf.Tensor:
-        return -self.imitation_loss(outputs, self.label(action))
+        logs = tf.concat(list(map(tf.nn.log_softmax, self._split(outputs["logits"]))), axis=-1)
+        # Picked from a flat array, as TensorFlow is slow along a short last axis.
+        firsts = np.arange(0, logs.shape.num_elements(), self.size, np.int32)[:, None]
+        starts = np.cumsum([0, *self._sizes[:-1]], dtype=np.int32)
+        places = action + (firsts + starts).reshape(action.shape)
+        chosen = tf.gather(tf.reshape(logs, [-1]), places)
+        return tf.reduce_sum(chosen, axis=-1) if len(self._sizes) > 1 else chosen
 
     def entropy(self, outputs: Outputs) -> tf.Tensor:
         return tf.add_n([categorical_entropy(part) for part in self._split(outputs["logits"])])
