@@ -65,7 +65,7 @@ class Categorical(Distribution):
     def log_probability(self, outputs: Outputs, action: tf.Tensor) -> tf.Tensor:
         logs = tf.concat(list(map(tf.nn.log_softmax, self._split(outputs["logits"]))), axis=-1)
         # Picked from a flat array, as TensorFlow is slow along a short last axis.
-        firsts = np.arange(0, logs.shape.num_elements(), self.size, np.int32)[:, None]
+        firsts = np.arange(0, logs.shape.num_elements(), self.size, dtype=np.int32)[:, None]
         starts = np.cumsum([0, *self._sizes[:-1]], dtype=np.int32)
         places = action + (firsts + starts).reshape(action.shape)
         chosen = tf.gather(tf.reshape(logs, [-1]), places)
