@@ -34,7 +34,7 @@ def test_the_folder_says_what_it_is_and_not_where(train, run_dir):
 def test_a_finished_run_trains_no_further_and_says_so(train, run_dir, caplog):
     train()
     before = runs.rows(run_dir)
-    assert train().step == 200
+    assert train(threads=1, op_threads=2).step == 200
     assert "already finished, at step 200" in caplog.text
     with pytest.raises(InputError, match="nothing would be trained, though --seed is now 1"):
         train(seed=1)

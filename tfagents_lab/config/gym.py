@@ -4,11 +4,11 @@ import ast
 import contextlib
 import dataclasses
 import json
-import pkgutil
 import re
 from collections.abc import Callable
 from typing import Any
 
+from tfagents_lab.config import imports
 from tfagents_lab.config.settings import Settings, setting
 from tfagents_lab.errors import InputError
 
@@ -52,10 +52,7 @@ def user_function(flag: str, name: str, given: Any) -> Callable[..., Any]:
                 f"the Python API, and pass it again as {flag}=."
             )
         return given
-    try:
-        function = pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"--{flag}={name} cannot be imported: {error}") from error
+    function = imports.resolve(flag, name)
     if not callable(function):
         raise InputError(f"--{flag}={name} is not a function.")
     return function

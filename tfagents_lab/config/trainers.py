@@ -3,6 +3,7 @@
 import pkgutil
 from typing import Any
 
+from tfagents_lab.config import imports
 from tfagents_lab.config.actor_critic import A3CSettings, PPOSettings
 from tfagents_lab.config.dagger import DaggerSettings
 from tfagents_lab.config.run import RunSettings
@@ -29,7 +30,4 @@ def trainer_class(name: str) -> Any:
         return pkgutil.resolve_name(BUILT_IN[name][1])
     if ":" not in name:
         raise InputError(f"--trainer={name}: expected {', '.join(BUILT_IN)} or module:Class.")
-    try:
-        return pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"--trainer={name} cannot be imported: {error}") from error
+    return imports.resolve("trainer", name)

@@ -29,6 +29,10 @@ class Leaf:
     def shape(self) -> tuple[int, ...]:
         return tuple(map(int, self.space.shape or ()))
 
+    @functools.cached_property
+    def categories(self) -> tuple[np.ndarray, np.ndarray]:
+        return _categories(self.space)
+
     def of(self, observation: Any) -> Any:
         for key in self.path:
             observation = observation[key]
@@ -71,7 +75,7 @@ class Observations:
         for name, leaf in self.leaves.items():
             facts: dict[str, Any] = {"kind": leaf.kind, "shape": leaf.shape, "dtype": leaf.dtype}
             if leaf.kind == "category":
-                sizes, starts = _categories(leaf.space)
+                sizes, starts = leaf.categories
                 facts |= {"sizes": sizes.ravel().tolist(), "starts": starts.ravel().tolist()}
             elif isinstance(leaf.space, spaces.Box) and leaf.dtype == "uint8":
                 facts["largest"] = max(1, int(leaf.space.high.max()))
@@ -86,7 +90,7 @@ class Observations:
         """The first row that no network may see, and what it holds."""
         for name, leaf in self.leaves.items():
             if leaf.kind == "category":
-                sizes, starts = _categories(leaf.space)
+                sizes, starts = leaf.categories
                 good = (arrays[name] >= starts) & (arrays[name] < starts + sizes)
             elif leaf.dtype == "float32":
                 good = np.isfinite(arrays[name])

@@ -41,6 +41,7 @@ class Run:
         self.finished = threading.Event()  # The last step is taken, validated and saved.
         self._folder, self._checkpoints = folder, checkpoints
         self._versions = package_versions()
+        self._identity, self._rules = identity(trainer), trainer.validation_rules()
         self.saved_step = checkpoints.entries[-1].step if checkpoints.entries else 0
         self._started_at = time.monotonic() - (start.seconds if start else 0)
         self._saved_at = time.monotonic()
@@ -106,10 +107,10 @@ class Run:
                 step=self.step,
                 seconds=self.seconds,
                 score=score,
-                identity=identity(self.trainer),
+                identity=self._identity,
                 variables={name: each.value.read_value() for name, each in variables.items()},
                 workers=snapshot.flatten_states(self.states),
-                rules=self.trainer.validation_rules(),
+                rules=self._rules,
             ),
             keep=self.settings.keep_checkpoints,
         )
@@ -137,7 +138,7 @@ class Run:
         self.summaries.add([Scalars.of({"Validation Score": validation.score})])
         self.summaries.flush(self.step, self.seconds)
         self.scores["validation"] = validation.score
-        best = self._checkpoints.best_under(self.trainer.validation_rules())
+        best = self._checkpoints.best_under(self._rules)
         self.reached_goal = reaches_goal(self.trainer, validation.score)
         return best is None or validation.score >= best.score or self.reached_goal
 

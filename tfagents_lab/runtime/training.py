@@ -24,7 +24,7 @@ from tfagents_lab.runtime.supervisor import supervise
 
 _log = logging.getLogger(__name__)
 
-_INCIDENTAL = ("threads", "device", "verbosity", "profile", "stall_seconds")
+_INCIDENTAL = ("threads", "op_threads", "device", "verbosity", "profile", "stall_seconds")
 
 
 @dataclasses.dataclass(frozen=True)

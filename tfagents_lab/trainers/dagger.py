@@ -55,11 +55,12 @@ class Dagger(WorldTrainer):
 
     def prepare(self) -> None:
         self._expert = self._choose_expert()
+        self._advise = Compiled(self._expert.advise)
 
     def begin(self, state: WorkerState) -> WorkerState:
         size, batch = self.settings.aggregate_size, self.world.batch
         observation, memory = self.world.env.observe(state.env), self._expert.blank_memory(batch)
-        sample = observation, Compiled(self._expert.advise)(observation, memory)[0]
+        sample = observation, self._advise(observation, memory)[0]
         capacity = max(size, batch * self.settings.rollout_steps) if size else 0
         return state._replace(memory=memory, aggregate=Aggregate.empty(sample, capacity))
 
