@@ -8,9 +8,11 @@ EXTRAS = {
     "pretrained": ["huggingface-hub>=0.34.0", "safetensors>=0.5.0"],
     "gym": ["gymnasium[box2d,classic-control]"],
     "atari": ["ale-py>=0.11.2", "opencv-python-headless>=4.10.0.84"],
+    "teams": ["pettingzoo>=1.25.0", "mpe2>=1.2.0", "lbforaging>=2.0.0"],
 }
 EXTRAS["all"] = sorted({package for packages in EXTRAS.values() for package in packages})
-EXTRAS["test"] = ["pytest>=8.0", "hypothesis>=6.100", *EXTRAS["gym"], *EXTRAS["atari"]]
+EXTRAS["test"] = ["pytest>=8.0", "pytest-xdist>=3.5", "hypothesis>=6.100"]
+EXTRAS["test"] += [*EXTRAS["gym"], *EXTRAS["atari"], *EXTRAS["teams"]]
 EXTRAS["dev"] = [*EXTRAS["test"], "ruff>=0.17,<0.18", "mypy>=2.5,<2.6", "import-linter>=2.0"]
 
 setup(
@@ -30,6 +32,7 @@ setup(
         "gymnasium>=1.1.0",
         "h5py>=3.11.0",
         "keras>=3.12.0,<4",
+        "matplotlib>=3.9.0",
         "numpy>=2.0.0",
         "pillow>=10.1.0",
         "rich>=13.7.0",

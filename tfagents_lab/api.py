@@ -23,6 +23,7 @@ from tfagents_lab.config import commands, values
 from tfagents_lab.config.actor_critic import A3CSettings, PPOSettings
 from tfagents_lab.config.dagger import DaggerSettings
 from tfagents_lab.config.gym import FROM_PYTHON
+from tfagents_lab.config.replay import DOPSettings, DQNSettings
 from tfagents_lab.config.run import EvaluateSettings, RunSettings
 from tfagents_lab.errors import InputError, RunError
 from tfagents_lab.runtime import evaluation, training
@@ -34,6 +35,8 @@ from tfagents_lab.trainers.policy import Player
 __all__ = [
     "A3CSettings",
     "Agent",
+    "DOPSettings",
+    "DQNSettings",
     "DaggerSettings",
     "InputError",
     "Outcome",
@@ -51,7 +54,7 @@ __all__ = [
 _log = logging.getLogger(__name__)
 
 _Path = str | os.PathLike[str]
-_EnvFactory = Callable[..., gymnasium.Env]
+_EnvFactory = Callable[..., Any]  # Returns a gymnasium.Env, or for DOP, a PettingZoo one.
 _EncoderFactory = Callable[[gymnasium.Space], keras.Layer]
 _Expert = Callable[[Any], Any]
 
@@ -167,7 +170,7 @@ class Agent:
         return self._world.make_env(render_mode)
 
     def reset(self) -> None:
-        """Clears an LSTM's memory. Call it whenever an episode begins."""
+        """Clears a recurrent network's memory. Call it whenever an episode begins."""
         self._first = True
 
     def act(self, observation: Any, action_mask: Any = None) -> Any:

@@ -40,7 +40,8 @@ def join(nests: Sequence[Any], axis: int = 0) -> Any:
 
 def scan(step: Callable[[Any, Any], tuple[Any, Any]], carry: Any, inputs: Any) -> tuple[Any, Any]:
     """Loops `carry, output = step(carry, inputs[t])`. Returns the last carry and `[T]` outputs."""
-    length = tf.nest.flatten(inputs)[0].shape[0]
+    first = tf.nest.flatten(inputs)[0]
+    length = first.shape[0] or tf.shape(first)[0]
     # Traced apart only for the outputs' shapes: calling this trace would cost a thread hand-over.
     specs = tf.nest.map_structure(lambda leaf: tf.TensorSpec(leaf.shape[1:], leaf.dtype), inputs)
     traced = tf.function(step, autograph=False).get_concrete_function(carry, specs)

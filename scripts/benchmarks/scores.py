@@ -20,6 +20,12 @@ GOALS = {
     "acrobot_ppo": -80,
     "pendulum_ppo": -175,
     "lunarlander_ppo": 240,
+    "cartpole_dqn": 475,
+    "acrobot_dqn": -85,
+    "lunarlander_dqn": 200,
+    "matrix_dop": 12,
+    "spread_dop": -54,  # Half way between the teams of `scripts.benchmarks.spread`.
+    "foraging_dop": 0.8,
 }
 
 
@@ -29,7 +35,7 @@ def score(flagfile: str, flags: Sequence[str], seed: int) -> float:
         evaluate = ["-m", "tfagents_lab.evaluate", f"--run_dir={run_dir}", "--checkpoint=best"]
         subprocess.run([sys.executable, *evaluate], check=True, stdout=subprocess.DEVNULL)
         result = json.loads(Path(run_dir, "evaluation.json").read_text())["summary"]["return"]
-    print(f"  seed {seed}: {result:.1f} in {run.seconds:.1f} s; {_when(run, GOALS[flagfile])}")
+    print(f"  seed {seed}: {result:.4g} in {run.seconds:.1f} s; {_when(run, GOALS[flagfile])}")
     return result
 
 
@@ -52,7 +58,7 @@ def main() -> None:
     for flagfile in [argument for argument in sys.argv[1:] if argument not in flags] or GOALS:
         print(f"{flagfile}, with a goal of {GOALS[flagfile]}")
         mean = statistics.mean(score(flagfile, flags, seed) for seed in range(3))
-        print(f"  mean: {mean:.1f}", flush=True)
+        print(f"  mean: {mean:.4g}", flush=True)
         if flagfile == "cartpole_ppo" and not flags and measuring.PEERS_PYTHON.exists():
             time_the_peer()
 

@@ -14,6 +14,12 @@ from scripts.benchmarks.measuring import Measurement
 # Stable-Baselines3's defaults, as flags.
 _A2C = ("--trainer=a3c", "--env=CartPole-v1", "--epsilon=1e-5")
 _TENSOR = (*_A2C, "--vectorization=tensor", "--workers=2")
+# RL Baselines3 Zoo's settings for CartPole. One worker collects while the other's steps are learnt.
+_DQN = (
+    *("--trainer=dqn", "--env=CartPole-v1", "--workers=2", "--hidden=256,256", "--xla"),
+    *("--learn_every=2", "--batch_size=64", "--target_every=128", "--learning_rate=2.3e-3"),
+    *("--exploration_steps=8000", "--final_exploration=0.04"),
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,6 +53,7 @@ class Case:
 CASES = {
     "gym_a2c": Case(8, 5, (*_A2C, "--workers=1"), 150_000, ("sb3", "a2c"), 50_000),
     "gym_ppo": Case(8, 32, ("--flagfile=cartpole_ppo",), 120_000, ("sb3", "ppo"), 25_000),
+    "gym_dqn": Case(8, 32, _DQN, 50_000, ("sb3", "dqn"), 25_000),
     "pong_ppo": Case(
         8,
         128,

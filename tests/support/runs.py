@@ -30,6 +30,13 @@ def tensors(run_dir, step=None):
     return {name.partition("/.ATTRIBUTES")[0]: reader.get_tensor(name) for name in kept}
 
 
+def replay(run_dir, step=None):
+    """The arrays of the replay memory, if the checkpoint has one."""
+    step = step or saved_steps(run_dir)[-1]
+    path = run_dir / "checkpoints" / f"checkpoint-{step}.replay.npz"
+    return dict(np.load(path)) if path.exists() else {}
+
+
 def differing(first, second):
     assert first.keys() == second.keys()
     return [name for name in first if np.array(first[name]).tobytes() != second[name].tobytes()]

@@ -7,7 +7,6 @@ from PIL import Image
 
 from tests.support import processes, runs
 from tests.support.worlds import env
-from tfagents_lab.config import flagfile
 from tfagents_lab.errors import InputError
 
 A3C = ("--trainer=a3c", "--deterministic", "--learning_rate=5e-3", "--rmsprop_decay=0.9")
@@ -78,6 +77,10 @@ def test_a_users_encoder_is_trained_and_saved(tmp_path):
         (("--env=Acrobot-v1", "--vectorization=native"), "no native vector version"),
         (("--env=MountainCar-v0", "--vectorization=tensor"), "takes one of CartPole-v1"),
         (("--env=CartPole-v1", "--stop_at_return=9", "--validate_every=0"), "needs validation"),
+        (("--env=CartPole-v1", "--end_on_life_loss"), "is for Atari games"),
+        (("--env=CartPole-v1", "--frame_stack=2", "--vectorization=native"), "frame_stack needs"),
+        (("--env=CartPole-v1", "--frame_stack=2", "--vectorization=tensor"), "or --frame_stack"),
+        (("--env=mpe2.simple_spread_v4:parallel_env",), "use --trainer=dop"),
         (("--env=navigation", "--lstm_units=8"), "--lstm_units does not apply"),
         (("--env=navigation", "--network=metric"), "learns from an expert"),
     ],
@@ -86,10 +89,3 @@ def test_bad_input_is_refused_and_leaves_no_folder(flags, message, tmp_path):
     with pytest.raises(InputError, match=message):
         runs.train(tmp_path / "run", *A3C, *flags)
     assert not (tmp_path / "run").exists()
-
-
-@pytest.mark.parametrize("name", [name for name in flagfile.shipped() if "navigation" not in name])
-def test_every_shipped_file_trains(name, tmp_path):
-    short = "--steps=1", "--rollout_steps=4", "--validation_episodes=1", "--evaluation_steps=5"
-    assert runs.train(tmp_path, f"--flagfile={name}", *short).finished
-    assert runs.rows(tmp_path, "Validation Score")

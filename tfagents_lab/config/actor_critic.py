@@ -1,31 +1,23 @@
 """Settings of A3C and PPO."""
 
 import dataclasses
-from typing import ClassVar
 
 from tfagents_lab.config.gym import MemorySettings
 from tfagents_lab.config.schedule import Schedule
 from tfagents_lab.config.settings import setting
-from tfagents_lab.config.world import WorldSettings
+from tfagents_lab.config.world import PolicySettings, RewardSettings, XLASettings
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class ActorCriticSettings(MemorySettings, WorldSettings):
+class ActorCriticSettings(RewardSettings, XLASettings, MemorySettings, PolicySettings):
     """Actor and critic"""
 
-    gym_only: ClassVar = (*WorldSettings.gym_only, "lstm_units", "xla")
-
     clip_norm: float = 0.5
-    discount: float = setting(0.99, "Weight of each later step's reward.", low=0, high=1)
     gae_lambda: float = setting(1.0, "GAE's lambda; 1 gives n-step returns.", low=0, high=1)
     value_weight: float = setting(0.5, "Weight of the critic's mean squared error.", low=0)
     normalize_advantages: bool = setting(False, "Standardise the advantages of each gradient.")
     normalize_rewards: bool = setting(
         False, "Learn from rewards divided by the running deviation of their discounted sum."
-    )
-    clip_rewards: bool = setting(False, "Learn from rewards clipped to [-1, 1].")
-    xla: bool = setting(
-        False, "Compile with XLA: seconds at start-up, and then often faster for small networks."
     )
 
 

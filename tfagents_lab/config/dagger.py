@@ -6,12 +6,12 @@ from typing import ClassVar
 
 from tfagents_lab.config.gym import parse_function
 from tfagents_lab.config.settings import setting
-from tfagents_lab.config.world import NAVIGATION, WorldSettings
+from tfagents_lab.config.world import NAVIGATION, PolicySettings, WorldSettings
 from tfagents_lab.errors import InputError
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class DaggerSettings(WorldSettings):
+class DaggerSettings(PolicySettings):
     """DAgger"""
 
     gym_only: ClassVar = (*WorldSettings.gym_only, "expert_run", "expert_function")

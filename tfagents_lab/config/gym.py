@@ -65,7 +65,7 @@ def parse_function(text: str) -> str:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class GymSettings(Settings):
+class EnvSettings(Settings):
     """Gymnasium environments"""
 
     env_kwargs: str = setting(
@@ -77,11 +77,30 @@ class GymSettings(Settings):
         "their native vector version, or as tensors. auto is native for Atari, else inline.",
         choices=("auto", "inline", "subprocess", "native", "tensor"),
     )
+    stop_at_return: float | None = setting(
+        None, "Finish as soon as a validation's mean return reaches this."
+    )
+    normalize_observations: bool = setting(
+        False, "Standardise all observations but images and categories by their running moments."
+    )
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class GymSettings(EnvSettings):
+    """Gymnasium environments"""
+
     action_mask: bool = setting(
         False, 'Take only the actions that info["action_mask"] or env.action_masks() allows.'
     )
-    stop_at_return: float | None = setting(
-        None, "Finish as soon as a validation's mean return reaches this."
+    frame_stack: int | None = setting(
+        None,
+        "Observations that the network sees at once. If empty, 4 in Atari and else 1.",
+        low=1,
+        high=64,
+    )
+    fire_on_reset: bool = setting(False, "In Atari: press FIRE to start each game.")
+    end_on_life_loss: bool = setting(
+        False, "In Atari: each life is an episode of training. Scores are still of whole games."
     )
     encoder: str = setting(
         "",
@@ -89,15 +108,12 @@ class GymSettings(Settings):
         parse=parse_function,
     )
     hidden: tuple[int, ...] = setting(
-        (64, 64), "Units in the layers that actor and critic each have.", low=1, high=2**14
+        (64, 64),
+        "Units in the layers after the encoder, for actor and critic each.",
+        low=1,
+        high=2**14,
     )
     activation: str = setting("tanh", "Of those layers.", choices=("tanh", "relu"))
-    normalize_observations: bool = setting(
-        False, "Standardise all observations but images and categories by their running moments."
-    )
-    initial_log_std: float = setting(
-        0.0, "Of Box actions, in units of half of their range.", low=-20, high=5
-    )
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -6,6 +6,7 @@ from typing import Any
 from tfagents_lab.config import imports
 from tfagents_lab.config.actor_critic import A3CSettings, PPOSettings
 from tfagents_lab.config.dagger import DaggerSettings
+from tfagents_lab.config.replay import DOPSettings, DQNSettings
 from tfagents_lab.config.run import RunSettings
 from tfagents_lab.errors import InputError
 
@@ -13,6 +14,8 @@ BUILT_IN: dict[str, tuple[type[RunSettings], str]] = {
     "dagger": (DaggerSettings, "tfagents_lab.trainers.dagger:Dagger"),
     "a3c": (A3CSettings, "tfagents_lab.trainers.a3c:A3C"),
     "ppo": (PPOSettings, "tfagents_lab.trainers.ppo:PPO"),
+    "dqn": (DQNSettings, "tfagents_lab.trainers.dqn:DQN"),
+    "dop": (DOPSettings, "tfagents_lab.trainers.dop:DOP"),
 }
 
 

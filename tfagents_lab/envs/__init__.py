@@ -13,3 +13,4 @@ gymnasium.register(
     max_episode_steps=500,
     reward_threshold=475,
 )
+gymnasium.register("MatrixGame-v0", entry_point="tfagents_lab.envs.matrix_game:MatrixGameEnv")

@@ -34,6 +34,10 @@ class BatchEnv(abc.ABC):
         """An observation, in the compact form in which rollouts store it."""
 
     @abc.abstractmethod
+    def example_observation(self) -> Any:
+        """Any batch of observations, for its shapes and types."""
+
+    @abc.abstractmethod
     def task(self, state: Any) -> tf.Tensor:
         """`[B]` an index into `tasks`."""
 

@@ -42,6 +42,9 @@ class TensorEnv(BatchEnv):
     def start(self, worker: int, size: int, seed: tf.Tensor) -> Any:
         return self.reset(tf.random.stateless_uniform([size, self.noise_size], seed))
 
+    def example_observation(self) -> Any:
+        return self.observe(self.reset(tf.zeros([1, self.noise_size])))
+
     def advance(self, state: Any, action: tf.Tensor, noise: tf.Tensor) -> Step:
         after, reward, terminated, truncated = self.step(state, action, noise)
         state = select(terminated | truncated, self.reset(noise), after)

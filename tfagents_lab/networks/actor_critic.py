@@ -9,10 +9,9 @@ import tensorflow as tf
 
 from tfagents_lab import nests
 from tfagents_lab.errors import InputError
+from tfagents_lab.networks.distributions import FORBIDDEN
 from tfagents_lab.networks.encoders import Leaves, SpaceEncoder
 from tfagents_lab.networks.moments import RunningMoments
-
-_FORBIDDEN = -1e9  # A masked action's logit. Infinity would make the entropy NaN.
 
 
 @keras.saving.register_keras_serializable(package="tfagents_lab")
@@ -124,7 +123,7 @@ class ActorCritic(keras.Model):
         if self._initial_log_std is not None:
             return outputs | {"mean": policy, "log_std": tf.zeros_like(policy) + self.log_std}
         for name in self._masks:
-            policy = tf.where(inputs[name], policy, _FORBIDDEN)
+            policy = tf.where(inputs[name], policy, FORBIDDEN)
         return outputs | {"logits": policy}
 
     def get_config(self) -> dict[str, Any]:

@@ -13,7 +13,13 @@ from tfagents_lab.losses.entropy import categorical_entropy
 
 Outputs = Mapping[str, tf.Tensor]
 
+FORBIDDEN = -1e9  # A masked action's logit. Infinity would make the entropy NaN.
 _TINY = 2.0**-25  # Keeps a uniform draw, a multiple of 2^-23, off 0.
+
+
+def allowed(logits: tf.Tensor) -> tf.Tensor:
+    """The mask that a network has applied to its logits."""
+    return tf.not_equal(logits, FORBIDDEN)
 
 
 class Distribution(abc.ABC):
@@ -53,7 +59,7 @@ class Categorical(Distribution):
     """Independent choices among `sizes`, from `logits`. Actions are `[...]`, or `[..., parts]`."""
 
     def __init__(self, sizes: Sequence[int]) -> None:
-        self._sizes, self.size = list(sizes), sum(sizes)
+        self.sizes, self.size = list(sizes), sum(sizes)
 
     def noise(self, uniform: tf.Tensor) -> tf.Tensor:
         return -tf.math.log(-tf.math.log(tf.maximum(uniform, _TINY)))  # Gumbel's.
@@ -66,17 +72,17 @@ class Categorical(Distribution):
         logs = tf.concat(list(map(tf.nn.log_softmax, self._split(outputs["logits"]))), axis=-1)
         # Picked from a flat array, as TensorFlow is slow along a short last axis.
         firsts = np.arange(0, logs.shape.num_elements(), self.size, dtype=np.int32)[:, None]
-        starts = np.cumsum([0, *self._sizes[:-1]], dtype=np.int32)
+        starts = np.cumsum([0, *self.sizes[:-1]], dtype=np.int32)
         places = action + (firsts + starts).reshape(action.shape)
         chosen = tf.gather(tf.reshape(logs, [-1]), places)
-        return tf.reduce_sum(chosen, axis=-1) if len(self._sizes) > 1 else chosen
+        return tf.reduce_sum(chosen, axis=-1) if len(self.sizes) > 1 else chosen
 
     def entropy(self, outputs: Outputs) -> tf.Tensor:
         return tf.add_n([categorical_entropy(part) for part in self._split(outputs["logits"])])
 
     def label(self, action: tf.Tensor) -> tf.Tensor:
-        parts = tf.unstack(action, axis=-1) if len(self._sizes) > 1 else [action]
-        return tf.concat(list(map(tf.one_hot, parts, self._sizes)), axis=-1)
+        parts = tf.unstack(action, axis=-1) if len(self.sizes) > 1 else [action]
+        return tf.concat(list(map(tf.one_hot, parts, self.sizes)), axis=-1)
 
     def follow(self, label: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
         return self.sample({"logits": tf.math.log(label + 1e-30)}, noise)
@@ -87,10 +93,10 @@ class Categorical(Distribution):
 
     def similarity(self, outputs: Outputs, label: tf.Tensor) -> tf.Tensor:
         parts = self._split(outputs["logits"]), self._split(label)
-        return tf.add_n(list(map(imitation.similarity, *parts))) / len(self._sizes)
+        return tf.add_n(list(map(imitation.similarity, *parts))) / len(self.sizes)
 
     def _split(self, values: tf.Tensor) -> list[tf.Tensor]:
-        return tf.split(values, self._sizes, axis=-1) if len(self._sizes) > 1 else [values]
+        return tf.split(values, self.sizes, axis=-1) if len(self.sizes) > 1 else [values]
 
 
 class Gaussian(Distribution):

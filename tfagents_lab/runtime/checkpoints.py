@@ -6,10 +6,14 @@ import math
 import re
 import shutil
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
+
+import numpy as np
 
 from tfagents_lab import files
 from tfagents_lab.errors import InputError
+from tfagents_lab.runtime import replay_file
 from tfagents_lab.runtime.snapshot import DamagedError, Snapshot, read_standing
 
 _log = logging.getLogger(__name__)
@@ -95,13 +99,16 @@ class Checkpoints:
         self._damaged.clear()
         self._point_to_latest()
 
-    def save(self, snapshot: Snapshot, keep: int) -> None:
-        """Saves, and only then deletes all but the newest `keep` and the best."""
+    def save(self, snapshot: Snapshot, replay: Mapping[str, np.ndarray], keep: int) -> None:
+        """Saves, and only then deletes older replay, and all but the newest `keep` and the best."""
         prefix, partial = self._folder / f"checkpoint-{snapshot.step}", self._folder / ".partial"
         with files.writing(prefix):
             try:
                 partial.mkdir(parents=True, exist_ok=True)
                 snapshot.write(partial / prefix.name)
+                if replay:
+                    written = replay_file.write(partial / prefix.name, replay)
+                    files.move_durably(written, replay_file.beside(prefix))
                 # The index goes last: without it, nothing takes the data for a checkpoint.
                 for source, target in zip(
                     _files(partial / prefix.name), _files(prefix), strict=True
@@ -112,6 +119,9 @@ class Checkpoints:
             self.entries = [entry for entry in self.entries if entry.prefix != prefix]
             self.entries.append(Entry(prefix, snapshot.step, snapshot.score, snapshot.rules))
             self._point_to_latest()
+            for file in self._folder.glob(f"*{replay_file.SUFFIX}"):
+                if not replay or file != replay_file.beside(prefix):
+                    file.unlink(missing_ok=True)
             best = self.best
             for entry in self.entries[:-keep]:
                 if entry is not best:

@@ -113,6 +113,13 @@ class Trainer(abc.ABC):
         """Plays episodes in a live window."""
         raise InputError(f"--trainer={self.settings.trainer} has nothing to show in a window.")
 
+    def replay_arrays(self) -> Mapping[str, np.ndarray]:
+        """State that is too large to keep with every checkpoint. Only the newest has it."""
+        return {}
+
+    def restore_replay(self, arrays: Mapping[str, np.ndarray]) -> None:  # noqa: B027 (optional)
+        """Called after `prepare`, if they were saved. Reading one may raise: then keep none."""
+
     def identity(self) -> Mapping[str, str]:
         """Facts that the weights rest on. A checkpoint saved under others is refused."""
         return {}

@@ -5,6 +5,7 @@ import contextvars
 import dataclasses
 import os
 from collections.abc import Iterator
+from pathlib import Path
 
 import tensorflow as tf
 
@@ -44,6 +45,19 @@ def executor(serial: bool) -> Iterator[None]:
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def usable_memory() -> int:
+    """In bytes: the machine's, or less if a container or a scheduler's job has a limit."""
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    groups = Path("/proc/self/cgroup")
+    for line in groups.read_text().splitlines() if groups.exists() else ():
+        _, controller, group = line.split(":", 2)  # Version 2 of cgroups names no controller.
+        name = "memory.limit_in_bytes" if controller else "memory.max"
+        for level in (Path(group), *Path(group).parents):
+            with contextlib.suppress(OSError, ValueError):  # No limit is set there.
+                limits.append(int(Path(f"/sys/fs/cgroup/{controller}{level}", name).read_text()))
+    return min(limits)
 
 
 def configure(request: str, threads: int, op_threads: int = 1) -> Placement:

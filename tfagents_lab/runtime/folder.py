@@ -30,6 +30,7 @@ class RunFolder:
         self.summaries = path / "summaries"
         self.metrics = path / "metrics.csv"
         self.evaluation = path / "evaluation.json"
+        self.plot = path / "scores.png"
         self.videos = path / "videos"
 
     @contextlib.contextmanager

@@ -112,6 +112,7 @@ class Run:
                 workers=snapshot.flatten_states(self.states),
                 rules=self._rules,
             ),
+            self.trainer.replay_arrays(),
             keep=self.settings.keep_checkpoints,
         )
         self.saved_step, self._saved_at = self.step, time.monotonic()

@@ -36,6 +36,7 @@ class Snapshot:
     variables: Mapping[str, Any]
     workers: Mapping[str, Any]  # The leaves of every worker's state, by `flatten_states`.
     rules: str = ""  # Of validation. Empty ones, or none, fit all others.
+    source: Path | None = None  # The prefix that it was read from.
 
     def write(self, prefix: Path) -> None:
         for name, value in self.variables.items():
@@ -79,6 +80,7 @@ class Snapshot:
                 variables=_below("variables/", leaves),
                 workers=_below("workers/", leaves),
                 rules=leaves.get("rules", b"").decode(),
+                source=prefix,
             )
 
     def restore(self, identity: Mapping[str, str], variables: Sequence[keras.Variable]) -> None:

@@ -11,7 +11,7 @@ from tfagents_lab import files
 from tfagents_lab.config import flagfile
 from tfagents_lab.config.run import RunSettings
 from tfagents_lab.errors import InputError
-from tfagents_lab.runtime import devices, loading
+from tfagents_lab.runtime import devices, loading, plot, replay_file
 from tfagents_lab.runtime.checkpoints import Checkpoints, load_chosen
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import State, Trainer, Worker
@@ -65,6 +65,8 @@ def train(settings: RunSettings, stop: Stop | None = None, **parts: Any) -> Outc
             at_goal = own.rules == trainer.validation_rules() and reaches_goal(trainer, own.score)
             if at_goal or own.step >= settings.steps:
                 _decline(folder, own.step, flags, "--stop_at_return" if at_goal else "--steps")
+                if not folder.plot.exists():
+                    plot.draw_scores(folder, trainer)
                 return Outcome(finished=True, step=own.step)
             for change in _changes(folder, flags):
                 _log.warning("%s.", change)
@@ -74,7 +76,8 @@ def train(settings: RunSettings, stop: Stop | None = None, **parts: Any) -> Outc
             )
 
         trainer.prepare()
-        start = own or source
+        if start := own or source:
+            replay_file.restore(trainer, start)
         workers = [trainer.make_worker(index) for index in range(settings.workers)]
         with contextlib.ExitStack() as unstarted:  # Once the pool has the workers, it closes them.
             for worker in workers:
@@ -87,6 +90,8 @@ def train(settings: RunSettings, stop: Stop | None = None, **parts: Any) -> Outc
             unstarted.pop_all()
         _announce(run, folder, placement, threads)
         finished = supervise(run, Pool(run, workers, placement, threads), folder, stop or Stop())
+        if finished:
+            plot.draw_scores(folder, trainer)
         return Outcome(finished, run.step)
 
 

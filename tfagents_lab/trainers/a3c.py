@@ -25,7 +25,7 @@ class A3C(ActorCriticTrainer):
         self._cycle = Compiled(self._take_gradient, xla=settings.xla and self.all_tensors)
         self._apply = Compiled(self._apply_gradient, xla=settings.xla)
 
-    def collect(self, state: WorkerState, seed: tf.Tensor, step: int) -> Collected:
+    def collect(self, worker: int, state: WorkerState, seed: tf.Tensor, step: int) -> Collected:
         entropy_weight = tf.constant(np.float32(self.settings.entropy_weight_at(step)))
         state, experience, table, figures = self._cycle(self.published, state, seed, entropy_weight)
         *figures, steps = figures.numpy().tolist()

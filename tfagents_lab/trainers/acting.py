@@ -2,7 +2,7 @@
 
 import abc
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ import keras
 import tensorflow as tf
 
 from tfagents_lab import nests
-from tfagents_lab.config.world import NAVIGATION, WorldSettings
+from tfagents_lab.config.world import NAVIGATION, ActingSettings, WorldSettings
 from tfagents_lab.errors import RunError
 from tfagents_lab.networks.moments import Moments, RunningMoments
 from tfagents_lab.optim.updater import Updater
@@ -43,22 +43,25 @@ class Gradient(NamedTuple):
     moments: Mapping[str, Moments]
 
 
-class WorldTrainer(Trainer):
-    """`parts` are the functions that a user passed to the Python API."""
+def make_world(settings: WorldSettings, critic: bool, **parts: Any) -> World:
+    """That of one agent. `parts` are the functions that a user passed to the Python API."""
+    if settings.env == NAVIGATION:
+        return NavigationWorld(settings, critic)
+    return GymWorld(settings, critic, **parts)
 
-    settings: WorldSettings
+
+class WorldTrainer(Trainer):
+    settings: ActingSettings
     tags: tuple[str, ...]  # What each task logs of its episodes.
 
-    def __init__(self, settings: WorldSettings, critic: bool, **parts: Any) -> None:
+    def __init__(self, settings: ActingSettings, world: World) -> None:
         super().__init__(settings)
-        self.world: World = (
-            NavigationWorld(settings, critic)
-            if settings.env == NAVIGATION
-            else GymWorld(settings, critic, **parts)
-        )
+        self.world = world
+        self.tags = tuple(dict.fromkeys([rollouts.RETURN, rollouts.LENGTH, world.outcome]))
         self.policy, self.network = self.world.policy, self.world.policy.network
         self.updater = Updater(self.network.trainable_weights, settings)
         self.normalizers: dict[str, RunningMoments] = {**getattr(self.network, "normalizers", {})}
+        self.acting_weights = [*self.network.weights]  # All that a rollout computes with.
         self.goal = settings.stop_at_return
         shown = (self.world.outcome, rollouts.LENGTH)
         self.headlines = {tag.removeprefix("Episode ").lower(): tag for tag in shown}
@@ -68,11 +71,19 @@ class WorldTrainer(Trainer):
         """Fills in what the algorithm adds to a new worker's state."""
 
     @abc.abstractmethod
-    def collect(self, state: WorkerState, seed: tf.Tensor, step: int) -> Collected:
+    def collect(self, worker: int, state: WorkerState, seed: tf.Tensor, step: int) -> Collected:
         """One worker's turn, under the rules of `Worker.collect`."""
 
     def make_worker(self, index: int) -> Worker:
         return _Worker(self, index)
+
+    def read_weights(self) -> list[tf.Tensor]:
+        """For `learn` to publish to the workers. No later update changes these tensors."""
+        return [tf.convert_to_tensor(variable) for variable in self.acting_weights]
+
+    def using(self, weights: Sequence[tf.Tensor]) -> keras.StatelessScope:
+        """Inside it, the network and the normalisers compute with these published weights."""
+        return keras.StatelessScope(list(zip(self.acting_weights, weights, strict=True)))
 
     def moments(self, rollout: rollouts.Rollout, **others: tf.Tensor) -> dict[str, Moments]:
         """For each normaliser, those of the observation's leaf or of the `[T, B]` other."""
@@ -144,9 +155,9 @@ class _Worker(Worker):
 
     def collect(self, state: WorkerState, step: int) -> Collected:
         if self._env.can_be_saved:
-            return self._trainer.collect(state, self._stream.seed(step), step)
+            return self._trainer.collect(self._index, state, self._stream.seed(step), step)
         whole = self._whole._replace(aggregate=state.aggregate)
-        result = self._trainer.collect(whole, self._stream.seed(step), step)
+        result = self._trainer.collect(self._index, whole, self._stream.seed(step), step)
         state = self._savable(result.state)
         return Collected(result.steps, result.experience, state, result.scalars)
 

@@ -1,6 +1,6 @@
 """What A3C and PPO share: rollouts on one copy of the weights, advantages, and normalisers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import keras
@@ -12,7 +12,7 @@ from tfagents_lab.losses import policy_gradient, returns
 from tfagents_lab.networks.moments import Moments, RunningMoments
 from tfagents_lab.runtime.streams import Draws
 from tfagents_lab.trainers import rollouts
-from tfagents_lab.trainers.acting import WorkerState, WorldTrainer
+from tfagents_lab.trainers.acting import WorkerState, WorldTrainer, make_world
 from tfagents_lab.trainers.rollouts import Rollout
 
 _REWARDS = "/rewards"  # No observation has this name.
@@ -36,16 +36,14 @@ class ActorCriticTrainer(WorldTrainer):
     settings: ActorCriticSettings
 
     def __init__(self, settings: ActorCriticSettings, **parts: Any) -> None:
-        super().__init__(settings, critic=True, **parts)
-        self.tags = tuple(dict.fromkeys([rollouts.RETURN, rollouts.LENGTH, self.world.outcome]))
+        super().__init__(settings, make_world(settings, critic=True, **parts))
         self.all_tensors = settings.vectorization == "tensor"  # XLA cannot call Python.
-        self._used = self.network.weights  # By a rollout.
         if settings.normalize_rewards:
             self.normalizers[_REWARDS] = RunningMoments((), name="reward_moments")
-            self._used = [*self._used, *self.normalizers[_REWARDS].weights]
+            self.acting_weights += self.normalizers[_REWARDS].weights
 
     def variables(self) -> list[keras.Variable]:
-        return [*super().variables(), *self._used]
+        return [*super().variables(), *self.acting_weights]
 
     def prepare(self) -> None:
         self.published = self.read_weights()
@@ -54,14 +52,6 @@ class ActorCriticTrainer(WorldTrainer):
         batch = self.world.batch
         discounted = tf.zeros([batch]) if self.settings.normalize_rewards else ()
         return state._replace(memory=self.policy.blank_memory(batch), discounted=discounted)
-
-    def read_weights(self) -> list[tf.Tensor]:
-        """What `learn` leaves in `published`. No later update changes these tensors."""
-        return [tf.convert_to_tensor(variable) for variable in self._used]
-
-    def using(self, weights: Sequence[tf.Tensor]) -> keras.StatelessScope:
-        """Inside it, the network and the normalisers compute with these published weights."""
-        return keras.StatelessScope(list(zip(self._used, weights, strict=True)))
 
     def gather(self, state: WorkerState, seed: tf.Tensor, keep_outputs: bool = False) -> Gathered:
         """Rolls out. With `keep_outputs`, the rollout's extras hold the network's."""

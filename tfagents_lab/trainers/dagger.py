@@ -18,7 +18,13 @@ from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import Collected, Scalars
 from tfagents_lab.runtime.streams import Draws
 from tfagents_lab.trainers import experts, rollouts
-from tfagents_lab.trainers.acting import Gradient, WorkerState, WorldTrainer, require_finite
+from tfagents_lab.trainers.acting import (
+    Gradient,
+    WorkerState,
+    WorldTrainer,
+    make_world,
+    require_finite,
+)
 from tfagents_lab.trainers.aggregate import Aggregate
 from tfagents_lab.trainers.rollouts import LENGTH, LOSS, SIMILARITY
 
@@ -38,7 +44,7 @@ class Dagger(WorldTrainer):
     settings: DaggerSettings
 
     def __init__(self, settings: DaggerSettings, expert_function: Any = None, **parts: Any) -> None:
-        super().__init__(settings, critic=False, **parts)
+        super().__init__(settings, make_world(settings, critic=False, **parts))
         self.tags = (LENGTH, SIMILARITY, LOSS, self.world.outcome)
         self.headlines = {**self.headlines, "expert's share": "Expert Share"}
         if (share := expert_share(settings.diffidence, settings.steps)) > 0.01:
@@ -64,7 +70,7 @@ class Dagger(WorldTrainer):
         capacity = max(size, batch * self.settings.rollout_steps) if size else 0
         return state._replace(memory=memory, aggregate=Aggregate.empty(sample, capacity))
 
-    def collect(self, state: WorkerState, seed: tf.Tensor, step: int) -> Collected:
+    def collect(self, worker: int, state: WorkerState, seed: tf.Tensor, step: int) -> Collected:
         share = expert_share(self.settings.diffidence, step)
         coefficients = tf.constant([share, self.settings.entropy_weight_at(step)], tf.float32)
         state, gradient, table, figures = self._cycle(state, seed, coefficients)

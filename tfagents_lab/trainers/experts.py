@@ -103,7 +103,8 @@ def _policy_of_run(settings: DaggerSettings, **parts: Any) -> Policy:
         saved = commands.saved(settings.expert_run)
         if not isinstance(saved, WorldSettings) or saved.env == NAVIGATION:
             raise InputError("It was not trained in a Gymnasium environment.")
-        shared = ("env", "env_kwargs", "action_mask", "vectorization")
+        shared = ["env", "env_kwargs", "action_mask", "frame_stack", "fire_on_reset"]
+        shared += ["end_on_life_loss", "vectorization"]
         here = dataclasses.replace(saved, **{name: getattr(settings, name) for name in shared})
         trainer = evaluation.load(here, evaluation.best_or_latest(here), **parts)[0]
     except InputError as error:

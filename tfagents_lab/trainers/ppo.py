@@ -45,7 +45,7 @@ class PPO(ActorCriticTrainer):
         self._roll_out = Compiled(self._experience, xla=settings.xla and self.all_tensors)
         self._train = Compiled(self._epochs, xla=settings.xla, wide=settings.minibatch_shards > 1)
 
-    def collect(self, state: WorkerState, seed: tf.Tensor, step: int) -> Collected:
+    def collect(self, worker: int, state: WorkerState, seed: tf.Tensor, step: int) -> Collected:
         state, experience, table, steps = self._roll_out(self.published, state, seed)
         return Collected(int(steps), experience, state, [self.episodes(table)])
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from tfagents_lab import files
-from tfagents_lab.config.world import WorldSettings
+from tfagents_lab.config.world import ActingSettings
 from tfagents_lab.envs.host import episodes
 from tfagents_lab.envs.host.tasks import Tasks
 from tfagents_lab.runtime.contract import Evaluation, Scalars, Validation
@@ -22,7 +22,7 @@ _VALIDATION_STREAM, _EVALUATION_STREAM = range(2)
 
 
 class Referee:
-    def __init__(self, settings: WorldSettings, tasks: Tasks, policy: Policy) -> None:
+    def __init__(self, settings: ActingSettings, tasks: Tasks, policy: Policy) -> None:
         self._settings, self._tasks, self._policy = settings, tasks, policy
         self._cap, self._warned = settings.evaluation_cap, False
         self.dismissed = threading.Event()  # Ends a validation whose run has stopped.

@@ -18,6 +18,7 @@ from tfagents_lab.trainers.policy import Policy
 class World(abc.ABC):
     policy: Policy
     batch: int  # Environments of each worker.
+    stack: int = 1  # Frames along the first axis of each leaf of an observation, but the mask.
     outcome: str  # The tag that says how well an episode went.
     example_inputs: Mapping[str, Any]
 

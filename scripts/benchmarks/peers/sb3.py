@@ -1,4 +1,4 @@
-"""Stable-Baselines3, with its defaults for A2C and RL Baselines3 Zoo's settings for PPO."""
+"""Stable-Baselines3, with its defaults for A2C and RL Baselines3 Zoo's for PPO and DQN."""
 
 import argparse
 import math
@@ -7,7 +7,7 @@ from typing import Any
 
 import ale_py
 import torch
-from stable_baselines3 import A2C, PPO
+from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import make_atari_env, make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
@@ -40,6 +40,22 @@ def make_model(flags: argparse.Namespace) -> Any:
     env = make_vec_env("CartPole-v1", **vectors)
     if flags.agent == "a2c":
         return A2C("MlpPolicy", env, **common)
+    if flags.agent == "dqn":
+        return DQN(
+            "MlpPolicy",
+            env,
+            policy_kwargs={"net_arch": [256, 256]},
+            train_freq=common.pop("n_steps"),
+            gradient_steps=flags.envs * flags.rollout_steps // 2,
+            batch_size=64,
+            buffer_size=100_000,
+            learning_starts=1000,
+            target_update_interval=10,
+            learning_rate=2.3e-3,
+            exploration_fraction=8000 / flags.steps,
+            exploration_final_eps=0.04,
+            **common,
+        )
     return PPO(
         "MlpPolicy",
         env,
@@ -86,7 +102,7 @@ class Watcher(BaseCallback):
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("agent", choices=("a2c", "ppo", "pong_ppo"))
+    parser.add_argument("agent", choices=("a2c", "ppo", "dqn", "pong_ppo"))
     for name in ("envs", "rollout_steps", "steps", "threads"):
         parser.add_argument(f"--{name}", type=int, required=True)
     parser.add_argument("--run_dir", type=Path, required=True)

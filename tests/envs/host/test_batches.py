@@ -8,8 +8,8 @@ from tfagents_lab.envs.host import episodes, recipes
 from tfagents_lab.envs.host.tasks import Tasks
 
 
-def opened(name, vectorization, size=2, **keywords):
-    tasks = Tasks([recipes.Recipe(name, recipes.find(name), keywords)], vectorization)
+def opened(name, vectorization, size=2, **how):
+    tasks = Tasks([recipes.Recipe(name, recipes.find(name), {}, **how)], vectorization)
     return contextlib.closing(tasks.open(np.zeros(size, int)))
 
 
@@ -52,3 +52,31 @@ def test_atari_gives_stacked_frames_and_the_games_own_score(vectorization):
     assert (frames.shape, frames.dtype) == ((2, 4, 84, 84), np.uint8)
     assert frames[:, 3].any() and not frames[:, :3].any()
     assert np.max(rewards) >= 5
+
+
+@pytest.mark.parametrize("vectorization", ["auto", "inline"])
+def test_a_lost_life_ends_an_episode_but_not_the_game(vectorization):
+    how = {"frame_stack": 2, "fire_on_reset": True, "end_on_life_loss": True}
+    with opened("BreakoutNoFrameskip-v4", vectorization, size=1, **how) as batch:
+        batch.reset([0])
+        idle = [batch.step(np.int32([0])) for _ in range(60)]  # Only FIRE serves a ball.
+        firing = [batch.step(np.int32([1])) for _ in range(400)]
+    assert sum(step.terminated[0] for step in idle) == 1
+    ends = [step for step in idle + firing if step.terminated[0]][:5]
+    same = [
+        np.array_equal(s.observation["observation"], s.next_observation["observation"])
+        for s in ends
+    ]
+    assert same == [True] * 4 + [False] and ends[0].observation["observation"].shape == (
+        1,
+        2,
+        84,
+        84,
+    )
+
+
+def test_a_stack_starts_as_the_first_frame_repeated():
+    with opened("Count-v0", "inline", size=1, frame_stack=3) as batch:
+        seen = [batch.reset([0]), *(batch.step(np.int32([0])).observation for _ in range(3))]
+    stacks = [each["observation"].ravel().tolist() for each in seen]
+    assert stacks == [[0, 0, 0], [0, 0, 1], [0, 1, 2], [0, 0, 0]]

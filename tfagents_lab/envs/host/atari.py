@@ -1,21 +1,28 @@
 """Atari games with the preprocessing of Mnih et al. (2015), and the game's own score as reward.
 
-An observation is the last four frames, 84 x 84 and grey, each the brighter of two. An action lasts
+An observation is the last few frames, 84 x 84 and grey, each the brighter of two. An action lasts
 four frames, and an episode is a whole game that starts with up to 30 no-ops.
 """
 
 import importlib
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium
+import numpy as np
 from gymnasium.envs.registration import EnvSpec
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 
 from tfagents_lab.errors import InputError
 
 # Those of a game that the vector version takes too.
 NATIVE_OPTIONS = ("repeat_action_probability", "full_action_space", "max_num_frames_per_episode")
+
+
+class Preprocessing(NamedTuple):
+    stack: int
+    fire_on_reset: bool
+    end_on_life_loss: bool
 
 
 def register(env_id: str) -> None:
@@ -35,25 +42,78 @@ def is_atari(spec: EnvSpec) -> bool:
     return str(spec.entry_point).startswith("ale_py") and spec.kwargs.get("obs_type") != "ram"
 
 
-def make(spec: EnvSpec, keywords: Mapping[str, Any]) -> gymnasium.Env:
+def make(spec: EnvSpec, keywords: Mapping[str, Any], how: Preprocessing) -> gymnasium.Env:
     register(spec.id)
-    env = gymnasium.wrappers.AtariPreprocessing(
+    env: gymnasium.Env = gymnasium.wrappers.AtariPreprocessing(
         gymnasium.make(spec, **{"frameskip": 1, **keywords})
     )
-    return gymnasium.wrappers.FrameStackObservation(env, 4, padding_type="zero")  # As ale-py's.
+    if how.fire_on_reset:
+        env = _FireOnReset(env)
+    env = gymnasium.wrappers.FrameStackObservation(env, how.stack, padding_type="zero")  # As ALE's.
+    return _EpisodePerLife(env) if how.end_on_life_loss else env
 
 
-def make_native(spec: EnvSpec, keywords: Mapping[str, Any], count: int) -> VectorEnv:
+def make_native(
+    spec: EnvSpec, keywords: Mapping[str, Any], how: Preprocessing, count: int
+) -> VectorEnv:
     """ale-py's own, which steps and preprocesses on C++ threads."""
     from ale_py.vector_env import AtariVectorEnv
 
     register(spec.id)
     options = {name: spec.kwargs[name] for name in NATIVE_OPTIONS if name in spec.kwargs}
-    return AtariVectorEnv(
+    env = AtariVectorEnv(
         spec.kwargs["game"],
         count,
         autoreset_mode=AutoresetMode.SAME_STEP,
         reward_clipping=False,
-        use_fire_reset=False,
+        stack_num=how.stack,
+        use_fire_reset=how.fire_on_reset,
         **options | dict(keywords),
     )
+    return _EpisodesPerLife(env) if how.end_on_life_loss else env
+
+
+class _FireOnReset(gymnasium.Wrapper):
+    def reset(self, **options: Any) -> tuple[Any, dict[str, Any]]:
+        observation, info = self.env.reset(**options)
+        if "FIRE" in (meanings := self.env.get_wrapper_attr("get_action_meanings")()):
+            observation, *_, info = self.env.step(meanings.index("FIRE"))
+        return observation, info
+
+
+class _EpisodePerLife(gymnasium.Wrapper):
+    """A lost life terminates the episode, and the next one goes on with the same game."""
+
+    _going_on: Any = None
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        if seed is None and self._going_on:
+            return self._going_on
+        observation, info = self.env.reset(seed=seed, options=options)
+        self._lives = info["lives"]
+        return observation, info
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        lost = 0 < info["lives"] < self._lives and not (terminated or truncated)
+        self._lives, self._going_on = info["lives"], (observation, info) if lost else None
+        return observation, reward, terminated or lost, truncated, info
+
+
+class _EpisodesPerLife(VectorWrapper):
+    """The same for the vector version, whose own option would restart the game."""
+
+    def reset(self, **options: Any) -> tuple[Any, dict[str, Any]]:
+        observation, info = self.env.reset(**options)
+        self._lives = info["lives"].copy()
+        return observation, info
+
+    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+        observation, reward, terminated, truncated, info = self.env.step(actions)
+        lives = info["lives"].copy()
+        lost = (lives > 0) & (lives < self._lives) & ~(terminated | truncated)
+        self._lives = lives
+        if lost.any():
+            finals = info.get("final_obs", observation)
+            info["final_obs"] = np.where(lost[:, None, None, None], observation, finals)
+        return observation, reward, terminated | lost, truncated, info

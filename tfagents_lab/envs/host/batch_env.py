@@ -44,6 +44,9 @@ class HostEnv(BatchEnv):
     def observe(self, state: Handle) -> dict[str, tf.Tensor]:
         return state.observation
 
+    def example_observation(self) -> dict[str, tf.Tensor]:
+        return {name: tf.zeros(spec.shape, spec.dtype) for name, spec in self._specs.state.items()}
+
     def task(self, state: Handle) -> tf.Tensor:
         return tf.constant(self._rows)
 

@@ -1,0 +1,58 @@
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env
+from mpe2 import simple_spread_v4
+
+from tests.support.teams import Relay
+from tfagents_lab.envs.host import recipes
+from tfagents_lab.envs.host.teams import Team
+
+
+def team(name, **keywords):
+    return recipes.Recipe(name, recipes.find(name), keywords, team=True).make()
+
+
+def test_unlike_agents_are_padded_and_one_that_leaves_is_masked():
+    env = Team("relay", Relay())
+    first, _ = env.reset(seed=0)
+    answer = first["observations"].argmax(axis=1)
+    steps = [env.step(answer), env.step(answer), env.step([0, answer[1]])]
+    assert all(env.observation_space.contains(each) for each in (first, *(s[0] for s in steps)))
+    assert first["last_actions"].tolist() == [-1, -1] and first["state"].shape == (9,)
+    assert first["action_mask"][:3].tolist() == [1, 1, 0] and first["action_mask"][3:].sum() == 2
+    assert steps[0][0]["last_actions"].tolist() == answer.tolist()
+    assert steps[1][0]["action_mask"].tolist() == [1, 0, 0, 1, 1, 1]
+    assert [step[1:4] for step in steps] == [(2, False, False), (2, False, False), (1, False, True)]
+
+
+def test_spread_is_pettingzoos_own_with_rewards_summed():
+    ours, theirs = team("mpe2.simple_spread_v4:parallel_env"), simple_spread_v4.parallel_env()
+    ours.reset(seed=3), theirs.reset(seed=3)
+    for actions in np.random.default_rng(0).integers(5, size=(25, 3)):
+        observation, reward, *flags, _ = ours.step(actions)
+        seen, rewards, *_ = theirs.step(dict(zip(theirs.agents, actions, strict=True)))
+        np.testing.assert_array_equal(observation["observations"], list(seen.values()))
+        np.testing.assert_array_equal(observation["state"], theirs.state())
+        assert reward == sum(rewards.values())
+    assert flags == [False, True]
+
+
+def test_foraging_terminates_only_when_the_food_is_gone():
+    env, endings = team("lbforaging:Foraging-5x5-2p-1f-v3"), set()
+    env.action_space.seed(0)
+    for seed in range(20):
+        env.reset(seed=seed)
+        while not any((step := env.step(env.action_space.sample()))[2:4]):
+            pass
+        endings.add((round(step[1]), *step[2:4]))
+    assert endings == {(1, True, False), (0, False, True)}
+
+
+def test_the_matrix_game_pays_its_table():
+    check_env(gymnasium.make("MatrixGame-v0").unwrapped)
+    env = team("MatrixGame-v0", payoff=[[1, 2, 3], [4, 5, 6]])
+    assert env.reset()[0]["action_mask"].tolist() == [1, 1, 0, 1, 1, 1]
+    assert env.step([1, 2])[1:4] == (6, True, False)
+    with pytest.raises(ValueError, match="payoff must be a table"):
+        team("MatrixGame-v0", payoff=[])

@@ -1,0 +1,69 @@
+"""What every shipped flag file must do. A new one is tested as soon as it is in `flags/`."""
+
+import signal
+
+import pytest
+
+from tests.support import processes, runs
+from tests.support.worlds import env
+from tfagents_lab.config import commands, flagfile
+
+every_file = pytest.mark.parametrize("name", flagfile.shipped())
+
+# These shrink a file's run, wherever its trainer has the flag.
+QUICK = {"workers": 2, "warmup_steps": 50, "deterministic": True, "validation_episodes": 2}
+SCENES = {"whiten": 24, "width": 48, "envs_per_worker": 32, "train_on_all_targets": False}
+SCENES |= {"targets": "hall:1,kitchen:3", "validation_targets": "", "episode_steps": 40}
+SCENES |= {"validation_targets_per_scene": 0, "test_targets_per_scene": 0}
+# These make it learn a toy task in seconds.
+EAGER = {"optimizer": "adam", "epsilon": 1e-8, "learning_rate": 4e-3, "diffidence": 0}
+MATCH = {"env": env("Match").removeprefix("--env="), "steps": 4000, "discount": 0.3, "xla": False}
+MATCH |= {"rollout_steps": 8, "exploration_steps": 2000, "learn_every": 8, "n_step": 1}
+MATCH |= {"fire_on_reset": False, "end_on_life_loss": False, "learning_rate": 1e-2}
+GAME = {"env": "MatrixGame-v0", "steps": 2000, "rollout_steps": 4, "learn_every": 16}
+
+
+def flags_of(name, scenes, **overrides):
+    settings = commands.for_train([f"--flagfile={name}"])
+    world = {**SCENES, "scenes": scenes} if settings.env == "navigation" else {}
+    chosen = (QUICK | world | overrides).items()
+    return [f"--flagfile={name}", *(f"--{k}={v}" for k, v in chosen if hasattr(settings, k))]
+
+
+def toy_task(name):
+    """Its flags, and a validation score that chance is far from."""
+    settings = commands.for_train([f"--flagfile={name}"])
+    if settings.env == "navigation":
+        return {"steps": 2e5 if settings.trainer == "a3c" else 4e4}, 0.6
+    return (GAME, 12) if settings.trainer == "dop" else (MATCH, 4)
+
+
+@every_file
+def test_a_signal_saves_it_and_a_resume_has_all_that_was_saved(name, scenes, tmp_path):
+    first, second = tmp_path / "first", tmp_path / "second"
+    short = {"rollout_steps": 8, "evaluation_steps": 5, "summary_every": 50}
+    flags = flags_of(name, scenes, steps=1e9, **short)
+    with processes.started("train", *flags, f"--run_dir={first}") as live:
+        live.wait_until(lambda: runs.logged_step(first) > 300)
+        assert live.stop(signal.SIGTERM, group=True) == 143, live.output
+        assert "Traceback" not in live.output
+    step, status = runs.record(first)["step"], runs.record(first)["status"]
+    assert status == "interrupted" and runs.saved_steps(first) == [step] == [
+        runs.logged_step(first)
+    ]
+
+    # A branch first saves what it has restored. Replay is kept for the newest save only.
+    outcome = runs.train(second, f"--resume_from={first}", f"--steps={step + 1}")
+    assert outcome.finished and runs.saved_steps(second) == [step, outcome.step]
+    assert not runs.differing(runs.tensors(first), runs.tensors(second, step))
+    if "--warmup_steps=50" in flags:
+        assert runs.replay(second)["added"] == outcome.step
+    assert runs.rows(second, "Validation Score") and (second / "scores.png").exists()
+
+
+@every_file
+def test_it_learns_a_toy_task(name, scenes, tmp_path):
+    task, goal = toy_task(name)
+    quiet = {"validate_every": 1e9, "validation_episodes": 20, "checkpoint_every": 1e9}
+    runs.train(tmp_path, *flags_of(name, scenes, **EAGER | task | quiet, summary_every=1000))
+    assert float(runs.rows(tmp_path, "Validation Score")[-1]["value"]) >= goal

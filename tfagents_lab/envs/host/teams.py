@@ -1,0 +1,146 @@
+"""A team of agents as one Gymnasium environment, so that batches and referees serve it too."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+from tfagents_lab.envs.spaces import MASK
+from tfagents_lab.errors import InputError, RunError
+
+
+class Team(gymnasium.Env):
+    """Wraps a PettingZoo parallel environment, or a Gymnasium one with a Tuple of actions.
+
+    The reward is the sum of the agents'. An action has a choice for each of the n agents, among as
+    many as any has. An observation holds:
+        observations  [n, d] each agent's own, flattened and padded with zeros
+        last_actions  [n] -1 at first
+        action_mask   [n * choices] an agent that is not in play has only its first
+        state         the environment's `state()`, or else all observations
+    """
+
+    def __init__(self, task: str, env: Any) -> None:
+        if isinstance(env, gymnasium.Env):
+            env = _Parallel(task, env)
+        elif hasattr(env, "agent_iter") or not hasattr(env, "possible_agents"):
+            raise InputError(f"{task} returned {env!r}. Name PettingZoo's parallel_env function.")
+        self._task, self._env, self._agents = task, env, list(env.possible_agents)
+        self.metadata, self.render_mode = env.metadata, getattr(env, "render_mode", None)
+        self._seen = [_without_mask(env.observation_space(agent)) for agent in self._agents]
+        self._choices = [env.action_space(agent) for agent in self._agents]
+        self._state_space = getattr(env, "state_space", None)
+        for agent, seen, choices in zip(self._agents, self._seen, self._choices, strict=True):
+            if not isinstance(choices, spaces.Discrete) or not seen.is_np_flattenable:
+                raise InputError(
+                    f"An agent needs Discrete actions and observations of a fixed size, but in "
+                    f"{task}, {agent} has {choices} and {seen}."
+                )
+
+        count, self._most = len(self._agents), max(int(each.n) for each in self._choices)
+        self._shape = count, max(map(spaces.flatdim, self._seen))
+        known = self._state_space is not None
+        state_size = spaces.flatdim(env.state_space) if known else count * self._shape[1]
+        self.action_space = spaces.MultiDiscrete([self._most] * count)
+        self.observation_space = spaces.Dict(
+            observations=spaces.Box(-np.inf, np.inf, self._shape),
+            last_actions=spaces.MultiDiscrete([self._most + 1] * count, start=[-1] * count),
+            action_mask=spaces.MultiBinary(count * self._most),
+            state=spaces.Box(-np.inf, np.inf, (state_size,)),
+        )
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        observations, infos = self._env.reset(seed=seed, options=options)
+        return self._observe(observations, infos, np.full(len(self._agents), -1)), {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        actions = {
+            agent: int(choices.start + choice)
+            for agent, choices, choice in zip(self._agents, self._choices, action, strict=True)
+            if agent in self._env.agents
+        }
+        observations, rewards, terminations, _, infos = self._env.step(actions)
+        over = not self._env.agents
+        terminated = over and all(terminations.values())
+        observation = self._observe(observations, infos, np.array(action))
+        return observation, float(sum(rewards.values())), terminated, over and not terminated, {}
+
+    def render(self) -> Any:
+        return self._env.render()
+
+    def close(self) -> None:
+        self._env.close()
+
+    def _observe(
+        self, observations: Mapping[Any, Any], infos: Mapping[Any, Any], last_actions: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        seen = np.zeros(self._shape, np.float32)
+        mask = np.zeros((len(self._agents), self._most), np.int8)
+        playing = self._env.agents or observations  # After a time limit, those that would go on.
+        for row, agent in enumerate(self._agents):
+            if agent not in playing:
+                continue
+            own, free = observations[agent], infos.get(agent, {}).get(MASK, 1)
+            if isinstance(own, Mapping):
+                free = own.get(MASK, free)
+            flat = np.asarray(spaces.flatten(self._seen[row], own))
+            seen[row, : len(flat)], mask[row, : self._choices[row].n] = flat, free
+            if self._env.agents and not mask[row].any():
+                raise RunError(f"{self._task} gave {agent} a mask that allows no action.")
+        mask[:, 0] |= ~mask.any(axis=1)
+        state = (
+            seen
+            if self._state_space is None
+            else spaces.flatten(self._state_space, self._env.state())
+        )
+        return {
+            "observations": seen,
+            "last_actions": last_actions,
+            MASK: mask.ravel(),
+            "state": np.asarray(state, np.float32).ravel(),
+        }
+
+
+class _Parallel:
+    """PettingZoo's interface to a Gymnasium environment with an entry per agent in its spaces."""
+
+    def __init__(self, task: str, env: gymnasium.Env) -> None:
+        seen, choices = env.observation_space, env.action_space
+        if not (
+            isinstance(seen, spaces.Tuple)
+            and isinstance(choices, spaces.Tuple)
+            and len(seen) == len(choices)
+        ):
+            raise InputError(
+                f"{task} has no team: its spaces are not Tuples with an entry for each agent. For "
+                "one agent, use --trainer=dqn or --trainer=ppo."
+            )
+        self._env, self.possible_agents = env, list(range(len(choices)))
+        self.observation_space, self.action_space = seen.__getitem__, choices.__getitem__
+        self.metadata, self.render_mode = env.metadata, env.render_mode
+        self.render, self.close = env.render, env.close
+
+    def reset(self, **options: Any) -> tuple[dict[int, Any], dict[int, Any]]:
+        self.agents = self.possible_agents
+        return dict(enumerate(self._env.reset(**options)[0])), {}
+
+    def step(self, actions: Mapping[int, int]) -> tuple[dict[int, Any], ...]:
+        observations, reward, terminated, truncated, _ = self._env.step(tuple(actions.values()))
+        if terminated or truncated:
+            self.agents = []
+        terminated = terminated and not _foraging_timed_out(self._env.unwrapped)
+        return dict(enumerate(observations)), {0: np.asarray(reward).sum()}, {0: terminated}, {}, {}
+
+
+def _foraging_timed_out(env: Any) -> bool:
+    """lbforaging reports its time limit as a termination, although food is left."""
+    return type(env).__module__.startswith("lbforaging.") and bool(env.field.any())
+
+
+def _without_mask(space: gymnasium.Space) -> gymnasium.Space:
+    if isinstance(space, spaces.Dict):
+        return spaces.Dict({key: part for key, part in space.spaces.items() if key != MASK})
+    return space

@@ -1,0 +1,151 @@
+"""DOP's networks: recurrent agents that share their weights, and their decomposed critic."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfagents_lab import nests
+from tfagents_lab.networks.distributions import FORBIDDEN
+from tfagents_lab.networks.moments import RunningMoments
+
+_MIXER_UNITS = 32
+
+
+@keras.saving.register_keras_serializable(package="tfagents_lab")
+class Agents(keras.Model):
+    """Each of n agents chooses from its own observation, last action, index and memory alone.
+
+    Inputs: `observations` `[B, n, observed]`, `last_actions` `[B, n]` (-1 at first), `action_mask`
+    `[B, n * actions]` and `memory` `[B, memory_size]`. Outputs: `logits` `[B, n * actions]` and the
+    next `memory`.
+    """
+
+    def __init__(
+        self,
+        agents: int,
+        observed: int,
+        actions: int,
+        units: int = 64,
+        normalize: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.agents, self.observed, self.actions, self.units = agents, observed, actions, units
+        self.memory_size = agents * units
+        self.normalizers = _normalizers("observations", (agents, observed), normalize)
+        self.hidden = keras.layers.Dense(units, "relu", name="hidden")
+        self.cell = keras.layers.GRUCell(units, name="gru")
+        small = keras.initializers.Orthogonal(0.01)  # So that all actions start out alike.
+        self.head = keras.layers.Dense(actions, kernel_initializer=small, name="head")
+
+    def build(self, input_shape: Any) -> None:
+        self.hidden.build((None, self.observed + self.actions + self.agents))
+        self.cell.build((None, self.units))
+        self.head.build((None, self.units))
+
+    def call(self, inputs: Mapping[str, tf.Tensor]) -> dict[str, tf.Tensor]:
+        memory = tf.reshape(inputs["memory"], [-1, self.units])
+        memory, _ = self.cell(self._encode(inputs), [memory])
+        logits = self._decide(memory, inputs)
+        return {"logits": logits, "memory": tf.reshape(memory, [-1, self.memory_size])}
+
+    def unroll(self, episodes: Mapping[str, tf.Tensor]) -> tf.Tensor:
+        """The `[T, B, n * actions]` logits of `[T, B, ...]` inputs, from a blank memory."""
+
+        def step(memory: tf.Tensor, features: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            memory, _ = self.cell(features, [memory])
+            return memory, memory
+
+        inputs, batch = nests.merge_time(episodes), episodes["observations"].shape[1]
+        blank = tf.zeros([batch * self.agents, self.units])
+        _, memories = nests.scan(step, blank, tf.reshape(self._encode(inputs), [-1, *blank.shape]))
+        logits = self._decide(nests.merge_time(memories), inputs)
+        return tf.reshape(logits, [-1, batch, self.agents * self.actions])
+
+    def standardized(self, observations: tf.Tensor) -> tf.Tensor:
+        return self.normalizers["observations"](observations) if self.normalizers else observations
+
+    def _encode(self, inputs: Mapping[str, tf.Tensor]) -> tf.Tensor:
+        last = tf.one_hot(inputs["last_actions"], self.actions)
+        return self.hidden(_rows_of_agents(self.standardized(inputs["observations"]), last))
+
+    def _decide(self, memory: tf.Tensor, inputs: Mapping[str, tf.Tensor]) -> tf.Tensor:
+        logits = tf.reshape(self.head(memory), [-1, self.agents * self.actions])
+        return tf.where(inputs["action_mask"], logits, FORBIDDEN)
+
+    def get_config(self) -> dict[str, Any]:
+        own = {name: getattr(self, name) for name in ("agents", "observed", "actions", "units")}
+        return super().get_config() | own | {"normalize": bool(self.normalizers)}
+
+
+@keras.saving.register_keras_serializable(package="tfagents_lab")
+class DecomposedCritic(keras.Model):
+    """Values each agent's own actions, and says how those values mix into the team's.
+
+    Inputs: `state` `[B, state_size]` and `observations` `[B, n, observed]`. Outputs: `values`
+    `[B, n, actions]`, `shares` `[B, n]`, which are positive and sum to 1, and `bias` `[B]`.
+    """
+
+    def __init__(
+        self,
+        agents: int,
+        observed: int,
+        actions: int,
+        state_size: int,
+        units: int = 256,
+        normalize: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.agents, self.observed, self.actions = agents, observed, actions
+        self.state_size, self.units = state_size, units
+        self.normalizers = _normalizers("state", (state_size,), normalize)
+        self.stages = [
+            keras.layers.Dense(units, "relu", name="hidden_0"),
+            keras.layers.Dense(units, "relu", name="hidden_1"),
+            keras.layers.Dense(1 + actions, name="head"),  # A common part, and each action's own.
+        ]
+        # The paper's four layers on the state, side by side: W, w, and two for the bias.
+        self.mixer = keras.layers.Dense((agents + 3) * _MIXER_UNITS, name="mixer")
+        self.state_value = keras.layers.Dense(1, name="mixer_value")
+
+    def build(self, input_shape: Any) -> None:
+        size = self.state_size + self.observed + self.agents
+        for stage in self.stages:
+            stage.build((None, size))
+            size = stage.units
+        self.mixer.build((None, self.state_size))
+        self.state_value.build((None, _MIXER_UNITS))
+
+    def call(self, inputs: Mapping[str, tf.Tensor]) -> dict[str, tf.Tensor]:
+        state = self.normalizers["state"](inputs["state"]) if self.normalizers else inputs["state"]
+        features = _rows_of_agents(tf.stack([state] * self.agents, axis=1), inputs["observations"])
+        for stage in self.stages:
+            features = stage(features)
+        values = tf.reshape(features[:, :1] + features[:, 1:], [-1, self.agents, self.actions])
+
+        first, second, offsets, hidden = tf.split(
+            self.mixer(state), [self.agents * _MIXER_UNITS, *[_MIXER_UNITS] * 3], axis=1
+        )
+        first, second = tf.reshape(tf.abs(first), [-1, self.agents, _MIXER_UNITS]), tf.abs(second)
+        weights = tf.reduce_sum(first * second[:, None], axis=2) + 1e-6  # A state may be all 0.
+        shares = weights / tf.reduce_sum(weights, axis=1, keepdims=True)
+        bias = tf.reduce_sum(offsets * second, axis=1) + self.state_value(tf.nn.relu(hidden))[:, 0]
+        return {"values": values, "shares": shares, "bias": bias}
+
+    def get_config(self) -> dict[str, Any]:
+        names = ("agents", "observed", "actions", "state_size", "units")
+        own = {name: getattr(self, name) for name in names}
+        return super().get_config() | own | {"normalize": bool(self.normalizers)}
+
+
+def _normalizers(leaf: str, shape: tuple[int, ...], wanted: bool) -> dict[str, RunningMoments]:
+    return {leaf: RunningMoments(shape, name=f"moments_{leaf}")} if wanted else {}
+
+
+def _rows_of_agents(*parts: tf.Tensor) -> tf.Tensor:
+    """`[B * n, F]` the `[B, n, ...]` parts, and then the agent's index, one-hot."""
+    indices = tf.eye(parts[0].shape[1], batch_shape=tf.shape(parts[0])[:1])
+    return nests.merge_time(tf.concat([*parts, indices], axis=2))

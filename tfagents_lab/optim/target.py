@@ -1,0 +1,41 @@
+"""A target network, as a copy of the weights that trails behind the learnt ones."""
+
+from collections.abc import Sequence
+
+import keras
+import tensorflow as tf
+
+
+class TargetWeights:
+    """They start as a copy of `weights`. After each `every` steps, they close `rate` of the gap."""
+
+    def __init__(self, weights: Sequence[keras.Variable], every: int, rate: float) -> None:
+        self._every, self._rate = every, rate
+        with keras.name_scope("target"):
+            self._pairs = [
+                (
+                    each,
+                    keras.Variable(each.numpy(), trainable=False, name=each.path.replace("/", "_")),
+                )
+                for each in weights
+            ]
+            self._waited = keras.Variable(0, dtype="int64", trainable=False, name="waited")
+
+    @property
+    def variables(self) -> list[keras.Variable]:
+        return [*(copy for _, copy in self._pairs), self._waited]
+
+    def in_use(self) -> keras.StatelessScope:
+        """Inside it, the networks compute with the target weights."""
+        return keras.StatelessScope(self._pairs)
+
+    def count_step(self) -> None:
+        """Call it after each step of the optimizer."""
+
+        def move() -> tf.Tensor:
+            for weight, copy in self._pairs:
+                copy.assign(weight if self._rate == 1 else copy + self._rate * (weight - copy))
+            return tf.zeros_like(waited)
+
+        waited = self._waited + 1
+        self._waited.assign(tf.cond(waited >= self._every, move, lambda: waited))

@@ -1,0 +1,1 @@
+"""The replay memory, in NumPy arrays on the host."""

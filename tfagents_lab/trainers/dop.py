@@ -1,0 +1,196 @@
+"""DOP (Wang et al., 2021): agents follow the gradient of a critic that is a sum of their own.
+
+Tensors of episodes begin with `[T, B]`, or with `[T + 1, B]` if they follow observations.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfagents_lab import nests
+from tfagents_lab.config.replay import DOPSettings
+from tfagents_lab.envs.spaces import MASK
+from tfagents_lab.errors import RunError
+from tfagents_lab.losses import decomposed
+from tfagents_lab.losses.decomposed import filled_mean
+from tfagents_lab.losses.q_learning import taken
+from tfagents_lab.networks import exploration
+from tfagents_lab.optim.target import TargetWeights
+from tfagents_lab.optim.updater import Updater
+from tfagents_lab.replay import sampling
+from tfagents_lab.replay.sampling import Episodes
+from tfagents_lab.runtime.compiled import Compiled
+from tfagents_lab.runtime.contract import Scalars
+from tfagents_lab.trainers.acting import require_finite
+from tfagents_lab.trainers.off_policy import OffPolicyTrainer
+from tfagents_lab.trainers.team import TeamWorld
+
+_Figures = dict[str, tf.Tensor]
+
+
+class DOP(OffPolicyTrainer):
+    settings_class = DOPSettings
+    settings: DOPSettings
+
+    def __init__(self, settings: DOPSettings, **parts: Any) -> None:
+        super().__init__(settings, world := TeamWorld(settings, **parts))
+        self.critic = world.make_critic()
+        self.normalizers |= self.critic.normalizers
+        weights = self.critic.trainable_weights
+        self.critic_updater = Updater(weights, settings, name="critic_optimizer")
+        self.target = TargetWeights(weights, settings.target_every, settings.target_rate)
+        self._train = Compiled(self.learn_from, any_batch_size=True)
+
+    def variables(self) -> list[keras.Variable]:
+        return [*super().variables(), *self.critic.weights, *self.critic_updater.variables]
+
+    def behaviour(self, logits: tf.Tensor, epsilon: tf.Tensor) -> tf.Tensor:
+        return tf.reshape(exploration.epsilon_soft(self._by_agent(logits), epsilon), logits.shape)
+
+    def update(self, count: int, step: int, random: np.random.Generator) -> list[Scalars]:
+        settings, ring, scalars = self.settings, self.memory.ring, []
+        if not len(whole := sampling.whole_episodes(self.memory)):
+            if ring.end > ring.capacity:
+                raise RunError("its replay memory holds no whole episode. Raise --replay_size.")
+            return []
+
+        def draw(among: np.ndarray, size: int) -> np.ndarray:
+            return random.choice(among, size, replace=len(among) < size)
+
+        factor = settings.learning_rate_schedule(step, settings.steps)
+        rate, critic_rate = factor * settings.learning_rate, factor * settings.critic_learning_rate
+        coefficients = tf.constant([rate, critic_rate, settings.exploration_at(step)], tf.float32)
+        recent, size = whole[-settings.recent_episodes :], settings.recent_batch_size
+        newest = self.tensors(sampling.episodes(self.memory, np.resize(recent[-size:], size)))
+        for _ in range(count):
+            chosen = np.concatenate([draw(recent, size), draw(whole, settings.batch_size)])
+            drawn = self.tensors(sampling.episodes(self.memory, chosen))
+            figures = {
+                name: float(x) for name, x in self._train(drawn, newest, coefficients).items()
+            }
+            require_finite(figures["critic_loss"], figures["critic_grad_norm"])
+            require_finite(figures["coma_loss"], figures["agent_grad_norm"])
+            scalars.append(Scalars.of({**figures, "Learning Rate": rate}))
+        return scalars
+
+    def learn_from(self, drawn: Episodes, newest: Episodes, coefficients: tf.Tensor) -> _Figures:
+        """One update. `drawn` has recent episodes first, and then those from all of replay."""
+        rate, critic_rate, epsilon = tf.unstack(coefficients, 3)
+        figures = self._fit_critic(drawn, self._targets(drawn, epsilon), critic_rate)
+        return figures | self._improve_agents(newest, epsilon, rate)
+
+    def _targets(self, episodes: Episodes, epsilon: tf.Tensor) -> tf.Tensor:
+        """TD(lambda) for the recent episodes, and tree backup for the others."""
+        settings, action = self.settings, self._actions(episodes)
+        policy = self._policy(episodes.observation, epsilon)
+        with self.target.in_use():
+            values, shares, bias = self._criticise(episodes.observation)
+        expected = decomposed.mixed(tf.reduce_sum(policy * values, axis=-1), shares, bias)
+        terms = (
+            self.clipped(episodes.reward),
+            decomposed.mixed(taken(values[:-1], action), shares[:-1], bias[:-1]),
+            tf.where(episodes.terminated, 0.0, expected[1:]),
+        )
+        chances = tf.reduce_prod(taken(policy[:-1], action), axis=-1)
+        size = settings.recent_batch_size
+        on_policy = decomposed.td_lambda_targets(
+            *(each[:, :size] for each in (*terms, episodes.filled)),
+            discount=settings.discount,
+            td_lambda=settings.td_lambda,
+        )
+        off_policy = decomposed.tree_backup_targets(
+            *(each[:, size:] for each in (*terms, chances, episodes.filled)),
+            discount=settings.discount,
+            tree_lambda=settings.tree_lambda,
+            steps=settings.tree_steps,
+        )
+        return tf.concat([on_policy, off_policy], axis=1)
+
+    def _fit_critic(self, episodes: Episodes, targets: tf.Tensor, rate: tf.Tensor) -> _Figures:
+        """Sweeps from the episodes' start to their end, with an optimizer step for each span."""
+        length = tf.reduce_sum(tf.cast(tf.reduce_any(episodes.filled, axis=1), tf.int32))
+        span = -(-length // self.settings.critic_steps) if self.settings.critic_steps else 1
+        sweep = episodes.observation, self._actions(episodes), targets, episodes.filled
+
+        def step(_: Any, start: tf.Tensor) -> tuple[Any, _Figures]:
+            times = tf.range(start, tf.minimum(start + span, length))
+            observation, action, target, filled = nests.gather(sweep, times)
+            with tf.GradientTape() as tape:
+                values, shares, bias = self._criticise(observation)
+                team_value = decomposed.mixed(taken(values, action), shares, bias)
+                errors = tf.where(filled, team_value - target, 0.0)
+                loss = filled_mean(tf.square(errors), filled)
+            norm = self.critic_updater.apply(tape.gradient(loss, self.critic_updater.weights), rate)
+            self.target.count_step()
+            terms = {
+                "td_error_abs": tf.abs(errors),
+                "q_taken_mean": team_value,
+                "target_mean": target,
+                **_extremes(values, self._by_agent(observation[MASK])),
+            }
+            means = {name: filled_mean(term, filled) for name, term in terms.items()}
+            firsts = {
+                f"q_{end}_first": tf.reduce_mean(terms[f"q_{end}_mean"][0])
+                for end in ("max", "min")
+            }
+            return (), {"critic_loss": loss, "critic_grad_norm": norm, **means, **firsts}
+
+        _, figures = nests.scan(step, (), tf.range(0, length, span))
+        return {
+            name: each[0] if name.endswith("_first") else tf.reduce_mean(each)
+            for name, each in figures.items()
+        }
+
+    def _improve_agents(self, episodes: Episodes, epsilon: tf.Tensor, rate: tf.Tensor) -> _Figures:
+        observation = {name: leaf[:-1] for name, leaf in episodes.observation.items()}
+        values, shares, _ = self._criticise(observation)
+        with tf.GradientTape() as tape:
+            policy = self._policy(observation, epsilon)
+            loss = decomposed.actor_loss(
+                policy, self._actions(episodes), values, shares, episodes.filled
+            )
+        norm = self.updater.apply(tape.gradient(loss, self.updater.weights), rate)
+        sureness = tf.reduce_mean(tf.reduce_max(policy, axis=-1), axis=-1)
+        return {
+            "coma_loss": loss,
+            "agent_grad_norm": norm,
+            "pi_max": filled_mean(sureness, episodes.filled),
+        }
+
+    def _policy(self, observation: Mapping[str, tf.Tensor], epsilon: tf.Tensor) -> tf.Tensor:
+        """`[T, B, n, A]` the probabilities that the agents would now act with."""
+        return exploration.epsilon_soft(self._by_agent(self.network.unroll(observation)), epsilon)
+
+    def _criticise(self, observation: Mapping[str, tf.Tensor]) -> list[tf.Tensor]:
+        """Each agent's values `[T, B, n, A]`, their shares `[T, B, n]` and the bias `[T, B]`."""
+        state, seen = nests.merge_time((observation["state"], observation["observations"]))
+        outputs = self.critic({"state": state, "observations": self.network.standardized(seen)})
+        batch = observation["state"].shape[1]
+        return [
+            tf.reshape(outputs[name], [-1, batch, *outputs[name].shape[1:]])
+            for name in ("values", "shares", "bias")
+        ]
+
+    def _by_agent(self, joined: tf.Tensor) -> tf.Tensor:
+        """`[..., n * A]` as `[..., n, A]`."""
+        return tf.reshape(
+            joined, [-1, *joined.shape[1:-1], self.critic.agents, self.critic.actions]
+        )
+
+    def _actions(self, episodes: Episodes) -> tf.Tensor:
+        """`[T, B, n]`, for a team of one too."""
+        return tf.reshape(episodes.action, [-1, episodes.action.shape[1], self.critic.agents])
+
+
+def _extremes(values: tf.Tensor, allowed: tf.Tensor) -> _Figures:
+    """`[T, B]` the mean and variance over agents of their best and worst allowed values."""
+    figures, agents = {}, values.shape[2]
+    for end, sign in {"max": 1.0, "min": -1.0}.items():
+        extreme = sign * tf.reduce_max(tf.where(allowed, sign * values, tf.float32.min), axis=-1)
+        mean, variance = tf.nn.moments(extreme, axes=[2])
+        figures[f"q_{end}_mean"] = mean
+        figures[f"q_{end}_var"] = variance * agents / max(1, agents - 1)
+    return figures
