@@ -11,7 +11,7 @@ from tfagents_lab.config import commands, flagfile
 every_file = pytest.mark.parametrize("name", flagfile.shipped())
 
 # These shrink a file's run, wherever its trainer has the flag.
-QUICK = {"workers": 2, "warmup_steps": 50, "deterministic": True, "validation_episodes": 2}
+QUICK = {"workers": 2, "warmup_steps": 50, "validation_episodes": 2}
 SCENES = {"whiten": 24, "width": 48, "envs_per_worker": 32, "train_on_all_targets": False}
 SCENES |= {"targets": "hall:1,kitchen:3", "validation_targets": "", "episode_steps": 40}
 SCENES |= {"validation_targets_per_scene": 0, "test_targets_per_scene": 0}
@@ -21,21 +21,21 @@ MATCH = {"env": env("Match").removeprefix("--env="), "steps": 4000, "discount": 
 MATCH |= {"rollout_steps": 8, "exploration_steps": 2000, "learn_every": 8, "n_step": 1}
 MATCH |= {"fire_on_reset": False, "end_on_life_loss": False, "learning_rate": 1e-2}
 GAME = {"env": "MatrixGame-v0", "steps": 2000, "rollout_steps": 4, "learn_every": 16}
+GAME |= {"exploration_steps": 1000}
+# By trainer: a toy task, and a validation score that chance is far from.
+TOYS = {"a3c": (MATCH, 4), "ppo": (MATCH, 4), "dqn": (MATCH, 4), "dop": (GAME, 12)}
+SCENE_TOYS = {"a3c": ({"steps": 2e5}, 0.6), "dagger": ({"steps": 4e4}, 0.6)}
+
+
+def navigates(settings):
+    return getattr(settings, "env", "") == "navigation"
 
 
 def flags_of(name, scenes, **overrides):
     settings = commands.for_train([f"--flagfile={name}"])
-    world = {**SCENES, "scenes": scenes} if settings.env == "navigation" else {}
+    world = {**SCENES, "scenes": scenes} if navigates(settings) else {}
     chosen = (QUICK | world | overrides).items()
     return [f"--flagfile={name}", *(f"--{k}={v}" for k, v in chosen if hasattr(settings, k))]
-
-
-def toy_task(name):
-    """Its flags, and a validation score that chance is far from."""
-    settings = commands.for_train([f"--flagfile={name}"])
-    if settings.env == "navigation":
-        return {"steps": 2e5 if settings.trainer == "a3c" else 4e4}, 0.6
-    return (GAME, 12) if settings.trainer == "dop" else (MATCH, 4)
 
 
 @every_file
@@ -48,9 +48,8 @@ def test_a_signal_saves_it_and_a_resume_has_all_that_was_saved(name, scenes, tmp
         assert live.stop(signal.SIGTERM, group=True) == 143, live.output
         assert "Traceback" not in live.output
     step, status = runs.record(first)["step"], runs.record(first)["status"]
-    assert status == "interrupted" and runs.saved_steps(first) == [step] == [
-        runs.logged_step(first)
-    ]
+    assert status == "interrupted"
+    assert runs.saved_steps(first) == [step] == [runs.logged_step(first)]
 
     # A branch first saves what it has restored. Replay is kept for the newest save only.
     outcome = runs.train(second, f"--resume_from={first}", f"--steps={step + 1}")
@@ -63,7 +62,9 @@ def test_a_signal_saves_it_and_a_resume_has_all_that_was_saved(name, scenes, tmp
 
 @every_file
 def test_it_learns_a_toy_task(name, scenes, tmp_path):
-    task, goal = toy_task(name)
+    settings = commands.for_train([f"--flagfile={name}"])
+    task, goal = (SCENE_TOYS if navigates(settings) else TOYS)[settings.trainer]
     quiet = {"validate_every": 1e9, "validation_episodes": 20, "checkpoint_every": 1e9}
-    runs.train(tmp_path, *flags_of(name, scenes, **EAGER | task | quiet, summary_every=1000))
+    flags = flags_of(name, scenes, **EAGER | task | quiet, summary_every=1000)
+    runs.train(tmp_path, *flags, "--deterministic")
     assert float(runs.rows(tmp_path, "Validation Score")[-1]["value"]) >= goal

@@ -14,7 +14,6 @@ class Relay(ParallelEnv):
     `long` has an observation and a choice more, and a mask forbids one of its wrong choices.
     """
 
-    metadata = {"render_modes": []}  # noqa: RUF012
     possible_agents = ("short", "long")
     state_space = spaces.MultiDiscrete([2, 3, 4])
 

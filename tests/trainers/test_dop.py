@@ -38,17 +38,42 @@ def test_teams_of_one_and_three_learn_the_optimum_and_its_value(payoff, best, tm
     assert runs.evaluate(tmp_path, "--episodes=1")["summary"]["return"] == best
     last = {row["name"]: float(row["value"]) for row in runs.rows(tmp_path)}
     assert last["q_max_first"] > last["q_min_first"] and np.isfinite(list(last.values())).all()
-    assert last["q_taken_mean"] == pytest.approx(last["target_mean"], abs=0.3)
+    assert last["q_taken_mean"] == pytest.approx(best, abs=0.3)
+
+
+def foraging(*flags):
+    """A new trainer, and episodes of several lengths, of which it takes three as recent."""
+    flags += "--env=lbforaging:Foraging-5x5-2p-1f-v3", "--rollout_steps=100", "--workers=1"
+    trainer = loading.build(commands.for_train([*DOP, *flags, "--recent_batch_size=3"]))
+    trainer.prepare()
+    worker = trainer.make_worker(0)
+    trainer.memory.add(0, worker.collect(worker.initial_state(0), 0).experience.steps)
+    return trainer, sampling.episodes(trainer.memory, sampling.whole_episodes(trainer.memory))
+
+
+def test_each_kind_of_episode_gets_its_targets_from_the_target_critic():
+    trainer, drawn = foraging("--discount=0.9", "--td_lambda=1", "--tree_steps=1")
+    for weight in trainer.target.variables[:-1]:  # All zero but the last bias, so Q is always 4.
+        weight.assign(np.full(weight.shape, 4 * (weight.shape == (1,))))
+    targets = trainer._targets(trainer.tensors(drawn), tf.constant(0.1)).numpy()
+    assert set(drawn.terminated[-1]) == {True, False}
+    for column, length in enumerate(drawn.filled.sum(axis=0)):
+        later = 0 if drawn.terminated[length - 1, column] else 4
+        for time in reversed(range(length)):
+            expected = drawn.reward[time, column] + 0.9 * later
+            assert targets[time, column] == pytest.approx(expected, abs=1e-4)
+            later = expected if column < 3 else 4
+
+
+def test_a_factory_that_shares_one_environment_is_refused(tmp_path):
+    shared = Relay()
+    with pytest.raises(InputError, match="a new environment at each call"):
+        api.train(api.read_settings("matrix_dop", run_dir=tmp_path), env=lambda: shared)
 
 
 def test_padding_never_reaches_a_loss():
     def learnt(spoil):
-        flags = "--env=lbforaging:Foraging-5x5-2p-1f-v3", "--rollout_steps=100", "--workers=1"
-        trainer = loading.build(commands.for_train([*DOP, *flags, "--recent_batch_size=3"]))
-        trainer.prepare()
-        worker = trainer.make_worker(0)
-        trainer.memory.add(0, worker.collect(worker.initial_state(0), 0).experience.steps)
-        drawn = sampling.episodes(trainer.memory, sampling.whole_episodes(trainer.memory))
+        trainer, drawn = foraging()
         assert not drawn.filled.all()
         unseen = ~np.concatenate([drawn.filled[:1], drawn.filled])
         for leaf in drawn.observation if spoil else ():

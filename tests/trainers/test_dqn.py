@@ -1,16 +1,21 @@
 import math
+import resource
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
 from tests.support import runs
 from tests.support.worlds import env
 from tfagents_lab import api
+from tfagents_lab.config import commands
 from tfagents_lab.errors import InputError, RunError
+from tfagents_lab.replay.sampling import Transitions
+from tfagents_lab.runtime import loading
 
 DQN = ("--trainer=dqn", "--deterministic", "--validate_every=0", "--checkpoint_every=1e9")
 DQN += ("--steps=4000", "--warmup_steps=200", "--learning_rate=3e-3", "--target_every=20")
-DQN += ("--summary_every=500",)
+DQN += ("--summary_every=500", "--exploration_steps=400")
 TENSOR = (*DQN, "--env=CartPole-v1", "--vectorization=tensor", "--exploration_steps=2000")
 
 
@@ -56,6 +61,19 @@ def test_only_a_time_limit_bootstraps(name, flags, bootstraps, tmp_path):
     assert abs(last) > 0.2 and values == pytest.approx(expected, abs=0.03)
 
 
+@pytest.mark.parametrize(("double", "following"), [(False, 7), (True, 3)])
+def test_the_target_network_values_the_next_step(double, following):
+    trainer = loading.build(commands.for_train([*TENSOR, "--discount=0.5", f"--double={double}"]))
+    learnt, trailing = trainer.network.weights, trainer.target.variables[:-1]
+    for weights, values in ((learnt, [1.0, 0.0]), (trailing, [3.0, 7.0])):
+        for weight in weights:  # All zero but the last bias, which is then Q everywhere.
+            weight.assign(values if weight.shape == (2,) else np.zeros(weight.shape))
+    seen = trainer.world.env.example_observation()
+    step = (tf.constant(each) for each in ([0], [[2.0]], [[True]], [False]))
+    *_, value, error = trainer._update(Transitions(seen, *step, seen), tf.constant(0.0))
+    assert (value, error) == (1, 2 + 0.5 * following - 1)
+
+
 @pytest.mark.parametrize(("every", "updates"), [(0.5, 2 * 440), (20, 22), (300, 2)])
 def test_updates_follow_the_warm_up_at_their_interval(every, updates, tmp_path):
     runs.train(tmp_path, *TENSOR, "--steps=640", f"--learn_every={every}")
@@ -93,16 +111,40 @@ def flip_a_byte(path):
     path.write_bytes(data)
 
 
-@pytest.mark.parametrize("loss", ["--nosave_replay", cut_short, flip_a_byte])
+def tie_in_a_loop(path):
+    arrays = dict(np.load(path))
+    arrays["following/0"][5] = 5
+    np.savez(path, **arrays)
+
+
+@pytest.mark.parametrize("loss", ["--nosave_replay", cut_short, flip_a_byte, tie_in_a_loop])
 def test_without_its_replay_a_resume_says_so_and_warms_up_again(loss, tmp_path, caplog):
     runs.train(tmp_path, *TENSOR, "--steps=640", *([] if callable(loss) else [loss]))
     assert len(replay_files(tmp_path)) == callable(loss)
     for path in replay_files(tmp_path):
         loss(path)
     runs.train(tmp_path, "--steps=1280")
-    assert caplog.text.count("has no replay memory") == 1
+    assert caplog.text.count("No replay memory is restored") == 1
     assert ("is damaged" in caplog.text) == callable(loss)
     assert runs.tensors(tmp_path)["variables/optimizer/iteration"] == 2 * (640 - 200) // 4
+
+
+def test_replay_from_another_environment_is_left_behind(tmp_path, caplog):
+    runs.train(tmp_path, *DQN, env("Match"), "--steps=128")
+    assert "will learn nothing" in caplog.text
+    runs.train(tmp_path, env("Double"), "--steps=256")
+    assert "left behind" in caplog.text and runs.replay(tmp_path)["added"] == 128
+
+
+def test_without_room_for_replay_the_rest_is_saved(tmp_path, caplog):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1_000_000, limits[1]))
+    try:
+        runs.train(tmp_path, *TENSOR, "--steps=32000", "--learn_every=1000", "--summary_every=1e4")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert "without its replay memory" in caplog.text
+    assert runs.saved_steps(tmp_path) == [32000] and not replay_files(tmp_path)
 
 
 def test_replay_outlasts_other_workers_and_another_size(tmp_path):
@@ -134,6 +176,7 @@ def test_divergence_is_reported_and_not_saved(tmp_path):
             r"needs 70,9\d\d\.\d GB.*give at most",
         ),
         (("--env=CartPole-v1", "--replay_size=100"), "Give at least 512"),
+        (("--env=os:mkdir", "--env_kwargs=path=made"), "name ends in _env"),
         (("--env=Pendulum-v1",), "needs Discrete actions"),
         ((env("Match"), "--env_kwargs=done=multi"), "needs Discrete actions"),
         (("--env=CartPole-v1", "--entropy_weight=1"), "unknown flag --entropy_weight"),

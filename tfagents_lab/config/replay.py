@@ -27,7 +27,12 @@ class ReplaySettings(RewardSettings, ActingSettings):
         low=0,
         at_evaluation=True,
     )
-    replay_size: int = setting(100_000, "Newest steps that the replay memory keeps.", low=1)
+    replay_size: int = setting(
+        100_000,
+        "Frames that the replay memory keeps: one for each step, and a stack for the start of each "
+        "episode.",
+        low=1,
+    )
     save_replay: bool = setting(True, "Keep the replay memory beside the newest checkpoint.")
     warmup_steps: int = setting(
         1000, "Learn only once more steps than this have entered the replay memory.", low=0
@@ -49,10 +54,10 @@ class ReplaySettings(RewardSettings, ActingSettings):
     exploration_decay: str = setting(
         "linear", "The shape of that decay.", choices=("linear", "exponential")
     )
-    exploration_steps: int | None = setting(
-        None,
+    exploration_steps: int = setting(
+        10_000,
         "The length of a linear decay, or the steps in which an exponential one falls by a factor "
-        "of e. If empty, a tenth of --steps.",
+        "of e.",
         low=1,
     )
 
@@ -61,7 +66,7 @@ class ReplaySettings(RewardSettings, ActingSettings):
         return self.evaluation_temperature or 0.0
 
     def exploration_at(self, step: int) -> float:
-        progress = step / (self.exploration_steps or self.steps / 10)
+        progress = step / self.exploration_steps
         left = max(0, 1 - progress) if self.exploration_decay == "linear" else math.exp(-progress)
         return self.final_exploration + (self.exploration - self.final_exploration) * left
 
@@ -96,8 +101,8 @@ class DOPSettings(ReplaySettings):
     trainer: str = "dop"
     env: str = setting(
         "",
-        "A PettingZoo parallel environment as module:function, a Gymnasium id with a Tuple of "
-        "actions, or several with equal spaces (a,b).",
+        "A PettingZoo parallel environment as module:parallel_env, a Gymnasium id with a Tuple "
+        "of actions, or several with equal spaces (a,b).",
     )
     envs_per_worker: int = 4
     rollout_steps: int = 25

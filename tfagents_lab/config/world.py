@@ -21,7 +21,7 @@ class ActingSettings(EnvSettings, OptimizerSettings, RunSettings):
 
     env: str = setting(
         "",
-        "A Gymnasium id, module:Id, module:function, several with equal spaces (a,b), or "
+        "A Gymnasium id, module:Id, module:make_env, several with equal spaces (a,b), or "
         "navigation.",
     )
     envs_per_worker: int = setting(

@@ -132,6 +132,9 @@ class Memory:
         """Takes over the `arrays` of another. If that fails, it stays as it was."""
         ring = Ring(self.ring.capacity, self.layout.record)
         ring.load(arrays)
+        following = ring.read("following", serials := np.arange(ring.begin, ring.end))
+        if not np.all((following == NONE) | ((serials < following) & (following < ring.end))):
+            raise ValueError("its steps are out of order")  # A walk along them might never end.
         added, tails = int(arrays["added"]), arrays["tails"]
         self.ring, self.added = ring, added
         if tails.shape == self._tails.shape:  # Or else the workers restart.

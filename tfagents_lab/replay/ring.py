@@ -52,6 +52,8 @@ class Ring:
     def load(self, chunks: Mapping[str, np.ndarray]) -> None:
         """Fills a new ring from the `arrays` of one of any capacity, as far as the newest fit."""
         first, self.end = map(int, chunks["held"])
+        if not 0 <= first <= self.end:
+            raise ValueError(f"it holds records {first} to {self.end}")
         self.begin = max(first, self.end - self.capacity)
         for name, column in self._columns.items():
             serial = first

@@ -104,11 +104,11 @@ class Checkpoints:
         prefix, partial = self._folder / f"checkpoint-{snapshot.step}", self._folder / ".partial"
         with files.writing(prefix):
             try:
+                shutil.rmtree(partial, ignore_errors=True)  # Left by a kill.
                 partial.mkdir(parents=True, exist_ok=True)
                 snapshot.write(partial / prefix.name)
                 if replay:
-                    written = replay_file.write(partial / prefix.name, replay)
-                    files.move_durably(written, replay_file.beside(prefix))
+                    replay_file.write(prefix, partial, replay)
                 # The index goes last: without it, nothing takes the data for a checkpoint.
                 for source, target in zip(
                     _files(partial / prefix.name), _files(prefix), strict=True

@@ -4,6 +4,7 @@ import contextlib
 import contextvars
 import dataclasses
 import os
+import resource
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -48,8 +49,9 @@ def usable_cores() -> int:
 
 
 def usable_memory() -> int:
-    """In bytes: the machine's, or less if a container or a scheduler's job has a limit."""
+    """In bytes: the machine's, or less under a container's, a job's or `ulimit`'s limit."""
     limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    limits += {resource.getrlimit(resource.RLIMIT_AS)[0]} - {resource.RLIM_INFINITY}
     groups = Path("/proc/self/cgroup")
     for line in groups.read_text().splitlines() if groups.exists() else ():
         _, controller, group = line.split(":", 2)  # Version 2 of cgroups names no controller.

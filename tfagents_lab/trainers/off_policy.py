@@ -11,11 +11,11 @@ import tensorflow as tf
 
 from tfagents_lab.config.replay import ReplaySettings
 from tfagents_lab.envs.spaces import MASK
-from tfagents_lab.errors import InputError
 from tfagents_lab.networks.distributions import Categorical
 from tfagents_lab.networks.moments import Moments
 from tfagents_lab.optim.target import TargetWeights
 from tfagents_lab.replay.memory import Layout, Memory, Steps
+from tfagents_lab.replay.room import require_room
 from tfagents_lab.runtime import devices
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import Collected, Scalars
@@ -26,7 +26,6 @@ from tfagents_lab.trainers.world import World
 
 _log = logging.getLogger(__name__)
 
-_OTHER_BYTES = 1e9  # About what a run needs besides its replay memory.
 _SAMPLING_STREAM = 3
 
 
@@ -59,17 +58,24 @@ class OffPolicyTrainer(WorldTrainer):
 
     def prepare(self) -> None:
         self._example = self.world.env.example_observation()
-        layout = self._layout()
-        self._require_room(layout)
-        settings = self.settings
+        settings, layout = self.settings, self._layout()
+        round_steps = settings.workers * self.world.batch * settings.rollout_steps
+        require_room(settings.replay_size, layout, round_steps, devices.usable_memory())
+        if settings.warmup_steps >= settings.steps:
+            _log.warning("The run ends within --warmup_steps, so it will learn nothing.")
         self.memory = Memory(settings.replay_size, layout, settings.workers, self.world.batch)
         self._published = self.read_weights()
 
     def replay_arrays(self) -> Mapping[str, np.ndarray]:
-        return self.memory.arrays() if self.settings.save_replay else {}
+        if not self.settings.save_replay:
+            return {}
+        return {**self.memory.arrays(), "origin": np.array(self._origin())}
 
     def restore_replay(self, arrays: Mapping[str, np.ndarray]) -> None:
-        self.memory.load(arrays)
+        if (origin := str(arrays["origin"])) == self._origin():
+            self.memory.load(arrays)
+        else:
+            _log.warning("The saved replay memory is left behind, as it is from %s.", origin)
 
     def begin(self, state: WorkerState) -> WorkerState:
         return state._replace(memory=self.policy.blank_memory(self.world.batch))
@@ -89,8 +95,7 @@ class OffPolicyTrainer(WorldTrainer):
         settings, memory, before = self.settings, self.memory, self.memory.added
         if step and not before:
             _log.warning(
-                "The checkpoint has no replay memory with it, so learning goes on after %s steps "
-                "have refilled it.",
+                "No replay memory is restored, so learning goes on once %s steps have refilled it.",
                 f"{settings.warmup_steps:,}",
             )
         for experience in experiences:
@@ -148,6 +153,11 @@ class OffPolicyTrainer(WorldTrainer):
             self.absorb(moments)
         return self.read_weights()
 
+    def _origin(self) -> str:
+        """The flags that decide which steps follow from an action."""
+        flags, deciding = self.settings.as_text(), ("env", "env_kwargs", "end_on_life_loss")
+        return " ".join(f"--{name}={flags[name]}" for name in deciding if name in flags)
+
     def _layout(self) -> Layout:
         distribution, stack = self.policy.distribution, self.world.stack
         assert isinstance(distribution, Categorical)
@@ -155,19 +165,3 @@ class OffPolicyTrainer(WorldTrainer):
         stacked = [name != MASK for name in sorted(self._example)] if stack > 1 else None
         action = np.zeros(len(distribution.sizes), np.int32).squeeze()
         return Layout(leaves, action, stack, stacked or [False] * len(leaves))
-
-    def _require_room(self, layout: Layout) -> None:
-        settings, size = self.settings, self.settings.replay_size
-        round_steps = settings.workers * self.world.batch * settings.rollout_steps
-        if size < (least := 2 * layout.most_records(round_steps)):
-            raise InputError(
-                f"--replay_size={size} is too small for the workers' rollouts of {round_steps:,} "
-                f"steps. Give at least {least}."
-            )
-        usable = devices.usable_memory()
-        if (needed := size * layout.record_bytes) > usable - _OTHER_BYTES:
-            raise InputError(
-                f"--replay_size={size} needs {needed / 1e9:,.1f} GB, at {layout.record_bytes:,} "
-                f"bytes a step, and the rest of the run about 1 GB. There are {usable / 1e9:,.1f} "
-                f"GB, so give at most {max(0, int(usable - _OTHER_BYTES)) // layout.record_bytes}."
-            )

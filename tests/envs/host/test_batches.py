@@ -67,12 +67,8 @@ def test_a_lost_life_ends_an_episode_but_not_the_game(vectorization):
         np.array_equal(s.observation["observation"], s.next_observation["observation"])
         for s in ends
     ]
-    assert same == [True] * 4 + [False] and ends[0].observation["observation"].shape == (
-        1,
-        2,
-        84,
-        84,
-    )
+    assert same == [True] * 4 + [False]
+    assert ends[0].observation["observation"].shape == (1, 2, 84, 84)
 
 
 def test_a_stack_starts_as_the_first_frame_repeated():
@@ -80,3 +76,14 @@ def test_a_stack_starts_as_the_first_frame_repeated():
         seen = [batch.reset([0]), *(batch.step(np.int32([0])).observation for _ in range(3))]
     stacks = [each["observation"].ravel().tolist() for each in seen]
     assert stacks == [[0, 0, 0], [0, 0, 1], [0, 1, 2], [0, 0, 0]]
+
+
+def test_a_time_limit_keeps_the_mask_and_a_termination_needs_none():
+    for limit, allowed in ((3, 2), (4, 3)):
+        name = "tests.support.worlds:Masked-v0"
+        keywords = {"max_episode_steps": limit}
+        env = recipes.Recipe(name, recipes.find(name), keywords, action_mask=True).make()
+        seen, _ = env.reset(seed=0)
+        for _ in range(limit):
+            seen, *_ = env.step(5 + seen["action_mask"].argmax())
+        assert seen["action_mask"].sum() == allowed

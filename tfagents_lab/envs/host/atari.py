@@ -70,7 +70,7 @@ def make_native(
         use_fire_reset=how.fire_on_reset,
         **options | dict(keywords),
     )
-    return _EpisodesPerLife(env) if how.end_on_life_loss else env
+    return _VectorEpisodePerLife(env) if how.end_on_life_loss else env
 
 
 class _FireOnReset(gymnasium.Wrapper):
@@ -100,7 +100,7 @@ class _EpisodePerLife(gymnasium.Wrapper):
         return observation, reward, terminated or lost, truncated, info
 
 
-class _EpisodesPerLife(VectorWrapper):
+class _VectorEpisodePerLife(VectorWrapper):
     """The same for the vector version, whose own option would restart the game."""
 
     def reset(self, **options: Any) -> tuple[Any, dict[str, Any]]:

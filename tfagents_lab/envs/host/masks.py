@@ -27,26 +27,29 @@ class ObserveActionMask(gymnasium.Wrapper):
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        return (
-            self._observe(observation, info, terminated or truncated),
-            reward,
-            terminated,
-            truncated,
-            info,
-        )
+        observation = self._observe(observation, info, terminated, truncated)
+        return observation, reward, terminated, truncated, info
 
-    def _observe(self, observation: Any, info: dict[str, Any], ended: bool = False) -> Any:
+    def _observe(
+        self, observation: Any, info: dict[str, Any], terminated: bool = False, cut: bool = False
+    ) -> Any:
+        """An episode's end needs no mask, but after a time limit, DQN bootstraps under one."""
         if self._has_one:
             return observation
-        if ended:  # No action follows, so many environments give no mask.
-            mask = np.ones(self._size)
-        elif MASK in info:
-            mask = info[MASK]
-        elif self.env.has_wrapper_attr("action_masks"):
-            mask = self.env.get_wrapper_attr("action_masks")()
-        else:
+        mask = None if terminated else self._mask(info)
+        if terminated or (cut and not np.any(mask)):
+            mask = np.ones(self._size, np.int8)
+        if mask is None:
             raise InputError(
                 f'--action_mask, but the environment has no info["{MASK}"] and no action_masks().'
             )
+        return {"observation": observation, MASK: mask}
+
+    def _mask(self, info: dict[str, Any]) -> Any:
+        mask = info.get(MASK)
+        if mask is None and self.env.has_wrapper_attr("action_masks"):
+            mask = self.env.get_wrapper_attr("action_masks")()
+        if mask is None:
+            return None
         flat = np.hstack(mask) if isinstance(mask, tuple | list) else np.ravel(mask)
-        return {"observation": observation, MASK: flat.astype(np.int8)}
+        return flat.astype(np.int8)

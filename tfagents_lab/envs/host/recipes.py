@@ -100,17 +100,17 @@ class Recipe:
 
 
 def find(name: str) -> EnvSpec | Callable[..., Any]:
-    """The registered environment `Id`, `module:Id` after the import, or `module:function`."""
+    """The registered environment `Id`, `module:Id` after the import, or `module:make_env`."""
     module, _, env_id = name.rpartition(":")
     if module:
         try:
             function = getattr(importlib.import_module(module), env_id, None)
         except (ImportError, TypeError) as error:
-            in_extra = module.partition(".")[0] in ("pettingzoo", "mpe2", "lbforaging")
+            in_extra = getattr(error, "name", "") in ("pettingzoo", "mpe2", "lbforaging")
             hint = '. Run `pip install ".[teams]"` in the checkout.' * in_extra
             raise InputError(f"--env={name}: {module} cannot be imported: {error}{hint}") from error
         if callable(function) and env_id not in gymnasium.registry:
-            return function
+            return _vetted(name, function)
     if env_id not in gymnasium.registry:
         atari.register(env_id)
     try:
@@ -118,5 +118,16 @@ def find(name: str) -> EnvSpec | Callable[..., Any]:
     except gymnasium.error.Error as error:
         raise InputError(
             f"--env={name}: {error} For an environment of your own, write module:Id or "
-            "module:function."
+            "module:make_env."
         ) from error
+
+
+def _vetted(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    """`--env_kwargs` are its arguments, so a run's flags must not get to name just any function."""
+    is_class = isinstance(function, type) and hasattr(function, "step")
+    if not is_class and not name.endswith((":env", "_env")):
+        raise InputError(
+            f"--env={name}: expected a class of environments, or a function whose name ends in "
+            "_env, such as make_env."
+        )
+    return function

@@ -23,12 +23,14 @@ class Team(gymnasium.Env):
     """
 
     def __init__(self, task: str, env: Any) -> None:
+        self._innermost = getattr(env, "unwrapped", env)
         if isinstance(env, gymnasium.Env):
             env = _Parallel(task, env)
         elif hasattr(env, "agent_iter") or not hasattr(env, "possible_agents"):
             raise InputError(f"{task} returned {env!r}. Name PettingZoo's parallel_env function.")
         self._task, self._env, self._agents = task, env, list(env.possible_agents)
-        self.metadata, self.render_mode = env.metadata, getattr(env, "render_mode", None)
+        self.metadata = getattr(env, "metadata", self.metadata)
+        self.render_mode = getattr(env, "render_mode", None)
         self._seen = [_without_mask(env.observation_space(agent)) for agent in self._agents]
         self._choices = [env.action_space(agent) for agent in self._agents]
         self._state_space = getattr(env, "state_space", None)
@@ -50,6 +52,10 @@ class Team(gymnasium.Env):
             action_mask=spaces.MultiBinary(count * self._most),
             state=spaces.Box(-np.inf, np.inf, (state_size,)),
         )
+
+    @property
+    def unwrapped(self) -> Any:
+        return self._innermost
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
@@ -87,7 +93,12 @@ class Team(gymnasium.Env):
             if isinstance(own, Mapping):
                 free = own.get(MASK, free)
             flat = np.asarray(spaces.flatten(self._seen[row], own))
-            seen[row, : len(flat)], mask[row, : self._choices[row].n] = flat, free
+            if np.shape(free) not in ((), (choices := int(self._choices[row].n),)):
+                raise RunError(
+                    f"{self._task} gave {agent} a mask of shape {np.shape(free)} for its "
+                    f"{choices} actions."
+                )
+            seen[row, : len(flat)], mask[row, :choices] = flat, free
             if self._env.agents and not mask[row].any():
                 raise RunError(f"{self._task} gave {agent} a mask that allows no action.")
         mask[:, 0] |= ~mask.any(axis=1)
@@ -129,9 +140,9 @@ class _Parallel:
 
     def step(self, actions: Mapping[int, int]) -> tuple[dict[int, Any], ...]:
         observations, reward, terminated, truncated, _ = self._env.step(tuple(actions.values()))
-        if terminated or truncated:
+        if np.all(np.logical_or(terminated, truncated)):  # Either may have an entry for each agent.
             self.agents = []
-        terminated = terminated and not _foraging_timed_out(self._env.unwrapped)
+        terminated = bool(np.all(terminated)) and not _foraging_timed_out(self._env.unwrapped)
         return dict(enumerate(observations)), {0: np.asarray(reward).sum()}, {0: terminated}, {}, {}
 
 
