@@ -114,6 +114,7 @@ class DOPSettings(ReplaySettings):
     critic_learning_rate: float = setting(
         5e-4, "Of critic and mixer, before --learning_rate_schedule.", low=0
     )
+    entropy_weight: float = setting(0.0, "Weight of an entropy bonus for each agent.", low=0)
     agent_units: int = setting(64, "Units in the agents' dense layer and GRU.", low=1, high=2**14)
     critic_units: int = setting(256, "Units in each of the critic's layers.", low=1, high=2**14)
     recent_episodes: int = setting(32, "How many of the newest episodes count as on-policy.", low=1)

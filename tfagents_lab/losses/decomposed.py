@@ -83,6 +83,12 @@ def actor_loss(
     return -filled_mean(tf.reduce_mean(weights * log_probability, axis=-1), filled)
 
 
+def mean_entropy(policy: tf.Tensor, filled: tf.Tensor) -> tf.Tensor:
+    """Over steps and agents, of `policy` `[T, B, n, A]`."""
+    entropies = -tf.reduce_sum(policy * tf.math.log(policy + 1e-10), axis=-1)
+    return filled_mean(tf.reduce_mean(entropies, axis=-1), filled)
+
+
 def _next(values: tf.Tensor) -> tf.Tensor:
     """x[t + 1] in the place of x[t], and zero at the end."""
     return tf.concat([values[1:], tf.zeros_like(values[:1])], axis=0)

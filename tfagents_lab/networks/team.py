@@ -102,13 +102,18 @@ class DecomposedCritic(keras.Model):
         self.agents, self.observed, self.actions = agents, observed, actions
         self.state_size, self.units = state_size, units
         self.normalizers = _normalizers("state", (state_size,), normalize)
+        # Small, or the agents would settle on the untrained critic's whims.
+        small = keras.initializers.Orthogonal
         self.stages = [
             keras.layers.Dense(units, "relu", name="hidden_0"),
             keras.layers.Dense(units, "relu", name="hidden_1"),
-            keras.layers.Dense(1 + actions, name="head"),  # A common part, and each action's own.
+            # A common part, and each action's own.
+            keras.layers.Dense(1 + actions, kernel_initializer=small(0.01), name="head"),
         ]
         # The paper's four layers on the state, side by side: W, w, and two for the bias.
-        self.mixer = keras.layers.Dense((agents + 3) * _MIXER_UNITS, name="mixer")
+        self.mixer = keras.layers.Dense(
+            (agents + 3) * _MIXER_UNITS, kernel_initializer=small(0.3), name="mixer"
+        )
         self.state_value = keras.layers.Dense(1, name="mixer_value")
 
     def build(self, input_shape: Any) -> None:

@@ -152,7 +152,9 @@ class DOP(OffPolicyTrainer):
             loss = decomposed.actor_loss(
                 policy, self._actions(episodes), values, shares, episodes.filled
             )
-        norm = self.updater.apply(tape.gradient(loss, self.updater.weights), rate)
+            entropy = decomposed.mean_entropy(policy, episodes.filled)
+            total = loss - self.settings.entropy_weight * entropy
+        norm = self.updater.apply(tape.gradient(total, self.updater.weights), rate)
         sureness = tf.reduce_mean(tf.reduce_max(policy, axis=-1), axis=-1)
         return {
             "coma_loss": loss,
