@@ -86,3 +86,9 @@ def test_the_actor_loss_weighs_advantages_by_shares_and_moves_only_the_policy():
     to_policy, *others = tape.gradient(loss, [policy, values, shares])
     np.testing.assert_allclose(np.ravel(to_policy), [-4.8, 0, 0.2, 0, 0, 0, 0, 0], atol=1e-6)
     assert others == [None, None]
+
+
+def test_the_entropy_is_a_mean_over_agents_and_filled_steps():
+    policy = tf.constant([[[[0.5, 0.5, 0.0], [0.0, 1.0, 0.0]]], [[[0.2, 0.3, 0.5]] * 2]])
+    entropy = decomposed.mean_entropy(policy, tf.constant([[True], [False]]))
+    assert float(entropy) == pytest.approx(math.log(2) / 2)
