@@ -6,7 +6,7 @@ from tests.support import runs
 from tests.support.teams import RELAY, Relay
 from tfagents_lab import api
 from tfagents_lab.config import commands
-from tfagents_lab.errors import InputError
+from tfagents_lab.errors import InputError, RunError
 from tfagents_lab.replay import sampling
 from tfagents_lab.runtime import loading
 from tfagents_lab.runtime.compiled import Compiled
@@ -120,3 +120,10 @@ def test_bad_input_is_refused_and_leaves_no_folder(flags, message, tmp_path):
     with pytest.raises(InputError, match=message):
         runs.train(tmp_path / "run", *DOP, *flags)
     assert not (tmp_path / "run").exists()
+
+
+def test_episodes_too_long_to_learn_from_are_reported(tmp_path, caplog):
+    endless = "--env=mpe2.simple_spread_v4:parallel_env", "--env_kwargs=max_cycles=10000"
+    with pytest.raises(RunError, match="no whole episode"):
+        runs.train(tmp_path, *DOP, *endless, "--replay_size=300", "--steps=1000")
+    assert caplog.text.count("No episode has ended yet") == 1

@@ -149,6 +149,8 @@ class Actions:
             raise InputError(
                 f"The action space {space} is not supported. Use Discrete, MultiDiscrete, "
                 "MultiBinary or a Box of floats, through a gymnasium.ActionWrapper if need be."
+                + " For a team of agents, use --trainer=dop."
+                * isinstance(space, spaces.Tuple)
             )
 
     def describe(self) -> dict[str, list[float]]:

@@ -3,6 +3,7 @@
 Tensors of episodes begin with `[T, B]`, or with `[T + 1, B]` if they follow observations.
 """
 
+import logging
 from collections.abc import Mapping
 from typing import Any
 
@@ -28,6 +29,8 @@ from tfagents_lab.trainers.acting import require_finite
 from tfagents_lab.trainers.off_policy import OffPolicyTrainer
 from tfagents_lab.trainers.team import TeamWorld
 
+_log = logging.getLogger(__name__)
+
 _Figures = dict[str, tf.Tensor]
 
 
@@ -43,6 +46,7 @@ class DOP(OffPolicyTrainer):
         self.critic_updater = Updater(weights, settings, name="critic_optimizer")
         self.target = TargetWeights(weights, settings.target_every, settings.target_rate)
         self._train = Compiled(self.learn_from, any_batch_size=True)
+        self._has_waited = False
 
     def variables(self) -> list[keras.Variable]:
         return [*super().variables(), *self.critic.weights, *self.critic_updater.variables]
@@ -54,7 +58,13 @@ class DOP(OffPolicyTrainer):
         settings, ring, scalars = self.settings, self.memory.ring, []
         if not len(whole := sampling.whole_episodes(self.memory)):
             if ring.end > ring.capacity:
-                raise RunError("its replay memory holds no whole episode. Raise --replay_size.")
+                raise RunError(
+                    "its replay memory holds no whole episode. Raise --replay_size, or give the "
+                    "environment a time limit."
+                )
+            if not self._has_waited:
+                _log.warning("No episode has ended yet, and DOP learns from whole episodes only.")
+            self._has_waited = True
             return []
 
         def draw(among: np.ndarray, size: int) -> np.ndarray:

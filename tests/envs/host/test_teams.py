@@ -7,6 +7,7 @@ from mpe2 import simple_spread_v4
 from tests.support.teams import Relay
 from tfagents_lab.envs.host import recipes
 from tfagents_lab.envs.host.teams import Team
+from tfagents_lab.errors import RunError
 
 
 def team(name, **keywords):
@@ -24,6 +25,28 @@ def test_unlike_agents_are_padded_and_one_that_leaves_is_masked():
     assert steps[0][0]["last_actions"].tolist() == answer.tolist()
     assert steps[1][0]["action_mask"].tolist() == [1, 0, 0, 1, 1, 1]
     assert [step[1:4] for step in steps] == [(2, False, False), (2, False, False), (1, False, True)]
+
+
+def test_an_episode_ends_even_if_its_finished_agents_stay_listed():
+    class Forgetful(Relay):
+        def step(self, actions):
+            results = super().step(actions)
+            self.agents = self.agents or ["long"]
+            return results
+
+    env = Team("relay", Forgetful())
+    answer = env.reset(seed=0)[0]["observations"].argmax(axis=1)
+    assert [env.step(answer)[3] for _ in range(3)] == [False, False, True]
+
+
+def test_a_mask_need_not_be_declared_but_an_observation_must_fit_its_space():
+    env = Relay()
+    expected, _ = Team("relay", env).reset(seed=0)
+    env.observation_space = lambda agent: gymnasium.spaces.Box(0, 1, (2 + (agent == "long"),))
+    np.testing.assert_equal(Team("relay", env).reset(seed=0)[0], expected)
+    env.observation_space = lambda agent: gymnasium.spaces.Box(0, 1, (3,))
+    with pytest.raises(RunError, match="relay gave short an observation that is not of Box"):
+        Team("relay", env).reset(seed=0)
 
 
 def test_spread_is_pettingzoos_own_with_rewards_summed():

@@ -117,8 +117,8 @@ def find(name: str) -> EnvSpec | Callable[..., Any]:
         return gymnasium.spec(env_id)
     except gymnasium.error.Error as error:
         raise InputError(
-            f"--env={name}: {error} For an environment of your own, write module:Id or "
-            "module:make_env."
+            f"--env={name}: {error} For one of your own or of another package, write module:Id, "
+            "module:make_env or, for PettingZoo, module:parallel_env."
         ) from error
 
 

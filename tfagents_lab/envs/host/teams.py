@@ -60,7 +60,7 @@ class Team(gymnasium.Env):
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
         observations, infos = self._env.reset(seed=seed, options=options)
-        return self._observe(observations, infos, np.full(len(self._agents), -1)), {}
+        return self._observe(observations, infos, np.full(len(self._agents), -1), False), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         actions = {
@@ -68,10 +68,10 @@ class Team(gymnasium.Env):
             for agent, choices, choice in zip(self._agents, self._choices, action, strict=True)
             if agent in self._env.agents
         }
-        observations, rewards, terminations, _, infos = self._env.step(actions)
-        over = not self._env.agents
+        observations, rewards, terminations, truncations, infos = self._env.step(actions)
+        over = all(terminations.get(each) or truncations.get(each) for each in self._env.agents)
         terminated = over and all(terminations.values())
-        observation = self._observe(observations, infos, np.array(action))
+        observation = self._observe(observations, infos, np.array(action), over)
         return observation, float(sum(rewards.values())), terminated, over and not terminated, {}
 
     def render(self) -> Any:
@@ -81,25 +81,30 @@ class Team(gymnasium.Env):
         self._env.close()
 
     def _observe(
-        self, observations: Mapping[Any, Any], infos: Mapping[Any, Any], last_actions: np.ndarray
+        self,
+        observations: Mapping[Any, Any],
+        infos: Mapping[Any, Any],
+        last_actions: np.ndarray,
+        over: bool,
     ) -> dict[str, np.ndarray]:
         seen = np.zeros(self._shape, np.float32)
         mask = np.zeros((len(self._agents), self._most), np.int8)
-        playing = self._env.agents or observations  # After a time limit, those that would go on.
+        # After a time limit, those that would go on count as playing.
+        playing = observations if over else self._env.agents
         for row, agent in enumerate(self._agents):
             if agent not in playing:
                 continue
             own, free = observations[agent], infos.get(agent, {}).get(MASK, 1)
             if isinstance(own, Mapping):
                 free = own.get(MASK, free)
-            flat = np.asarray(spaces.flatten(self._seen[row], own))
+            flat = self._flattened(row, own)
             if np.shape(free) not in ((), (choices := int(self._choices[row].n),)):
                 raise RunError(
                     f"{self._task} gave {agent} a mask of shape {np.shape(free)} for its "
                     f"{choices} actions."
                 )
             seen[row, : len(flat)], mask[row, :choices] = flat, free
-            if self._env.agents and not mask[row].any():
+            if not over and not mask[row].any():
                 raise RunError(f"{self._task} gave {agent} a mask that allows no action.")
         mask[:, 0] |= ~mask.any(axis=1)
         state = (
@@ -113,6 +118,19 @@ class Team(gymnasium.Env):
             MASK: mask.ravel(),
             "state": np.asarray(state, np.float32).ravel(),
         }
+
+    def _flattened(self, row: int, observation: Any) -> np.ndarray:
+        space = self._seen[row]
+        try:
+            # PettingZoo's tutorial adds a mask, but declares only the space of what is beside it.
+            if isinstance(observation, Mapping) and not isinstance(space, spaces.Dict):
+                observation = observation["observation"]
+            return np.asarray(spaces.flatten(space, observation)).reshape(spaces.flatdim(space))
+        except (LookupError, TypeError, ValueError) as error:
+            raise RunError(
+                f"{self._task} gave {self._agents[row]} an observation that is not of {space}: "
+                f"{type(error).__name__}: {error}"
+            ) from error
 
 
 class _Parallel:
