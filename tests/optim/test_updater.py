@@ -76,3 +76,22 @@ def test_adam_follows_its_flags(optimizer):
         largest = max(largest, square) if optimizer == "amsgrad" else square
         weight -= 0.1 * np.sqrt(1 - 0.6**step) / (1 - 0.5**step) * mean / (np.sqrt(largest) + 0.2)
     assert bench.values[0] == pytest.approx(weight, rel=1e-5)
+
+
+@pytest.mark.parametrize("optimizer", OPTIMIZERS)
+def test_a_pretrained_weight_moves_as_it_would_at_its_own_rate(optimizer):
+    common = {"optimizer": optimizer, "weight_decay": 0.1, "clip_norm": 2}
+    mixed = Bench(learning_rate=0.2, pretrained_learning_rate=0.02, **common)
+    mixed.updater.mark_pretrained(["kernel"])
+    slow, fast = Bench(**common), Bench(**common)
+    for gradients, schedule in (((3.0, 4.0), 1), ((-1.0, 0.5), 0.5), ((0.2, -2.0), 0.25)):
+        for bench, rate in ((mixed, 0.2), (slow, 0.02), (fast, 0.2)):
+            bench.apply(*gradients, rate=rate * schedule)
+    assert mixed.values == pytest.approx([slow.values[0], fast.values[1]], rel=1e-6)
+    assert slow.values != pytest.approx(fast.values, rel=1e-3)
+
+
+def test_a_frozen_weight_neither_decays_nor_counts_in_the_norm():
+    bench = Bench(optimizer="sgd", weight_decay=0.5, train_only="bias")
+    assert float(bench.updater.apply([tf.constant([4.0])], tf.constant(0.5))) == 4
+    assert bench.values == [1, -1]

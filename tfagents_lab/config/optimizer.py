@@ -34,6 +34,12 @@ class OptimizerSettings(Settings):
         7e-4, f"The rate before its schedule: a number, or {_LOG_UNIFORM}.", low=0, parse=parse_rate
     )
     learning_rate_schedule: Schedule = setting(Schedule(), schedule.HELP)
+    pretrained_learning_rate: float | None = setting(
+        None, "The rate, before the schedule, of the weights that --init_from loaded.", low=0
+    )
+    train_only: tuple[str, ...] = setting(
+        (), "Freeze every weight whose name begins with none of these, such as network/actor/head."
+    )
     clip_norm: float = setting(40.0, "Longer gradients are scaled to this norm; 0 is off.", low=0)
     clip_by: str = setting(
         "global", "Clip all gradients by their joint norm, or each.", choices=("global", "tensor")

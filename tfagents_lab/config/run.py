@@ -27,6 +27,9 @@ class RunSettings(Settings):
     resume_from: Path | None = setting(
         None, "A checkpoint, or a run folder for its latest, to continue in a new --run_dir."
     )
+    init_from: Path | None = setting(
+        None, "A checkpoint, or a run folder for its latest, whose weights start a new run."
+    )
     steps: int = setting(1_000_000, "The budget in global steps, resumed ones included.", low=1)
     workers: int = setting(4, "Independent streams of experience.", low=1, high=1024)
     threads: int | None = setting(
@@ -58,6 +61,9 @@ class RunSettings(Settings):
     )
     validation_episodes: int = setting(
         10, "Episodes per task in a validation.", low=1, high=100_000
+    )
+    test_after_train: bool = setting(
+        False, "When the run finishes, do what `evaluate --checkpoint=all` does."
     )
     summary_every: int | None = setting(
         None, "Global steps that one logged mean covers. If empty, a 200th of --steps.", low=1

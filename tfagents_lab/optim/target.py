@@ -29,6 +29,10 @@ class TargetWeights:
         """Inside it, the networks compute with the target weights."""
         return keras.StatelessScope(self._pairs)
 
+    def catch_up(self) -> None:
+        for weight, copy in self._pairs:
+            copy.assign(weight)
+
     def count_step(self) -> None:
         """Call it after each step of the optimizer."""
 

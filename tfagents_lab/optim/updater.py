@@ -1,12 +1,14 @@
 """The one place where gradients are clipped and applied."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import keras
 import tensorflow as tf
 
 from tfagents_lab.config.optimizer import OptimizerSettings
+from tfagents_lab.errors import InputError
 from tfagents_lab.optim.adam import FusedAdam
 from tfagents_lab.optim.rmsprop import RMSProp
 
@@ -16,20 +18,27 @@ def global_norm(gradients: Sequence[tf.Tensor | None]) -> tf.Tensor:
 
 
 class Updater:
-    """An optimizer whose slots exist from the start, so that a restore can fill them."""
+    """An optimizer whose slots exist from the start, so that a restore can fill them.
+
+    `self.weights` are those that `--train_only` leaves free. Frozen ones have slots too, so that
+    a resume may free them. `base_rate` takes the place of `--learning_rate`.
+    """
 
     def __init__(
         self,
         weights: Sequence[keras.Variable],
         settings: OptimizerSettings,
         name: str = "optimizer",
+        base_rate: float | None = None,
     ) -> None:
-        self.weights = list(weights)
+        self.weights = [each for each in weights if each.path.startswith(settings.train_only or "")]
         self._settings = settings
+        self._base_rate = settings.learning_rate if base_rate is None else base_rate
+        self._factors = [1.0] * len(self.weights)  # Of each weight's rate.
         self._optimizer = _make_optimizer(settings, name)
         if vectors := [weight for weight in weights if len(weight.shape) < 2]:
             self._optimizer.exclude_from_weight_decay(var_list=vectors)  # Biases and gains.
-        self._optimizer.build(self.weights)
+        self._optimizer.build(list(weights))
 
     @property
     def variables(self) -> list[keras.Variable]:
@@ -37,7 +46,19 @@ class Updater:
         return self._optimizer.variables
 
     def learning_rate(self, step: int, budget: int) -> float:
-        return self._settings.learning_rate * self._settings.learning_rate_schedule(step, budget)
+        return self._base_rate * self._settings.learning_rate_schedule(step, budget)
+
+    def mark_pretrained(self, names: Collection[str]) -> None:
+        """Gives these `--pretrained_learning_rate`. Call it before any update is traced."""
+        if (rate := self._settings.pretrained_learning_rate) is None:
+            return
+        if not self._base_rate:
+            raise InputError(
+                "--pretrained_learning_rate needs the other rates above 0. To freeze weights, use "
+                "--train_only."
+            )
+        factor = rate / self._base_rate
+        self._factors = [factor if weight.path in names else 1.0 for weight in self.weights]
 
     def apply(self, gradients: Sequence[tf.Tensor | None], learning_rate: tf.Tensor) -> tf.Tensor:
         """Updates the weights that have a gradient, and returns the global norm before clipping.
@@ -56,10 +77,17 @@ class Updater:
         self, gradients: Sequence[tf.Tensor | None], norm: tf.Tensor, learning_rate: tf.Tensor
     ) -> None:
         """As `apply`, for a caller that has the norm already, and has seen that it is finite."""
-        pairs = [pair for pair in zip(gradients, self.weights, strict=True) if pair[0] is not None]
-        present = [tf.convert_to_tensor(gradient) for gradient, _ in pairs]
-        self._optimizer.learning_rate.assign(learning_rate)
-        self._optimizer.apply(self._clip(present, norm), [weight for _, weight in pairs])
+        rows = zip(gradients, self.weights, self._factors, strict=True)
+        present = [row for row in rows if row[0] is not None]
+        clipped = self._clip([tf.convert_to_tensor(gradient) for gradient, _, _ in present], norm)
+        by_factor = defaultdict(list)
+        for gradient, (_, weight, factor) in zip(clipped, present, strict=True):
+            by_factor[factor].append((gradient, weight))
+        for index, (factor, pairs) in enumerate(by_factor.items()):
+            if index:  # A Keras optimizer has one rate, and counts each call as a step.
+                self._optimizer.iterations.assign_sub(1)
+            self._optimizer.learning_rate.assign(learning_rate * factor)
+            self._optimizer.apply_gradients(pairs)
 
     def _clip(self, gradients: list[tf.Tensor], norm: tf.Tensor) -> list[tf.Tensor]:
         limit = self._settings.clip_norm

@@ -32,6 +32,7 @@ class Run:
         checkpoints: Checkpoints,
         states: list[State],
         start: snapshot.Snapshot | None,
+        pretrained: tuple[str, ...] = (),
     ) -> None:
         self.settings, self.trainer, self.states = settings, trainer, states
         self.step = start.step if start else 0
@@ -40,7 +41,7 @@ class Run:
         self.scores: dict[str, float] = {}  # The latest, for the progress display.
         self.finished = threading.Event()  # The last step is taken, validated and saved.
         self._folder, self._checkpoints = folder, checkpoints
-        self._versions = package_versions()
+        self._versions, self._pretrained = package_versions(), pretrained
         self._identity, self._rules = identity(trainer), trainer.validation_rules()
         self.saved_step = checkpoints.entries[-1].step if checkpoints.entries else 0
         self._started_at = time.monotonic() - (start.seconds if start else 0)
@@ -111,6 +112,7 @@ class Run:
                 variables={name: each.value.read_value() for name, each in variables.items()},
                 workers=snapshot.flatten_states(self.states),
                 rules=self._rules,
+                pretrained=self._pretrained,
             ),
             self.trainer.replay_arrays(),
             keep=self.settings.keep_checkpoints,

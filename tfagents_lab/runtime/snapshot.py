@@ -36,6 +36,7 @@ class Snapshot:
     variables: Mapping[str, Any]
     workers: Mapping[str, Any]  # The leaves of every worker's state, by `flatten_states`.
     rules: str = ""  # Of validation. Empty ones, or none, fit all others.
+    pretrained: tuple[str, ...] = ()  # The variables that --init_from loaded.
     source: Path | None = None  # The prefix that it was read from.
 
     def write(self, prefix: Path) -> None:
@@ -48,6 +49,7 @@ class Snapshot:
             "score": np.float64(self.score),
             "identity": json.dumps(self.identity),
             "rules": self.rules,
+            "pretrained": json.dumps(self.pretrained),
             **{f"variables/{name}": value for name, value in self.variables.items()},
             **{f"workers/{name}": value for name, value in self.workers.items()},
         }
@@ -80,6 +82,7 @@ class Snapshot:
                 variables=_below("variables/", leaves),
                 workers=_below("workers/", leaves),
                 rules=leaves.get("rules", b"").decode(),
+                pretrained=tuple(json.loads(leaves.get("pretrained", "[]"))),
                 source=prefix,
             )
 

@@ -9,9 +9,9 @@ from typing import Any
 
 from tfagents_lab import files
 from tfagents_lab.config import flagfile
-from tfagents_lab.config.run import RunSettings
+from tfagents_lab.config.run import EvaluateSettings, RunSettings
 from tfagents_lab.errors import InputError
-from tfagents_lab.runtime import devices, loading, plot, replay_file
+from tfagents_lab.runtime import devices, evaluation, loading, plot, replay_file, transfer
 from tfagents_lab.runtime.checkpoints import Checkpoints, load_chosen
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import State, Trainer, Worker
@@ -24,7 +24,8 @@ from tfagents_lab.runtime.supervisor import supervise
 
 _log = logging.getLogger(__name__)
 
-_INCIDENTAL = ("threads", "op_threads", "device", "verbosity", "profile", "stall_seconds")
+_INCIDENTAL = {"threads", "op_threads", "device", "verbosity", "profile", "stall_seconds"}
+_INCIDENTAL |= {"test_after_train"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,6 +39,15 @@ def train(settings: RunSettings, stop: Stop | None = None, **parts: Any) -> Outc
 
     `parts` go to the trainer beside its settings.
     """
+    outcome = _train(settings, stop or Stop(), parts)
+    if outcome.finished and settings.test_after_train:
+        report = evaluation.evaluate(settings, EvaluateSettings(checkpoint="all"), **parts)
+        if settings.verbosity >= 0:
+            evaluation.print_report(report)
+    return outcome
+
+
+def _train(settings: RunSettings, stop: Stop, parts: dict[str, Any]) -> Outcome:
     if settings.run_dir is None:
         raise InputError("Give run_dir, the folder for the run.")
     folder, flags = RunFolder(settings.run_dir), flags_to_save(settings)
@@ -51,9 +61,13 @@ def train(settings: RunSettings, stop: Stop | None = None, **parts: Any) -> Outc
         if existed := folder.path.exists():  # So that a second run is turned away at once.
             stack.enter_context(folder.locked())
         trainer = loading.build(settings, **parts)
+        if settings.test_after_train and type(trainer).evaluate is Trainer.evaluate:
+            raise InputError(f"--test_after_train: --trainer={settings.trainer} has no evaluation.")
         source = None
         if settings.resume_from and not any(folder.checkpoints.glob("*.index")):
             source = load_chosen(settings.resume_from)
+            if settings.init_from and not source.pretrained:
+                raise InputError("Give --resume_from, to go on, or --init_from, to start afresh.")
             loading.restore(trainer, source, settings.resume_from)
         if not existed:  # So that bad input leaves no folder behind.
             stack.enter_context(folder.locked())
@@ -75,21 +89,26 @@ def train(settings: RunSettings, stop: Stop | None = None, **parts: Any) -> Outc
                 f"--resume_from is at step {source.step:,}. --steps is a total: raise it past that."
             )
 
+        pretrained = start.pretrained if (start := own or source) else ()
+        if settings.init_from and not start:
+            pretrained = transfer.load_weights(trainer, settings.init_from)
+        transfer.arrange_learning(trainer, pretrained)
         trainer.prepare()
-        if start := own or source:
+        if start:
             replay_file.restore(trainer, start)
         workers = [trainer.make_worker(index) for index in range(settings.workers)]
         with contextlib.ExitStack() as unstarted:  # Once the pool has the workers, it closes them.
             for worker in workers:
                 unstarted.callback(worker.close)
-            run = Run(settings, trainer, folder, checkpoints, _states(workers, start), start)
+            states = _states(workers, start)
+            run = Run(settings, trainer, folder, checkpoints, states, start, pretrained)
             files.replace_text(folder.flags, flags_text)
             if not own:
                 _draw_graph(run)
                 run.save()  # A branch no longer depends on its source.
             unstarted.pop_all()
         _announce(run, folder, placement, threads)
-        finished = supervise(run, Pool(run, workers, placement, threads), folder, stop or Stop())
+        finished = supervise(run, Pool(run, workers, placement, threads), folder, stop)
         if finished:
             plot.draw_scores(folder, trainer)
         return Outcome(finished, run.step)
@@ -109,10 +128,11 @@ def _resume(
             )
         return None
     saved = folder.saved_flags()
-    if flags["resume_from"] not in ("", saved.get("resume_from")):
-        raise InputError(
-            f"{folder.path} holds a run already, so --resume_from needs a new --run_dir."
-        )
+    for flag in ("resume_from", "init_from"):
+        if flags[flag] not in ("", saved.get(flag)):
+            raise InputError(
+                f"{folder.path} holds a run already, so --{flag} needs a new --run_dir."
+            )
     loading.restore(trainer, latest, folder.path)
     if latest.step < recorded_step:
         _log.warning("The run had saved step %s, but that is lost.", f"{recorded_step:,}")

@@ -43,7 +43,9 @@ class DOP(OffPolicyTrainer):
         self.critic = world.make_critic()
         self.normalizers |= self.critic.normalizers
         weights = self.critic.trainable_weights
-        self.critic_updater = Updater(weights, settings, name="critic_optimizer")
+        self.critic_updater = Updater(
+            weights, settings, "critic_optimizer", settings.critic_learning_rate
+        )
         self.target = TargetWeights(weights, settings.target_every, settings.target_rate)
         self._train = Compiled(self.learn_from, any_batch_size=True)
         self._has_waited = False
@@ -70,8 +72,8 @@ class DOP(OffPolicyTrainer):
         def draw(among: np.ndarray, size: int) -> np.ndarray:
             return random.choice(among, size, replace=len(among) < size)
 
-        factor = settings.learning_rate_schedule(step, settings.steps)
-        rate, critic_rate = factor * settings.learning_rate, factor * settings.critic_learning_rate
+        rate = self.updater.learning_rate(step, settings.steps)
+        critic_rate = self.critic_updater.learning_rate(step, settings.steps)
         coefficients = tf.constant([rate, critic_rate, settings.exploration_at(step)], tf.float32)
         recent, size = whole[-settings.recent_episodes :], settings.recent_batch_size
         newest = self.tensors(sampling.episodes(self.memory, np.resize(recent[-size:], size)))

@@ -41,7 +41,7 @@ class DQN(OffPolicyTrainer):
                 "--trainer=ppo or --trainer=a3c."
             )
         self.target = TargetWeights(
-            self.updater.weights, settings.target_every, settings.target_rate
+            self.network.trainable_weights, settings.target_every, settings.target_rate
         )
         self._train = Compiled(self._updates, any_batch_size=True, xla=settings.xla)
 

@@ -1,0 +1,108 @@
+"""Starting from another run's weights, and choosing which weights learn, and how fast."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import keras
+import numpy as np
+
+from tfagents_lab.errors import InputError
+from tfagents_lab.optim.target import TargetWeights
+from tfagents_lab.optim.updater import Updater
+from tfagents_lab.runtime.checkpoints import load_chosen
+from tfagents_lab.runtime.contract import Trainer
+from tfagents_lab.runtime.snapshot import by_path
+
+_log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+
+def load_weights(trainer: Trainer, source: Path) -> tuple[str, ...]:
+    """Assigns those that match by name and shape, and returns their names."""
+    snapshot, weights = load_chosen(source), _weights(trainer)
+    skipped = _mismatches(weights, snapshot.variables)
+    loaded = tuple(name for name in weights if name not in skipped)
+    if not any(weights[name].trainable for name in loaded):
+        raise InputError(
+            f"--init_from={source}: no trainable weight matches by name and shape. "
+            f"Here are:{_listing(skipped)}"
+        )
+    for name in loaded:
+        weights[name].assign(snapshot.variables[name])
+    for target in _attributes(trainer, TargetWeights):
+        target.catch_up()
+
+    models = {name.partition("/")[0] for name in weights}
+    for name in sorted(snapshot.variables.keys() - weights.keys()):
+        if name.partition("/")[0] in models:
+            skipped[name] = "only there"
+    listing = _listing(dict.fromkeys(loaded, ""))
+    _log.info("Loaded from step %s of %s:%s", f"{snapshot.step:,}", source, listing)
+    if skipped:
+        _log.info("Skipped:%s", _listing(skipped))
+    return loaded
+
+
+def arrange_learning(trainer: Trainer, pretrained: Collection[str]) -> None:
+    """Tells the optimizers which weights were loaded, and refuses flags that would do nothing."""
+    updaters = _attributes(trainer, Updater)
+    trained = [weight.path for updater in updaters for weight in updater.weights]
+    for prefix in getattr(trainer.settings, "train_only", ()):
+        if not any(name.startswith(prefix) for name in trained):
+            names = [name for name, weight in _weights(trainer).items() if weight.trainable]
+            raise InputError(
+                f"--train_only={prefix}: no trainable weight's name begins so. They are:"
+                f"{_listing(dict.fromkeys(names, ''))}"
+            )
+    has_own_rate = getattr(trainer.settings, "pretrained_learning_rate", None) is not None
+    if has_own_rate and not set(pretrained) & set(trained):
+        raise InputError(
+            "--pretrained_learning_rate is for weights that --init_from loads, and this run trains "
+            "none such."
+        )
+    for updater in updaters:
+        updater.mark_pretrained(pretrained)
+
+
+def _weights(trainer: Trainer) -> dict[str, keras.Variable]:
+    """Its variables, but for counters, optimizers' slots and target copies."""
+    keepers: list[Any] = [
+        *_attributes(trainer, Updater),
+        *_attributes(trainer, TargetWeights),
+        *_attributes(trainer, keras.optimizers.Optimizer),
+    ]
+    others = {variable.path for keeper in keepers for variable in keeper.variables}
+    return {
+        name: variable
+        for name, variable in by_path(trainer.variables()).items()
+        if name not in others and "float" in variable.dtype
+    }
+
+
+def _mismatches(weights: Mapping[str, keras.Variable], saved: Mapping[str, Any]) -> dict[str, str]:
+    """Why each weight that cannot be loaded cannot. A layer's statistics go together."""
+    reasons, statistics = {}, defaultdict(list)
+    for name, weight in weights.items():
+        if name not in saved:
+            reasons[name] = "only here"
+        elif (found := np.shape(saved[name])) != (shape := tuple(weight.shape)):
+            reasons[name] = f"{shape} here, {found} there"
+        if not weight.trainable:
+            statistics[name.rpartition("/")[0]].append(name)
+    for names in statistics.values():
+        if any(name in reasons for name in names):
+            reasons |= {name: "goes with its layer" for name in names if name not in reasons}
+    return reasons
+
+
+def _attributes(trainer: Trainer, kind: type[T]) -> list[T]:
+    values: Iterable[Any] = vars(trainer).values()
+    return [value for value in values if isinstance(value, kind)]
+
+
+def _listing(remarks: Mapping[str, str]) -> str:
+    return "".join(f"\n  {name}{': ' * bool(remark)}{remark}" for name, remark in remarks.items())
