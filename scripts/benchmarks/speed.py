@@ -5,6 +5,7 @@ import dataclasses
 import json
 import os
 import statistics
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -42,12 +43,18 @@ class Case:
         )
         # The peers do not validate. Summaries and checkpoints stay on.
         budget = f"--steps={self.our_steps}", "--validate_every=0", "--device=cpu"
-        return measuring.train([*self.ours, *shape, *budget])
+        return _noted("ours", measuring.train([*self.ours, *shape, *budget]))
 
     def run_peer(self, options: Sequence[str]) -> Measurement:
         shape = f"--envs={self.envs}", f"--rollout_steps={self.rollout_steps}"
         program, *arguments = self.peer
-        return measuring.peer(program, [*arguments, *shape, f"--steps={self.peer_steps}", *options])
+        run = measuring.peer(program, [*arguments, *shape, f"--steps={self.peer_steps}", *options])
+        return _noted(" ".join([program, *options]), run)
+
+
+def _noted(label: str, run: Measurement) -> Measurement:
+    print(f"{label}: {run.steps_per_second:,.0f} steps/s", file=sys.stderr, flush=True)
+    return run
 
 
 CASES = {
