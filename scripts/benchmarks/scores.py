@@ -24,7 +24,7 @@ GOALS = {
     "acrobot_dqn": -85,
     "lunarlander_dqn": 200,
     "matrix_dop": 12,
-    "spread_dop": -54,  # Half way between the teams of `scripts.benchmarks.spread`.
+    "spread_dop": -52.5,  # Half way between the teams of `scripts.benchmarks.spread`.
     "foraging_dop": 0.8,
 }
 
