@@ -29,7 +29,7 @@ def load_weights(trainer: Trainer, source: Path) -> tuple[str, ...]:
     if not any(weights[name].trainable for name in loaded):
         raise InputError(
             f"--init_from={source}: no trainable weight matches by name and shape. "
-            f"Here are:{_listing(skipped)}"
+            f"Here are:{_listing(skipped.values())}"
         )
     for name in loaded:
         weights[name].assign(snapshot.variables[name])
@@ -39,11 +39,10 @@ def load_weights(trainer: Trainer, source: Path) -> tuple[str, ...]:
     models = {name.partition("/")[0] for name in weights}
     for name in sorted(snapshot.variables.keys() - weights.keys()):
         if name.partition("/")[0] in models:
-            skipped[name] = "only there"
-    listing = _listing(dict.fromkeys(loaded, ""))
-    _log.info("Loaded from step %s of %s:%s", f"{snapshot.step:,}", source, listing)
+            skipped[name] = f"{name}: only there"
+    _log.info("Loaded from step %s of %s:%s", f"{snapshot.step:,}", source, _listing(loaded))
     if skipped:
-        _log.info("Skipped:%s", _listing(skipped))
+        _log.info("Skipped:%s", _listing(skipped.values()))
     return loaded
 
 
@@ -56,7 +55,7 @@ def arrange_learning(trainer: Trainer, pretrained: Collection[str]) -> None:
             names = [name for name, weight in _weights(trainer).items() if weight.trainable]
             raise InputError(
                 f"--train_only={prefix}: no trainable weight's name begins so. They are:"
-                f"{_listing(dict.fromkeys(names, ''))}"
+                f"{_listing(names)}"
             )
     has_own_rate = getattr(trainer.settings, "pretrained_learning_rate", None) is not None
     if has_own_rate and not set(pretrained) & set(trained):
@@ -84,7 +83,7 @@ def _weights(trainer: Trainer) -> dict[str, keras.Variable]:
 
 
 def _mismatches(weights: Mapping[str, keras.Variable], saved: Mapping[str, Any]) -> dict[str, str]:
-    """Why each weight that cannot be loaded cannot. A layer's statistics go together."""
+    """A line on each weight that cannot be loaded. A layer's statistics go together."""
     reasons, statistics = {}, defaultdict(list)
     for name, weight in weights.items():
         if name not in saved:
@@ -96,13 +95,12 @@ def _mismatches(weights: Mapping[str, keras.Variable], saved: Mapping[str, Any])
     for names in statistics.values():
         if any(name in reasons for name in names):
             reasons |= {name: "goes with its layer" for name in names if name not in reasons}
-    return reasons
+    return {name: f"{name}: {reason}" for name, reason in reasons.items()}
 
 
 def _attributes(trainer: Trainer, kind: type[T]) -> list[T]:
-    values: Iterable[Any] = vars(trainer).values()
-    return [value for value in values if isinstance(value, kind)]
+    return [value for value in vars(trainer).values() if isinstance(value, kind)]
 
 
-def _listing(remarks: Mapping[str, str]) -> str:
-    return "".join(f"\n  {name}{': ' * bool(remark)}{remark}" for name, remark in remarks.items())
+def _listing(lines: Iterable[str]) -> str:
+    return "".join(f"\n  {line}" for line in lines)
