@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import shutil
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
@@ -22,7 +23,7 @@ def writing(path: Path) -> Iterator[None]:
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a scratch path, which replaces `path` once the block has filled it."""
-    scratch = path.with_name(f".{uuid.uuid4().hex}.partial")  # No reader takes it for `path`.
+    scratch = _scratch_beside(path)
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -30,6 +31,26 @@ def replacing(path: Path) -> Iterator[Path]:
             move_durably(scratch, path)
         finally:
             scratch.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def creating_folder(path: Path) -> Iterator[Path]:
+    """Yields a scratch folder, which becomes `path` unless another process has made that since."""
+    scratch = _scratch_beside(path)
+    with writing(path):
+        scratch.mkdir(parents=True)
+        try:
+            yield scratch
+            for file in scratch.iterdir():
+                _sync(file)
+            if not path.exists():
+                move_durably(scratch, path)
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+
+
+def cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "tfagents_lab")
 
 
 def replace_text(path: Path, text: str) -> None:
@@ -47,6 +68,10 @@ def move_durably(source: Path, target: Path) -> None:
 def safe_name(text: str) -> str:
     """A user's text as the name of one visible file: other characters become `%2F` and so on."""
     return re.sub(r"^\.|[/\\%\x00-\x1f]", lambda other: f"%{ord(other[0]):02X}", text)
+
+
+def _scratch_beside(path: Path) -> Path:
+    return path.with_name(f".{uuid.uuid4().hex}.partial")  # No reader takes it for `path`.
 
 
 def _sync(path: Path) -> None:

@@ -1,20 +1,23 @@
-"""Records first-person 3D scenes, in the HDF5 format of AI2-THOR scene dumps.
+"""Records first-person 3D scenes, in the formats of AI2-THOR's offline data.
 
 python -m tfagents_lab.record [--out=scenes] [--scene_count=4] [--features=pixels|resnet50]
+python -m tfagents_lab.record --env=object_navigation [--out=scenes] [--detection_misses=0.1]
 """
 
 from collections.abc import Sequence
 
 from tfagents_lab import command
 from tfagents_lab.config import commands
+from tfagents_lab.config.scenes import NAVIGATION
 from tfagents_lab.runtime.signals import Stop
 
 
 def main(arguments: Sequence[str], stop: Stop) -> int:
     settings = commands.for_record(arguments)
-    from tfagents_lab.envs.navigation.recorder import record  # Not needed for --help.
+    from tfagents_lab.envs.navigation import recorder as targets  # Not needed for --help.
+    from tfagents_lab.envs.object_navigation import recorder as objects
 
-    record(settings, settings.out)
+    (targets if settings.env == NAVIGATION else objects).record(settings, settings.out)
     return 0
 
 

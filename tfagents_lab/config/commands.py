@@ -63,6 +63,7 @@ def for_evaluate(arguments: Sequence[str]) -> tuple[RunSettings, EvaluateSetting
     settings = dataclasses.replace(saved(run_dir), device="auto", verbosity=0)
     chosen = flags.parse([*own, *_at_evaluation(type(settings))], given)
     evaluation = {option.name: chosen.pop(option.name) for option in own if option.name in chosen}
+    evaluation.setdefault("episodes", settings.test_episodes)
     return dataclasses.replace(settings, **chosen), EvaluateSettings(**evaluation)
 
 
@@ -104,7 +105,7 @@ def _check_flags_of_any_trainer(given: Sequence[Assignment], own: Sequence[Optio
     """Raises for a misspelt flag, which may be the very one that seems to be missing."""
     classes = (settings_class for settings_class, _ in trainers.BUILT_IN.values())
     known = {option.name: option for each in classes for option in options(each)}
-    flags.parse([*known.values(), *own], given)
+    flags.parse((known | {option.name: option for option in own}).values(), given)
 
 
 def _at_evaluation(settings_class: type[RunSettings]) -> list[Option]:

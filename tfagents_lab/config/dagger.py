@@ -4,14 +4,14 @@ import dataclasses
 from pathlib import Path
 from typing import ClassVar
 
-from tfagents_lab.config.gym import parse_function
+from tfagents_lab.config.gym import MemorySettings, parse_function
 from tfagents_lab.config.settings import setting
 from tfagents_lab.config.world import NAVIGATION, PolicySettings, WorldSettings
 from tfagents_lab.errors import InputError
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class DaggerSettings(PolicySettings):
+class DaggerSettings(MemorySettings, PolicySettings):
     """DAgger"""
 
     gym_only: ClassVar = (*WorldSettings.gym_only, "expert_run", "expert_function")

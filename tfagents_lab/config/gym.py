@@ -118,7 +118,7 @@ class GymSettings(EnvSettings):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class MemorySettings(Settings):
-    """Gymnasium environments"""
+    """Policy"""
 
     lstm_units: int = setting(
         0, "Units in the LSTMs before the hidden layers; 0 is feed-forward.", low=0, high=2**14

@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Self
 
 from tfagents_lab.config import values
-from tfagents_lab.config.settings import Settings, setting
+from tfagents_lab.config.object_navigation import OBJECT_NETWORKS, ObjectRecordingSettings
+from tfagents_lab.config.scenes import NAVIGATION, OBJECT_NAVIGATION, SceneSettings, SeedSettings
+from tfagents_lab.config.settings import names, setting
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,18 +40,12 @@ class TargetList:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class RecordingSettings(Settings):
+class RecordingSettings(SeedSettings):
     """Recorded scenes"""
 
     scene_count: int = setting(4, "How many scenes to record.", low=1, high=1000)
     scene_size: int = setting(
         11, "Grid cells along a recorded scene's side; 11 gives about 380 states.", low=3, high=40
-    )
-    scene_seed: int = setting(
-        0,
-        "Seed of the first recorded scene (the next ones count up), and of drawn targets.",
-        low=0,
-        high=2**31,
     )
     features: str = setting(
         "pixels",
@@ -62,21 +58,25 @@ class RecordingSettings(Settings):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class RecordSettings(RecordingSettings):
+class RecordSettings(ObjectRecordingSettings, RecordingSettings):
     """Output"""
 
     out: Path = setting(Path("scenes"), "Folder to write the scene files to.")
+    env: str = setting(
+        NAVIGATION, "The world that the scenes are for.", choices=(NAVIGATION, OBJECT_NAVIGATION)
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        targets, objects = set(names(RecordingSettings)), set(names(ObjectRecordingSettings))
+        foreign = objects - targets if self.env == NAVIGATION else targets - objects
+        self.refuse(foreign, f"--env={self.env}")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class NavigationSettings(RecordingSettings):
+class NavigationSettings(RecordingSettings, SceneSettings):
     """Navigation"""
 
-    scenes: tuple[Path, ...] = setting(
-        (),
-        "HDF5 scene dumps, or folders of them. If empty, scenes are recorded and cached.",
-        at_evaluation=True,
-    )
     feature_variants: int = setting(
         1, "Each look at a state draws one of its first this many feature vectors.", low=1
     )
@@ -93,11 +93,11 @@ class NavigationSettings(RecordingSettings):
     train_on_all_targets: bool = setting(
         False, "Draw training goals from every state outside the held-out targets' cells."
     )
-    episode_steps: int = setting(500, "Cap on a training episode.", low=1, high=10**6)
     network: str = setting(
         "siamese",
-        "SmashNet, or a network that learns distances between views and reaches unseen targets.",
-        choices=("siamese", "metric"),
+        "SmashNet, or a network that learns distances between views and reaches unseen targets. In "
+        "object_navigation: the baseline, a graph of relations, or a visual transformer.",
+        choices=("siamese", "metric", *OBJECT_NETWORKS),
     )
     width: int = setting(512, "Units in each hidden layer.", low=1, high=8192)
     embedding: int = setting(

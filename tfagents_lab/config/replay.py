@@ -3,9 +3,9 @@
 import dataclasses
 import math
 
+from tfagents_lab.config.scenes import NAVIGATION, OBJECT_NAVIGATION
 from tfagents_lab.config.settings import setting
 from tfagents_lab.config.world import (
-    NAVIGATION,
     ActingSettings,
     RewardSettings,
     WorldSettings,
@@ -93,6 +93,11 @@ class DQNSettings(ReplaySettings, XLASettings, WorldSettings):
     )
     n_step: int = setting(1, "Rewards that a target sums before it bootstraps.", low=1, high=1000)
 
+    def __post_init__(self) -> None:
+        if self.env == OBJECT_NAVIGATION:
+            raise InputError(f"--env={self.env} needs memory. Use --trainer=a3c, ppo or dagger.")
+        super().__post_init__()
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class DOPSettings(ReplaySettings):
@@ -137,7 +142,10 @@ class DOPSettings(ReplaySettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.env == NAVIGATION or self.vectorization in ("native", "tensor"):
+        if self.env in (NAVIGATION, OBJECT_NAVIGATION) or self.vectorization in (
+            "native",
+            "tensor",
+        ):
             raise InputError(
                 "--trainer=dop needs an environment with a team of agents, and steps it inline or "
                 "in a subprocess."

@@ -52,21 +52,29 @@ class RunSettings(Settings):
     )
     seed: int = setting(0, "Fixes every random source.", low=0, below=2**32, at_evaluation=True)
     checkpoint_every: int | None = setting(
-        None, "Global steps between saves. If empty, a tenth of --steps.", low=1
+        None, "Global steps between saves. If empty, a tenth of the budget.", low=1
     )
     checkpoint_minutes: float = setting(10.0, "Also save after this long without a save.", above=0)
     keep_checkpoints: int = setting(10, "Newest saves to keep, besides the best.", low=1)
     validate_every: int | None = setting(
-        None, "Global steps between validations; 0 is never. If empty, a tenth of --steps.", low=0
+        None,
+        "Global steps between validations; 0 is never. If empty, a tenth of the budget.",
+        low=0,
     )
     validation_episodes: int = setting(
         10, "Episodes per task in a validation.", low=1, high=100_000
+    )
+    test_episodes: int = setting(
+        100,
+        "Episodes per task in a test, unless evaluate is given --episodes.",
+        low=1,
+        high=100_000,
     )
     test_after_train: bool = setting(
         False, "When the run finishes, do what `evaluate --checkpoint=all` does."
     )
     summary_every: int | None = setting(
-        None, "Global steps that one logged mean covers. If empty, a 200th of --steps.", low=1
+        None, "Global steps that one logged mean covers. If empty, a 200th of the budget.", low=1
     )
     stall_seconds: float = setting(120.0, "Name a worker that is silent for this long.", above=0)
     profile: bool = setting(False, "Write a short trace for TensorBoard's Profile tab.")
@@ -77,6 +85,15 @@ class RunSettings(Settings):
         at_evaluation=True,
     )
 
+    @property
+    def episode_budget(self) -> int | None:
+        """For trainers that count episodes: a budget in place of `steps`."""
+        return None
+
+    @property
+    def episodes_between_saves(self) -> int | None:
+        return None
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class EvaluateSettings(Settings):
@@ -85,6 +102,8 @@ class EvaluateSettings(Settings):
     checkpoint: str = setting(
         "latest", "latest, best, a step, or all: validate each one kept and report on the best."
     )
-    episodes: int = setting(100, "Episodes per task.", low=1, high=100_000)
+    episodes: int = setting(
+        100, "Episodes per task, in place of the run's --test_episodes.", low=1, high=100_000
+    )
     video: bool = setting(False, "Save GIFs of some episodes in the run's videos folder.")
     render: bool = setting(False, "Play the episodes in a window, and write nothing.")

@@ -35,7 +35,7 @@ class Schedule:
     at: tuple[int, ...] = ()
     growth: float = 1.0  # Each cosine cycle is this many times as long as the last.
 
-    def __call__(self, step: int, budget: int) -> float:
+    def __call__(self, step: int, budget: float) -> float:
         ramp = min(1.0, step / self.warmup) if self.warmup else 1.0
         return ramp * self._decay(step, step / (self.over or budget))
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import typing
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -80,12 +80,22 @@ class Settings:
             except ValueError as error:
                 raise InputError(f"--{option.name}={text}: {error}") from None
 
+    def refuse(self, foreign: Collection[str], context: str) -> None:
+        """Raises if any of these settings, which would do nothing there, is not at its default."""
+        for option in options(type(self)):
+            if option.name in foreign and getattr(self, option.name) != option.default:
+                raise InputError(f"--{option.name} does not apply to {context}. Remove it.")
+
     def as_text(self) -> dict[str, str]:
         """Every setting as its flag's value, with paths that work from any working directory."""
         return {
             field.name: values.to_text(values.map_paths(Path.absolute, getattr(self, field.name)))
             for field in dataclasses.fields(self)
         }
+
+
+def names(settings_class: type[Settings]) -> tuple[str, ...]:
+    return tuple(field.name for field in dataclasses.fields(settings_class))
 
 
 def options(settings_class: type) -> tuple[Option, ...]:

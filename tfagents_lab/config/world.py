@@ -1,4 +1,4 @@
-"""Settings of every trainer that acts in a world: navigation, or Gymnasium environments."""
+"""Settings of every trainer that acts in a world: a kind of navigation, or Gymnasium's."""
 
 import dataclasses
 from typing import ClassVar
@@ -6,13 +6,17 @@ from typing import ClassVar
 from tfagents_lab.config import values
 from tfagents_lab.config.gym import EnvSettings, GymSettings
 from tfagents_lab.config.navigation import NavigationSettings
+from tfagents_lab.config.object_navigation import (
+    OBJECT_NETWORKS,
+    ObjectNavigationSettings,
+    TransformerSettings,
+)
 from tfagents_lab.config.optimizer import OptimizerSettings
 from tfagents_lab.config.run import RunSettings
+from tfagents_lab.config.scenes import NAVIGATION, OBJECT_NAVIGATION
 from tfagents_lab.config.schedule import Schedule
-from tfagents_lab.config.settings import Settings, options, setting
+from tfagents_lab.config.settings import Settings, names, setting
 from tfagents_lab.errors import InputError
-
-NAVIGATION = "navigation"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -21,8 +25,12 @@ class ActingSettings(EnvSettings, OptimizerSettings, RunSettings):
 
     env: str = setting(
         "",
-        "A Gymnasium id, module:Id, module:make_env, several with equal spaces (a,b), or "
-        "navigation.",
+        "A Gymnasium id, module:Id, module:make_env, several with equal spaces (a,b), "
+        "navigation or object_navigation.",
+    )
+    episodes: int | None = setting(None, "A budget in episodes, in place of --steps.", low=1)
+    checkpoint_every_episodes: int | None = setting(
+        None, "Episodes between saves, in place of the default of --checkpoint_every.", low=1
     )
     envs_per_worker: int = setting(
         8, "Environments in a worker's batch; at least one per scene or id.", low=1, high=2**16
@@ -32,7 +40,8 @@ class ActingSettings(EnvSettings, OptimizerSettings, RunSettings):
     )
     evaluation_steps: int | None = setting(
         None,
-        "Cap on a validation or evaluation episode. If empty, 500 in navigation, else 30,000.",
+        "Cap on a validation or evaluation episode. If empty, 500 in navigation, 100 in "
+        "object_navigation (200 in living rooms), else 30,000.",
         low=1,
         high=10**7,
         at_evaluation=True,
@@ -55,6 +64,14 @@ class ActingSettings(EnvSettings, OptimizerSettings, RunSettings):
             )
 
     @property
+    def episode_budget(self) -> int | None:
+        return self.episodes
+
+    @property
+    def episodes_between_saves(self) -> int | None:
+        return self.checkpoint_every_episodes
+
+    @property
     def env_ids(self) -> list[str]:
         return list(dict.fromkeys(values.split_list(self.env)))
 
@@ -69,23 +86,41 @@ class ActingSettings(EnvSettings, OptimizerSettings, RunSettings):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class WorldSettings(NavigationSettings, GymSettings, ActingSettings):
-    """One agent, in either kind of world"""
+class WorldSettings(
+    TransformerSettings, ObjectNavigationSettings, NavigationSettings, GymSettings, ActingSettings
+):
+    """One agent, in any kind of world"""
 
-    # Flags that would do nothing in the other kind of world, and are therefore an error there.
-    gym_only: ClassVar = (
-        *(option.name for option in options(GymSettings)),
-        *("initial_log_std", "lstm_units", "xla"),
+    # The flags of each kind. In a world that lacks one, it would do nothing, and is an error.
+    gym_only: ClassVar = (*names(GymSettings), "initial_log_std", "lstm_units", "xla")
+    navigation_only: ClassVar = names(NavigationSettings)
+    object_navigation_only: ClassVar = (
+        *names(ObjectNavigationSettings),
+        *names(TransformerSettings),
+        *("network", "width", "hidden", "activation", "lstm_units"),
     )
-    navigation_only: ClassVar = tuple(option.name for option in options(NavigationSettings))
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        navigating = self.env == NAVIGATION
-        for option in options(type(self)):
-            foreign = option.name in (self.gym_only if navigating else self.navigation_only)
-            if foreign and self.env and getattr(self, option.name) != option.default:
-                raise InputError(f"--{option.name} does not apply to --env={self.env}. Remove it.")
+        if not self.env:
+            return
+        kinds = {NAVIGATION: self.navigation_only, OBJECT_NAVIGATION: self.object_navigation_only}
+        foreign = set(self.gym_only).union(*kinds.values()) - set(
+            kinds.get(self.env, self.gym_only)
+        )
+        self.refuse(foreign, f"--env={self.env}")
+        if (self.network in OBJECT_NETWORKS) != (self.env == OBJECT_NAVIGATION):
+            raise InputError(
+                f"--network={self.network} does not apply to --env={self.env}. "
+                f"--env={OBJECT_NAVIGATION} takes {', '.join(OBJECT_NETWORKS)}: start from a flag "
+                "file such as object_navigation_lstm."
+            )
+        if self.network != "transformer":
+            self.refuse(names(TransformerSettings), f"--network={self.network}")
+        elif self.width % self.transformer_heads:
+            raise InputError(
+                f"--transformer_heads={self.transformer_heads} must divide --width={self.width}."
+            )
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -98,8 +133,8 @@ class PolicySettings(WorldSettings):
         0.0, "Of Box actions, in units of half of their range.", low=-20, high=5
     )
 
-    def entropy_weight_at(self, step: int) -> float:
-        return self.entropy_weight * self.entropy_schedule(step, self.steps)
+    def entropy_weight_at(self, step: int, final_step: float | None = None) -> float:
+        return self.entropy_weight * self.entropy_schedule(step, final_step or self.steps)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

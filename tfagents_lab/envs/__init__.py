@@ -8,6 +8,11 @@ gymnasium.register(
     max_episode_steps=500,
 )
 gymnasium.register(
+    "ObjectGoalNavigation-v0",
+    entry_point="tfagents_lab.envs.object_navigation.gym_env:ObjectGoalNavigationEnv",
+    max_episode_steps=30,
+)
+gymnasium.register(
     "CartPoleNoVelocity-v1",
     entry_point="tfagents_lab.envs.no_velocity:CartPoleNoVelocityEnv",
     max_episode_steps=500,

@@ -3,6 +3,7 @@
 import abc
 from typing import Any, NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from tfagents_lab.envs.batch_env import BatchEnv, Step
@@ -50,3 +51,8 @@ class TensorEnv(BatchEnv):
         state = select(terminated | truncated, self.reset(noise), after)
         valid = tf.ones_like(terminated)
         return Step(state, reward, terminated, truncated, self.observe(after), valid)
+
+
+def pick(uniform: tf.Tensor, count: tf.Tensor | np.ndarray | int) -> tf.Tensor:
+    """Whole numbers from 0 to `count - 1`."""
+    return tf.cast(uniform * tf.cast(count, tf.float32), tf.int32)

@@ -45,7 +45,7 @@ class Updater:
         """The slots and counters."""
         return self._optimizer.variables
 
-    def learning_rate(self, step: int, budget: int) -> float:
+    def learning_rate(self, step: int, budget: float) -> float:
         return self._base_rate * self._settings.learning_rate_schedule(step, budget)
 
     def mark_pretrained(self, names: Collection[str]) -> None:

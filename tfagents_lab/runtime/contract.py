@@ -32,6 +32,10 @@ class Scalars:
         return cls((task,), tuple(values), np.array([list(values.values())]), np.ones(1))
 
 
+class EpisodeScalars(Scalars):
+    """Totals over the episodes that have just ended, which count towards `--episodes`."""
+
+
 @dataclasses.dataclass(frozen=True)
 class Collected:
     steps: int  # By how much the global step advances.
@@ -76,9 +80,11 @@ class Trainer(abc.ABC):
     headlines: Mapping[str, str] = {}  # Label in the progress line: scalar's name.
     goal: float | None = None  # The validation score at which the run is finished.
     network: keras.Model
+    # Where the budget ends, for schedules. The runtime sets it: under `--episodes`, an estimate.
+    final_step: float
 
     def __init__(self, settings: Any) -> None:
-        self.settings = settings
+        self.settings, self.final_step = settings, settings.steps
 
     @abc.abstractmethod
     def variables(self) -> Sequence[keras.Variable]:

@@ -20,8 +20,8 @@ _BAR_SECONDS, _LINE_SECONDS, _RATE_SECONDS = 0.25, 10.0, 10.0
 
 
 @contextlib.contextmanager
-def display(budget: int) -> Iterator[Show]:
-    """Yields a function to call often with the step and the latest scores."""
+def display(budget: int, unit: str = "steps") -> Iterator[Show]:
+    """Yields a function to call often with the count of `unit` and the latest scores."""
     on_terminal = sys.stdout.isatty() and _log.isEnabledFor(logging.INFO)
     console = rich.console.Console()
     bar = rich.progress.Progress(
@@ -32,7 +32,7 @@ def display(budget: int) -> Iterator[Show]:
         expand=True,
     )
     task, use_bar = bar.add_task("", total=budget), on_terminal and console.is_interactive
-    pace, shown_at = _Pace(budget), time.monotonic()
+    pace, shown_at = _Pace(budget, unit), time.monotonic()
 
     def show(step: int, scores: Mapping[str, float]) -> None:
         nonlocal shown_at
@@ -45,7 +45,7 @@ def display(budget: int) -> Iterator[Show]:
             with contextlib.suppress(OSError):  # The terminal may have been closed.
                 bar.update(task, completed=step, description=text, refresh=True)
         else:
-            _log.info("step %s  %s", f"{step:,}", text)
+            _log.info("%s %s  %s", unit[:-1], f"{step:,}", text)
 
     if use_bar:
         bar.live.transient = True
@@ -67,8 +67,8 @@ def describe_scores(scores: Mapping[str, float]) -> str:
 class _Pace:
     """Steps per second of late, and the time left at that rate."""
 
-    def __init__(self, budget: int) -> None:
-        self._budget = budget
+    def __init__(self, budget: int, unit: str) -> None:
+        self._budget, self._unit = budget, unit
         self._marks: collections.deque[tuple[float, int]] = collections.deque()
 
     def note(self, step: int) -> None:
@@ -86,4 +86,4 @@ class _Pace:
             return done
         rate = (step - first) / (now - then)
         left = datetime.timedelta(seconds=min(round(max(self._budget - step, 0) / rate), 10**10))
-        return f"{done}  {rate:,.0f} steps/s  {left} left"
+        return f"{done}  {rate:,.0f} {self._unit}/s  {left} left"

@@ -6,10 +6,20 @@ import threading
 import time
 from collections.abc import Mapping
 
+import numpy as np
+
 from tfagents_lab.config.run import RunSettings
 from tfagents_lab.runtime import snapshot
+from tfagents_lab.runtime.budget import Budget, Count
 from tfagents_lab.runtime.checkpoints import Checkpoints
-from tfagents_lab.runtime.contract import Collected, Scalars, State, Trainer, Validation
+from tfagents_lab.runtime.contract import (
+    Collected,
+    EpisodeScalars,
+    Scalars,
+    State,
+    Trainer,
+    Validation,
+)
 from tfagents_lab.runtime.folder import RunFolder, package_versions
 from tfagents_lab.runtime.loading import identity
 from tfagents_lab.runtime.summaries import Summaries
@@ -35,7 +45,9 @@ class Run:
         pretrained: tuple[str, ...] = (),
     ) -> None:
         self.settings, self.trainer, self.states = settings, trainer, states
-        self.step = start.step if start else 0
+        self.step, self.episodes = start.count if start else Count()
+        self.budget = Budget(settings)
+        trainer.final_step = self.budget.last_step(self.count)
         self.in_rounds = settings.deterministic or trainer.needs_rounds
         self.reached_goal = False
         self.scores: dict[str, float] = {}  # The latest, for the progress display.
@@ -59,8 +71,12 @@ class Run:
         return time.monotonic() - self._started_at
 
     @property
+    def count(self) -> Count:
+        return Count(self.step, self.episodes)
+
+    @property
     def over(self) -> bool:
-        return self.reached_goal or self.step >= self.settings.steps
+        return self.reached_goal or self.budget.spent(self.count)
 
     def commit(self, results: Mapping[int, Collected]) -> None:
         """Learns from these workers' results, then logs, validates and saves if it is time."""
@@ -69,7 +85,7 @@ class Run:
             with self._changing:
                 if self._closed or not self._whole or self.over:
                     return
-                before = self.step
+                before = self.count
                 self._learn(results)
                 if self._due(before, settings.summary_every, parts=200):
                     self._flush()
@@ -81,7 +97,8 @@ class Run:
                     return
                 is_best = validation is not None and self._log_validation(validation)
                 overdue = time.monotonic() - self._saved_at > 60 * settings.checkpoint_minutes
-                if is_best or overdue or self._due(before, settings.checkpoint_every, parts=10):
+                steps, episodes = settings.checkpoint_every, settings.episodes_between_saves
+                if is_best or overdue or self._due(before, steps, parts=10, episodes=episodes):
                     self.save(validation.score if validation else math.nan)
             if self.over:
                 self.finished.set()
@@ -113,6 +130,7 @@ class Run:
                 workers=snapshot.flatten_states(self.states),
                 rules=self._rules,
                 pretrained=self._pretrained,
+                episodes=self.episodes,
             ),
             self.trainer.replay_arrays(),
             keep=self.settings.keep_checkpoints,
@@ -131,7 +149,10 @@ class Run:
         for index, result in results.items():
             self.states[index] = result.state
             self.step += result.steps
+            ended = (each.counts for each in result.scalars if isinstance(each, EpisodeScalars))
+            self.episodes += int(sum(np.asarray(counts).sum() for counts in ended))
             self.summaries.add(result.scalars)
+        self.trainer.final_step = self.budget.last_step(self.count)
         self._whole = True
 
     def _log_validation(self, validation: Validation) -> bool:
@@ -150,15 +171,16 @@ class Run:
         if step == self.step:
             return
         self._flushed = (self.step, now)
-        self.summaries.add([Scalars.of({"Steps per Second": (self.step - step) / (now - seconds)})])
+        pace = {"Steps per Second": (self.step - step) / (now - seconds)}
+        self.summaries.add(
+            [Scalars.of(pace | ({"Episodes": self.episodes} if self.episodes else {}))]
+        )
         means = self.summaries.flush(self.step, now)
         headlines = self.trainer.headlines.items()
         self.scores |= {label: means[name] for label, name in headlines if name in means}
 
-    def _due(self, before: int, every: int | None, parts: int) -> bool:
-        """Whether the step has just passed a multiple of `every`, or the end of the budget."""
-        if every is None:
-            every = math.ceil(self.settings.steps / parts)
-        return every > 0 and (
-            self.step // every > before // every or self.step >= self.settings.steps
-        )
+    def _due(
+        self, before: Count, steps: int | None, parts: int, episodes: int | None = None
+    ) -> bool:
+        every = None if steps is None and episodes is None else Count(steps or 0, episodes or 0)
+        return self.budget.due(before, self.count, every, parts)

@@ -18,6 +18,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfagents_lab.errors import InputError, RunError
+from tfagents_lab.runtime.budget import Count
 from tfagents_lab.runtime.contract import State
 
 _VALUE = "/.ATTRIBUTES/VARIABLE_VALUE"
@@ -38,6 +39,11 @@ class Snapshot:
     rules: str = ""  # Of validation. Empty ones, or none, fit all others.
     pretrained: tuple[str, ...] = ()  # The variables that --init_from loaded.
     source: Path | None = None  # The prefix that it was read from.
+    episodes: int = 0  # Of training so far.
+
+    @property
+    def count(self) -> Count:
+        return Count(self.step, self.episodes)
 
     def write(self, prefix: Path) -> None:
         for name, value in self.variables.items():
@@ -45,6 +51,7 @@ class Snapshot:
                 raise RunError(f"{name} is not finite at step {self.step:,}, so it was not saved.")
         leaves = {
             "step": np.int64(self.step),
+            "episodes": np.int64(self.episodes),
             "seconds": np.float64(self.seconds),
             "score": np.float64(self.score),
             "identity": json.dumps(self.identity),
@@ -84,6 +91,7 @@ class Snapshot:
                 rules=leaves.get("rules", b"").decode(),
                 pretrained=tuple(json.loads(leaves.get("pretrained", "[]"))),
                 source=prefix,
+                episodes=int(leaves.get("episodes", 0)),
             )
 
     def restore(self, identity: Mapping[str, str], variables: Sequence[keras.Variable]) -> None:

@@ -68,9 +68,9 @@ def supervise(run: Run, pool: Pool, folder: RunFolder, stop: Stop) -> bool:
 def _watch(run: Run, pool: Pool, folder: RunFolder, stop: Stop) -> None:
     settings = run.settings
     profile_after = run.step if settings.profile else math.inf
-    with progress.display(settings.steps) as show:
+    with progress.display(run.budget.total, run.budget.unit) as show:
         while not (stop.signal or pool.failure or run.finished.wait(_POLL_SECONDS)):
-            show(run.step, dict(run.scores))
+            show(run.budget.used(run.count), dict(run.scores))
             pool.report_stalls()
             if run.step > profile_after:
                 record_trace(folder.summaries)

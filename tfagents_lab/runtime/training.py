@@ -12,6 +12,7 @@ from tfagents_lab.config import flagfile
 from tfagents_lab.config.run import EvaluateSettings, RunSettings
 from tfagents_lab.errors import InputError
 from tfagents_lab.runtime import devices, evaluation, loading, plot, replay_file, transfer
+from tfagents_lab.runtime.budget import Budget
 from tfagents_lab.runtime.checkpoints import Checkpoints, load_chosen
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import State, Trainer, Worker
@@ -25,7 +26,7 @@ from tfagents_lab.runtime.supervisor import supervise
 _log = logging.getLogger(__name__)
 
 _INCIDENTAL = {"threads", "op_threads", "device", "verbosity", "profile", "stall_seconds"}
-_INCIDENTAL |= {"test_after_train"}
+_INCIDENTAL |= {"test_after_train", "test_episodes"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,7 +42,8 @@ def train(settings: RunSettings, stop: Stop | None = None, **parts: Any) -> Outc
     """
     outcome = _train(settings, stop or Stop(), parts)
     if outcome.finished and settings.test_after_train:
-        report = evaluation.evaluate(settings, EvaluateSettings(checkpoint="all"), **parts)
+        request = EvaluateSettings(checkpoint="all", episodes=settings.test_episodes)
+        report = evaluation.evaluate(settings, request, **parts)
         if settings.verbosity >= 0:
             evaluation.print_report(report)
     return outcome
@@ -73,20 +75,23 @@ def _train(settings: RunSettings, stop: Stop, parts: dict[str, Any]) -> Outcome:
             stack.enter_context(folder.locked())
             stack.callback(folder.remove_if_unused)
 
-        checkpoints = Checkpoints(folder.checkpoints)
+        checkpoints, budget = Checkpoints(folder.checkpoints), Budget(settings)
         if own := _resume(trainer, folder, checkpoints, flags):
             checkpoints.set_damaged_aside()
             at_goal = own.rules == trainer.validation_rules() and reaches_goal(trainer, own.score)
-            if at_goal or own.step >= settings.steps:
-                _decline(folder, own.step, flags, "--stop_at_return" if at_goal else "--steps")
+            if at_goal or budget.spent(own.count):
+                _decline(
+                    folder, own.step, flags, "--stop_at_return" if at_goal else f"--{budget.unit}"
+                )
                 if not folder.plot.exists():
                     plot.draw_scores(folder, trainer)
                 return Outcome(finished=True, step=own.step)
             for change in _changes(folder, flags):
                 _log.warning("%s.", change)
-        elif source and source.step >= settings.steps:
+        elif source and budget.spent(source.count):
             raise InputError(
-                f"--resume_from is at step {source.step:,}. --steps is a total: raise it past that."
+                f"--resume_from is at {budget.unit[:-1]} {budget.used(source.count):,}. "
+                f"--{budget.unit} is a total: raise it past that."
             )
 
         pretrained = start.pretrained if (start := own or source) else ()

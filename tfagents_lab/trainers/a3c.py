@@ -26,7 +26,9 @@ class A3C(ActorCriticTrainer):
         self._apply = Compiled(self._apply_gradient, xla=settings.xla)
 
     def collect(self, worker: int, state: WorkerState, seed: tf.Tensor, step: int) -> Collected:
-        entropy_weight = tf.constant(np.float32(self.settings.entropy_weight_at(step)))
+        entropy_weight = tf.constant(
+            np.float32(self.settings.entropy_weight_at(step, self.final_step))
+        )
         state, experience, table, figures = self._cycle(self.published, state, seed, entropy_weight)
         *figures, steps = figures.numpy().tolist()
         require_finite(figures[0], figures[-1])
@@ -34,7 +36,7 @@ class A3C(ActorCriticTrainer):
         return Collected(int(steps), experience, state, scalars)
 
     def learn(self, experiences: Sequence[Gradient], step: int) -> list[Scalars]:
-        rate = self.updater.learning_rate(step, self.settings.steps)
+        rate = self.updater.learning_rate(step, self.final_step)
         for experience in experiences:
             self.published = self._apply(experience, tf.constant(np.float32(rate)))
         return [Scalars.of({"Learning Rate": rate})]

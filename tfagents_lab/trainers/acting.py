@@ -10,12 +10,14 @@ import keras
 import tensorflow as tf
 
 from tfagents_lab import nests
-from tfagents_lab.config.world import NAVIGATION, ActingSettings, WorldSettings
+from tfagents_lab.config.scenes import NAVIGATION, OBJECT_NAVIGATION
+from tfagents_lab.config.world import ActingSettings, WorldSettings
 from tfagents_lab.errors import RunError
 from tfagents_lab.networks.moments import Moments, RunningMoments
 from tfagents_lab.optim.updater import Updater
 from tfagents_lab.runtime.contract import (
     Collected,
+    EpisodeScalars,
     Evaluation,
     Scalars,
     Trainer,
@@ -26,6 +28,7 @@ from tfagents_lab.runtime.streams import Stream
 from tfagents_lab.trainers import rollouts
 from tfagents_lab.trainers.gym import GymWorld
 from tfagents_lab.trainers.navigation import NavigationWorld
+from tfagents_lab.trainers.object_navigation import ObjectNavigationWorld
 from tfagents_lab.trainers.world import World
 
 
@@ -35,6 +38,7 @@ class WorkerState(NamedTuple):
     memory: Any = ()
     discounted: Any = ()  # [B] their discounted rewards, whose deviation scales rewards.
     aggregate: Any = ()  # Labelled steps. They outlast the episodes.
+    learner_memory: Any = ()  # Where `memory` is an expert's.
 
 
 class Gradient(NamedTuple):
@@ -47,6 +51,8 @@ def make_world(settings: WorldSettings, critic: bool, **parts: Any) -> World:
     """That of one agent. `parts` are the functions that a user passed to the Python API."""
     if settings.env == NAVIGATION:
         return NavigationWorld(settings, critic)
+    if settings.env == OBJECT_NAVIGATION:
+        return ObjectNavigationWorld(settings, critic)
     return GymWorld(settings, critic, **parts)
 
 
@@ -104,7 +110,7 @@ class WorldTrainer(Trainer):
     def episodes(self, table: tf.Tensor) -> Scalars:
         """What `rollouts.episode_table` counted."""
         table = table.numpy()
-        return Scalars(self.world.env.tasks, self.tags, table[:, :-1], table[:, -1])
+        return EpisodeScalars(self.world.env.tasks, self.tags, table[:, :-1], table[:, -1])
 
     def variables(self) -> list[keras.Variable]:
         return [*self.world.variables, *self.updater.variables]
@@ -115,7 +121,8 @@ class WorldTrainer(Trainer):
     def validation_rules(self) -> str:
         flags = self.settings.as_text()
         rules = ("env", "env_kwargs", "evaluation_steps", "evaluation_temperature")
-        return " ".join(f"--{name}={flags[name]}" for name in (*rules, "validation_episodes"))
+        general = (f"--{name}={flags[name]}" for name in (*rules, "validation_episodes"))
+        return " ".join([*general, *self.world.validation_rules()])
 
     def evaluate(self, episodes: int, videos: Path | None) -> Evaluation:
         return self.world.evaluate(episodes, videos)

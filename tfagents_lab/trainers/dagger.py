@@ -4,7 +4,7 @@ import functools
 import logging
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
@@ -39,6 +39,16 @@ def expert_share(diffidence: float, step: int) -> float:
     return odds / (odds + 1)
 
 
+class _Stretches(NamedTuple):
+    """Labelled rollouts, `[B, T, ...]`, which a network with memory learns from whole."""
+
+    observation: Any
+    advice: Advice
+    forget: tf.Tensor
+    valid: tf.Tensor
+    memory: tf.Tensor  # [B, ...] as each began.
+
+
 class Dagger(WorldTrainer):
     settings_class = DaggerSettings
     settings: DaggerSettings
@@ -47,7 +57,8 @@ class Dagger(WorldTrainer):
         super().__init__(settings, make_world(settings, critic=False, **parts))
         self.tags = (LENGTH, SIMILARITY, LOSS, self.world.outcome)
         self.headlines = {**self.headlines, "expert's share": "Expert Share"}
-        if (share := expert_share(settings.diffidence, settings.steps)) > 0.01:
+        share = expert_share(settings.diffidence, settings.steps)
+        if share > 0.01 and not settings.episodes:
             _log.warning(
                 "The expert will still take %.0f%% of the actions when training ends, so the "
                 "scores in training are largely its own. Lower --diffidence, or raise --steps.",
@@ -66,13 +77,23 @@ class Dagger(WorldTrainer):
     def begin(self, state: WorkerState) -> WorkerState:
         size, batch = self.settings.aggregate_size, self.world.batch
         observation, memory = self.world.env.observe(state.env), self._expert.blank_memory(batch)
-        sample = observation, self._advise(observation, memory)[0]
-        capacity = max(size, batch * self.settings.rollout_steps) if size else 0
-        return state._replace(memory=memory, aggregate=Aggregate.empty(sample, capacity))
+        sample: Any = observation, self._advise(observation, memory)[0]
+        length, own = self.settings.rollout_steps, self.policy.blank_memory(batch)
+        capacity = max(size, batch * length) if size else 0
+        if self.policy.memory_size:
+            flag = tf.zeros([batch], tf.bool)
+            steps = tf.nest.map_structure(
+                lambda x: tf.stack([x] * length, 1), (*sample, flag, flag)
+            )
+            sample, capacity = _Stretches._make([*steps, own]), capacity // length
+        aggregate = Aggregate.empty(sample, capacity)
+        return state._replace(memory=memory, learner_memory=own, aggregate=aggregate)
 
     def collect(self, worker: int, state: WorkerState, seed: tf.Tensor, step: int) -> Collected:
         share = expert_share(self.settings.diffidence, step)
-        coefficients = tf.constant([share, self.settings.entropy_weight_at(step)], tf.float32)
+        coefficients = tf.constant(
+            [share, self.settings.entropy_weight_at(step, self.final_step)], tf.float32
+        )
         state, gradient, table, figures = self._cycle(state, seed, coefficients)
         loss, norm, steps = figures.numpy().tolist()
         require_finite(loss, norm)
@@ -80,7 +101,7 @@ class Dagger(WorldTrainer):
         return Collected(int(steps), gradient, state, [self.episodes(table), scalars])
 
     def learn(self, experiences: Sequence[Gradient], step: int) -> list[Scalars]:
-        rate = self.updater.learning_rate(step, self.settings.steps)
+        rate = self.updater.learning_rate(step, self.final_step)
         for gradient in experiences:
             self._apply(gradient, tf.constant(rate, tf.float32))
         return [Scalars.of({"Learning Rate": rate})]
@@ -92,25 +113,24 @@ class Dagger(WorldTrainer):
         env, distribution, draws = self.world.env, self.policy.distribution, Draws(seed)
         share, entropy_weight = tf.unstack(coefficients)
 
-        def act(observation: Any, memory: Any, noises: Any) -> tuple[tf.Tensor, Any, Any]:
+        def act(observation: Any, memories: Any, noises: Any) -> tuple[tf.Tensor, Any, Any]:
             noise, obey = noises
-            outputs = self.network(env.inputs(observation))
-            advice, memory = self._expert.advise(observation, memory)
+            outputs, learnt = self.policy.step(env.inputs(observation), memories[0])
+            advice, memory = self._expert.advise(observation, memories[1])
             own, told = (
                 distribution.sample(outputs, noise),
                 distribution.follow(advice.policy, noise),
             )
-            return nests.select(obey, told, own), memory, (outputs, advice)
+            return nests.select(obey, told, own), (learnt, memory), (outputs, advice)
 
         shape = [self.settings.rollout_steps, self.world.batch]
         noise = distribution.noise(draws.uniform([*shape, distribution.size]))
-        env_state, memory, rollout = rollouts.unroll(
-            env, state.env, state.memory, act, (noise, draws.uniform(shape) < share), draws
+        memories = state.learner_memory, state.memory
+        env_state, (learnt, memory), rollout = rollouts.unroll(
+            env, state.env, memories, act, (noise, draws.uniform(shape) < share), draws
         )
         outputs, advice = rollout.extras
-        labelled = nests.merge_time((rollout.observation, advice))
-        if self.settings.vectorization == "native":  # Other steps take the place of its resets.
-            labelled = nests.gather(labelled, rollout.valid_rows())
+        labelled = self._labelled(rollout, advice, state.learner_memory)
         aggregate, samples = self._draw(state.aggregate, labelled, draws)
 
         with tf.GradientTape() as tape:
@@ -125,12 +145,22 @@ class Dagger(WorldTrainer):
         table, episode = rollouts.episode_table(
             rollout, self.tags, len(env.tasks), state.episode, per_step
         )
-        state = WorkerState(env_state, episode, memory, aggregate=aggregate)
+        state = WorkerState(env_state, episode, memory, aggregate=aggregate, learner_memory=learnt)
         return state, gradient, table, tf.stack([loss, gradient.norm, rollout.steps])
 
+    def _labelled(self, rollout: rollouts.Rollout, advice: Advice, memory: Any) -> Any:
+        """Samples: `[T * B]` pairs of observation and advice, or `[B]` stretches."""
+        if self.policy.memory_size:
+            steps = nests.swap_axes((rollout.observation, advice, rollout.forget, rollout.valid))
+            return _Stretches._make([*steps, memory])
+        pairs = nests.merge_time((rollout.observation, advice))
+        if self.settings.vectorization == "native":  # Other steps take the place of its resets.
+            return nests.gather(pairs, rollout.valid_rows())
+        return pairs
+
     def _draw(self, aggregate: Aggregate, samples: Any, draws: Draws) -> tuple[Aggregate, Any]:
-        """The data set with these `[T * B]` samples added, and as many to learn from."""
-        env, count = self.world.env, self.settings.rollout_steps * self.world.batch
+        """The data set with these samples added, and as many to learn from."""
+        env, count = self.world.env, tf.nest.flatten(samples)[0].shape[0]
         if self.settings.aggregate_size:
             aggregate = aggregate.add(samples)
             samples = aggregate.sample(draws.uniform([count]))
@@ -141,16 +171,23 @@ class Dagger(WorldTrainer):
             samples = swapped, env.advise(swapped)
         return aggregate, samples
 
-    def _loss(self, samples: tuple[Any, Advice], entropy_weight: tf.Tensor) -> tf.Tensor:
-        (observation, advice), distribution = samples, self.policy.distribution
-        outputs = self.network(self.world.env.inputs(observation))
+    def _loss(self, samples: Any, entropy_weight: tf.Tensor) -> tf.Tensor:
+        inputs, distribution, valid = self.world.env.inputs, self.policy.distribution, None
+        if isinstance(samples, _Stretches):
+            observation, advice, forget, valid = nests.swap_axes(samples[:-1])
+            outputs = self.policy.replay(
+                inputs(nests.merge_time(observation)), samples.memory, forget
+            )
+        else:
+            observation, advice = samples
+            outputs = self.network(inputs(observation))
         losses = distribution.imitation_loss(outputs, advice.policy)
         if self.settings.entropy_weight:
             losses -= entropy_weight * distribution.entropy(outputs)
         if "distance" in outputs:
             error = imitation.distance_error(outputs["distance"], advice.distance)
             losses += self.settings.distance_weight * error
-        return self._reduce(losses)
+        return self._reduce(losses if valid is None else tf.where(valid, losses, 0.0))
 
     def _move_loss(self, rollout: rollouts.Rollout) -> tf.Tensor | float:
         """For a network that predicts its moves: its error on each environment's first step."""

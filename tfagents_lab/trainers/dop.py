@@ -72,8 +72,8 @@ class DOP(OffPolicyTrainer):
         def draw(among: np.ndarray, size: int) -> np.ndarray:
             return random.choice(among, size, replace=len(among) < size)
 
-        rate = self.updater.learning_rate(step, settings.steps)
-        critic_rate = self.critic_updater.learning_rate(step, settings.steps)
+        rate = self.updater.learning_rate(step, self.final_step)
+        critic_rate = self.critic_updater.learning_rate(step, self.final_step)
         coefficients = tf.constant([rate, critic_rate, settings.exploration_at(step)], tf.float32)
         recent, size = whole[-settings.recent_episodes :], settings.recent_batch_size
         newest = self.tensors(sampling.episodes(self.memory, np.resize(recent[-size:], size)))

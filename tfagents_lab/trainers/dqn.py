@@ -50,7 +50,7 @@ class DQN(OffPolicyTrainer):
 
     def update(self, count: int, step: int, random: np.random.Generator) -> list[Scalars]:
         settings, layout = self.settings, self.memory.layout
-        rate, scalars = self.updater.learning_rate(step, settings.steps), []
+        rate, scalars = self.updater.learning_rate(step, self.final_step), []
         batch_bytes = 2 * settings.batch_size * layout.stack * layout.record_bytes
         most = max(1, _BYTES_AT_ONCE // batch_bytes)
         for size in (min(most, count - done) for done in range(0, count, most)):

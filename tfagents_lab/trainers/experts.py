@@ -12,8 +12,10 @@ from tfagents_lab.callbacks import call_python
 from tfagents_lab.config import commands
 from tfagents_lab.config.dagger import DaggerSettings
 from tfagents_lab.config.gym import user_function
-from tfagents_lab.config.world import NAVIGATION, WorldSettings
+from tfagents_lab.config.scenes import NAVIGATION, OBJECT_NAVIGATION
+from tfagents_lab.config.world import WorldSettings
 from tfagents_lab.envs.navigation.tensor_env import NavigationEnv
+from tfagents_lab.envs.object_navigation.tensor_env import ObjectNavigationEnv
 from tfagents_lab.envs.spaces import MASK
 from tfagents_lab.envs.tensor_env import Advice
 from tfagents_lab.errors import InputError
@@ -35,7 +37,7 @@ class Expert(abc.ABC):
 
 def choose(settings: DaggerSettings, world: World, function: Any, **parts: Any) -> Expert:
     """`function` and `parts` are what was passed to the Python API."""
-    if isinstance(world.env, NavigationEnv):
+    if isinstance(world.env, NavigationEnv | ObjectNavigationEnv):
         return _ShortestPaths(world.env)
     assert isinstance(world, GymWorld)
     if settings.expert_function:
@@ -48,7 +50,7 @@ def choose(settings: DaggerSettings, world: World, function: Any, **parts: Any) 
 
 
 class _ShortestPaths(Expert):
-    def __init__(self, env: NavigationEnv) -> None:
+    def __init__(self, env: NavigationEnv | ObjectNavigationEnv) -> None:
         self._env = env
 
     def advise(self, observation: Any, memory: Any) -> tuple[Advice, Any]:
@@ -101,7 +103,7 @@ def _policy_of_run(settings: DaggerSettings, **parts: Any) -> Policy:
     assert settings.expert_run
     try:
         saved = commands.saved(settings.expert_run)
-        if not isinstance(saved, WorldSettings) or saved.env == NAVIGATION:
+        if not isinstance(saved, WorldSettings) or saved.env in (NAVIGATION, OBJECT_NAVIGATION):
             raise InputError("It was not trained in a Gymnasium environment.")
         shared = ["env", "env_kwargs", "action_mask", "frame_stack", "fire_on_reset"]
         shared += ["end_on_life_loss", "vectorization"]

@@ -8,7 +8,6 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-import tensorflow as tf
 from gymnasium.envs.registration import EnvSpec
 
 from tfagents_lab.config.gym import FROM_PYTHON, parse_keywords, user_function
@@ -39,12 +38,7 @@ class HostWorld(World):
         self.stack = min(recipe.stack for recipe in self.tasks.recipes)
         self._env, self.policy = self._training_env(), self._make_policy()
         self._referee = Referee(settings, self.tasks, self.policy)
-        self.example_inputs = {
-            name: tf.zeros([1, *leaf.shape], leaf.dtype)
-            for name, leaf in self.tasks.observations.leaves.items()
-        } | ({"memory": self.policy.blank_memory(1)} if self.policy.memory_size else {})
-        shapes = {name: tuple(each.shape) for name, each in self.example_inputs.items()}
-        self.policy.network.build(shapes)
+        self.example_inputs = self.policy.build(self.tasks.observations.describe())
 
     @abc.abstractmethod
     def _make_policy(self) -> Policy:

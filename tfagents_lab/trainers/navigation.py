@@ -1,7 +1,6 @@
 """Target-driven navigation as trainers see it: its environment, network and evaluation."""
 
 import functools
-import hashlib
 import logging
 from collections.abc import Sequence
 from pathlib import Path
@@ -31,7 +30,7 @@ from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import Evaluation, Scalars, Validation
 from tfagents_lab.trainers.policy import Policy
 from tfagents_lab.trainers.rollouts import LENGTH, LOSS, RETURN, SIMILARITY, SUCCESS
-from tfagents_lab.trainers.world import World
+from tfagents_lab.trainers.world import World, checksum
 
 _log = logging.getLogger(__name__)
 
@@ -88,10 +87,10 @@ class NavigationWorld(World):
         """Other scenes make the weights meaningless, and other targets blur what was held out."""
         facts = {"scenes": ", ".join(scene.name for scene in self.atlas.scenes)}
         for scene in self.atlas.scenes:
-            layout = _checksum(scene.graph.astype("<i4"), scene.cells.astype("<i4"))
+            layout = checksum(scene.graph.astype("<i4"), scene.cells.astype("<i4"))
             facts[f"the graph of {scene.name}"] = f"{len(scene)} states, checksum {layout}"
             if self._settings.scenes:  # Recorded ones may differ in the last bit between machines.
-                features = _checksum(scene.features.astype("<f4", copy=False))
+                features = checksum(scene.features.astype("<f4", copy=False))
                 facts[f"the features of {scene.name}"] = f"checksum {features}"
         for split in (TRAIN, VALIDATION, TEST):
             facts[f"{split} targets"] = ", ".join(sorted(t.task for t in self._targets(split)))
@@ -261,10 +260,6 @@ _compare = Compiled(
 
 def _against_expert(logits: np.ndarray, expert: np.ndarray) -> np.ndarray:
     return _compare(tf.constant(logits), tf.constant(expert)).numpy()
-
-
-def _checksum(*arrays: np.ndarray) -> str:
-    return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()[:8]
 
 
 def _figures(walks: Walks) -> dict[str, np.ndarray]:

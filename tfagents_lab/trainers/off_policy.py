@@ -61,7 +61,7 @@ class OffPolicyTrainer(WorldTrainer):
         settings, layout = self.settings, self._layout()
         round_steps = settings.workers * self.world.batch * settings.rollout_steps
         require_room(settings.replay_size, layout, round_steps, devices.usable_memory())
-        if settings.warmup_steps >= settings.steps:
+        if settings.warmup_steps >= settings.steps and not settings.episodes:
             _log.warning("The run ends within --warmup_steps, so it will learn nothing.")
         self.memory = Memory(settings.replay_size, layout, settings.workers, self.world.batch)
         self._published = self.read_weights()

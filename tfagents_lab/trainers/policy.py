@@ -7,7 +7,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfagents_lab import nests
 from tfagents_lab.networks.distributions import Distribution
+from tfagents_lab.networks.encoders import Leaves
 from tfagents_lab.runtime.compiled import Compiled
 
 Inputs = Mapping[str, Any]
@@ -20,6 +22,13 @@ class Policy:
         self.network, self.distribution = network, distribution
         self.memory_size: int = getattr(network, "memory_size", 0)
         self.act = Compiled(self._act, any_batch_size=True)
+
+    def build(self, leaves: Leaves) -> dict[str, tf.Tensor]:
+        """Makes the network's weights, and returns a batch of one that it takes."""
+        example = {n: tf.zeros([1, *leaf["shape"]], leaf["dtype"]) for n, leaf in leaves.items()}
+        example |= {"memory": self.blank_memory(1)} if self.memory_size else {}
+        self.network.build({name: tuple(each.shape) for name, each in example.items()})
+        return example
 
     def blank_memory(self, batch: int) -> Any:
         return tf.zeros([batch, self.memory_size]) if self.memory_size else ()
@@ -55,6 +64,10 @@ class Player:
     def __init__(self, policy: Policy, temperature: float, seed: Any) -> None:
         self._policy, self._temperature = policy, temperature
         self._random, self._memory = np.random.default_rng(seed), ()
+
+    def keep(self, rows: np.ndarray) -> None:
+        """The next batch holds only these rows of the last."""
+        self._memory = nests.gather(self._memory, rows)
 
     def __call__(self, inputs: Inputs, first: np.ndarray) -> np.ndarray:
         """Actions for `[B, ...]` inputs. `first` `[B]` says where an episode begins."""

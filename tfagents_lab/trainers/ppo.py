@@ -51,9 +51,11 @@ class PPO(ActorCriticTrainer):
 
     def learn(self, experiences: Sequence[_Experience], step: int) -> list[Scalars]:
         settings = self.settings
-        rate = self.updater.learning_rate(step, settings.steps)
-        clip = settings.clip_range * settings.clip_range_schedule(step, settings.steps)
-        coefficients = tf.constant([rate, clip, settings.entropy_weight_at(step)], tf.float32)
+        rate = self.updater.learning_rate(step, self.final_step)
+        clip = settings.clip_range * settings.clip_range_schedule(step, self.final_step)
+        coefficients = tf.constant(
+            [rate, clip, settings.entropy_weight_at(step, self.final_step)], tf.float32
+        )
         self.published, figures = self._train(experiences, self._shuffles.seed(step), coefficients)
         figures = {name: float(value) for name, value in figures.items()}
         require_finite(figures["Loss"], figures["Gradient Norm"])

@@ -101,7 +101,7 @@ def episode_table(
     sums, carried = running_sums(values, decays, tf.transpose(carried))
 
     totals = dict(zip(summed(tags), tf.unstack(sums, axis=1), strict=True))
-    totals[SUCCESS] = tf.cast(rollout.terminated, tf.float32)
+    totals[SUCCESS] = tf.cast(rollout.terminated & (rollout.reward > 0), tf.float32)
     if SIMILARITY in totals:
         totals[SIMILARITY] /= tf.maximum(totals[LENGTH], 1)
     columns = [*(ended * totals[tag] for tag in tags), ended]

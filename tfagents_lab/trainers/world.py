@@ -1,6 +1,7 @@
 """A problem as trainers see it: its environments, the policy that fits them, and its evaluation."""
 
 import abc
+import hashlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,10 @@ class World(abc.ABC):
     @abc.abstractmethod
     def identity(self) -> dict[str, str]: ...
 
+    def validation_rules(self) -> list[str]:
+        """What its scores rest on, besides the flags that every world has."""
+        return []
+
     @abc.abstractmethod
     def validate(self, episodes: int, tags: Sequence[str]) -> Validation:
         """Its scalars are those of `tags` that the world can measure."""
@@ -58,3 +63,7 @@ class World(abc.ABC):
     @abc.abstractmethod
     def action_of(self, actions: np.ndarray) -> Any:
         """That environment's action for the policy's batch of one."""
+
+
+def checksum(*arrays: np.ndarray) -> str:
+    return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()[:8]

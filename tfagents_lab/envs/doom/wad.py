@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import struct
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 Cell = tuple[int, int]
 
@@ -14,6 +14,7 @@ SIDES = ((1, 0), (0, 1), (-1, 0), (0, -1))
 # A side's ends, as offsets from the cell's corner, ordered so that the cell lies to the right.
 _SIDE_ENDS = (((1, 1), (1, 0)), ((0, 1), (1, 1)), ((0, 0), (0, 1)), ((1, 0), (0, 0)))
 _PLAYER_START = 1
+_FIRST_PROP = 20_000  # No built-in object has an editor number from here on.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,17 +37,41 @@ class Sector:
     thing: int | None = None  # The editor number of an object that stands here.
 
 
+@dataclasses.dataclass(frozen=True)
+class Prop:
+    """A still picture that stands on the floor, blocks nothing and cannot be picked up."""
+
+    sprite: str  # Freedoom's name for it, such as MEDI.
+    position: tuple[int, int]  # In map units.
+
+
+def prop_index(name: str) -> int | None:
+    """Which of a map's props the engine calls by this name, if any."""
+    return int(name.removeprefix("Prop")) if name.startswith("Prop") else None
+
+
 def centre(cell: Cell) -> tuple[int, int]:
     return cell[0] * CELL_SIZE + CELL_SIZE // 2, cell[1] * CELL_SIZE + CELL_SIZE // 2
 
 
-def build(sectors: Mapping[Cell, Sector], start: Cell) -> bytes:
+def build(sectors: Mapping[Cell, Sector], start: Cell, props: Sequence[Prop] = ()) -> bytes:
     """The WAD file of a map whose other cells are solid. The engine builds its nodes."""
-    blocks = (*_sectors(sectors.values()), *_lines(sectors), *_things(sectors, start))
-    text = "\n".join(('namespace = "zdoom";', *blocks)).encode()
-    lumps = ((MAP_NAME.upper(), 0), ("TEXTMAP", len(text)), ("ENDMAP", 0))
-    header = struct.pack("<4sii", b"PWAD", len(lumps), 12 + len(text))
-    return header + text + b"".join(struct.pack("<ii8s", 12, n, name.encode()) for name, n in lumps)
+    blocks = (*_sectors(sectors.values()), *_lines(sectors), *_things(sectors, start, props))
+    text = "\n".join(('namespace = "zdoom";', *blocks))
+    actors = "\n".join(
+        f"actor Prop{index} {_FIRST_PROP + index} {{ Radius 1 "
+        f"States {{ Spawn: {prop.sprite} A -1\nStop }} }}"
+        for index, prop in enumerate(props)
+    )
+    return _pack({MAP_NAME.upper(): "", "TEXTMAP": text, "ENDMAP": "", "DECORATE": actors})
+
+
+def _pack(lumps: Mapping[str, str]) -> bytes:
+    body = directory = b""
+    for name, text in lumps.items():
+        directory += struct.pack("<ii8s", 12 + len(body), len(text), name.encode())
+        body += text.encode("ascii")
+    return struct.pack("<4sii", b"PWAD", len(lumps), 12 + len(body)) + body + directory
 
 
 def _sectors(sectors: Iterable[Sector]) -> Iterator[str]:
@@ -83,10 +108,10 @@ def _lines(sectors: Mapping[Cell, Sector]) -> Iterator[str]:
         yield _block("vertex", x=float(x * CELL_SIZE), y=float(y * CELL_SIZE))
 
 
-def _things(sectors: Mapping[Cell, Sector], start: Cell) -> Iterator[str]:
-    things = [(cell, sector.thing) for cell, sector in sectors.items() if sector.thing]
-    for cell, kind in ((start, _PLAYER_START), *things):
-        x, y = centre(cell)
+def _things(sectors: Mapping[Cell, Sector], start: Cell, props: Sequence[Prop]) -> Iterator[str]:
+    things = [(centre(cell), sector.thing) for cell, sector in sectors.items() if sector.thing]
+    things += [(prop.position, _FIRST_PROP + index) for index, prop in enumerate(props)]
+    for (x, y), kind in ((centre(start), _PLAYER_START), *things):
         yield _block("thing", x=float(x), y=float(y), type=kind, single=True, skill3=True)
 
 

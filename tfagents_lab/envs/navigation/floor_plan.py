@@ -38,7 +38,7 @@ def draw_floor_plan(size: int, random: np.random.RandomState) -> FloorPlan:
     for index in random.permutation(len(inside)):
         if len(furniture) >= _FURNISHED_SHARE * len(inside):
             break
-        if _connected(free - {inside[index]}):
+        if connected(free - {inside[index]}):
             free.remove(inside[index])
             furniture.append(inside[index])
     return FloorPlan(rooms, tuple(furniture))
@@ -66,7 +66,7 @@ def _doors(rooms: dict[Cell, int], random: np.random.RandomState) -> dict[Cell, 
     return {walls[random.randint(len(walls))]: room for (room, _), walls in places.items()}
 
 
-def _connected(cells: set[Cell]) -> bool:
+def connected(cells: set[Cell]) -> bool:
     unseen = set(cells)
     frontier = [unseen.pop()]
     while frontier:

@@ -2,11 +2,11 @@
 
 import hashlib
 import logging
-import os
 from pathlib import Path
 
 import numpy as np
 
+from tfagents_lab import files
 from tfagents_lab.config.navigation import NavigationSettings, RecordingSettings
 from tfagents_lab.envs.doom import wad
 from tfagents_lab.envs.navigation.decor import decorate
@@ -44,8 +44,7 @@ def cached_scenes(settings: RecordingSettings) -> list[Path]:
     kind = f"size{settings.scene_size}-{settings.features}"
     if settings.features == "resnet50":
         kind += "-" + hashlib.sha256(settings.resnet_weights.encode()).hexdigest()[:8]
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    paths = _paths(settings, cache / "tfagents_lab" / "scenes" / kind)
+    paths = _paths(settings, files.cache() / "scenes" / kind)
     if missing := {seed: path for seed, path in paths.items() if not path.exists()}:
         _record_all(settings, missing)
     return list(paths.values())

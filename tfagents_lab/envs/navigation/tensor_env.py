@@ -8,7 +8,7 @@ import tensorflow as tf
 from tfagents_lab.envs.navigation import rewards
 from tfagents_lab.envs.navigation.atlas import Atlas
 from tfagents_lab.envs.navigation.targets import TRAIN
-from tfagents_lab.envs.tensor_env import Advice, TensorEnv, Transition
+from tfagents_lab.envs.tensor_env import Advice, TensorEnv, Transition, pick
 
 
 class Sight(NamedTuple):
@@ -60,9 +60,9 @@ class NavigationEnv(TensorEnv):
         scene = np.arange(noise.shape[0]) % len(self._goal_count)
         first_goal = np.cumsum(self._goal_count, dtype=np.int32) - self._goal_count
         goal = tf.gather(
-            self._goals, first_goal[scene] + _pick(noise[:, 0], self._goal_count[scene])
+            self._goals, first_goal[scene] + pick(noise[:, 0], self._goal_count[scene])
         )
-        choice = _pick(noise[:, 1], tf.gather(self._start_count, goal))
+        choice = pick(noise[:, 1], tf.gather(self._start_count, goal))
         start = tf.gather(self._starts, tf.gather(self._first_row, goal) + choice)
         sight = Sight(self._still(self._look(start, noise, 2)), self._look(goal, noise, 3))
         return Walker(sight, steps=tf.zeros_like(goal))
@@ -121,12 +121,7 @@ class NavigationEnv(TensorEnv):
     def _look(self, state: tf.Tensor, noise: tf.Tensor, column: int) -> tf.Tensor:
         if self._variants == 1:
             return state
-        return state * self._variants + _pick(noise[:, column], self._variants)
+        return state * self._variants + pick(noise[:, column], self._variants)
 
     def _still(self, view: tf.Tensor) -> tf.Tensor:
         return tf.tile(view[:, None], [1, self._history])
-
-
-def _pick(uniform: tf.Tensor, count: tf.Tensor | np.ndarray | int) -> tf.Tensor:
-    """Whole numbers from 0 to `count - 1`."""
-    return tf.cast(uniform * tf.cast(count, tf.float32), tf.int32)

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from tfagents_lab import files
-from tfagents_lab.envs.navigation.scene import Scene
 
 _PANEL, _CAPTION = (256, 192), 22  # Pixels.
 _STEP_MILLISECONDS, _PAUSE_MILLISECONDS = 200, 1000
@@ -16,11 +16,41 @@ _MOST_STEPS = 100  # Shown of one episode.
 _INK, _PAPER, _FLOOR, _PATH, _GOAL = "#eceff4", "#22262e", "#4c566a", "#ffc857", "#5fe08b"
 
 
-def save_gif(path: Path, scene: Scene, episodes: Sequence[tuple[Sequence[int], int]]) -> None:
+class Place(Protocol):
+    """As `scene.Scene` describes these."""
+
+    @property
+    def location(self) -> np.ndarray: ...
+
+    @property
+    def rotation(self) -> np.ndarray: ...
+
+    def frames(self, states: Sequence[int]) -> list[np.ndarray]: ...
+
+
+class Take(NamedTuple):
+    """One episode, with states as they are numbered within its scene."""
+
+    scene: Place
+    route: Sequence[int]
+    goal: int
+    goal_caption: str
+    outcome: str
+
+
+def save_gif(path: Path, scene: Place, episodes: Sequence[tuple[Sequence[int], int]]) -> None:
     """Each episode is the states passed and the goal, as numbered within the scene."""
+    takes = [
+        Take(scene, route, goal, "target", "arrived" if route[-1] == goal else "gave up")
+        for route, goal in episodes
+    ]
+    save_takes(path, takes)
+
+
+def save_takes(path: Path, takes: Sequence[Take]) -> None:
     frames, durations = [], []
-    for route, goal in episodes:
-        drawn = list(_frames(scene, route, goal))
+    for take in takes:
+        drawn = list(_frames(take))
         frames += drawn
         durations += [_STEP_MILLISECONDS] * (len(drawn) - 1) + [_PAUSE_MILLISECONDS]
     with files.replacing(path) as scratch:
@@ -29,17 +59,18 @@ def save_gif(path: Path, scene: Scene, episodes: Sequence[tuple[Sequence[int], i
         )
 
 
-def _frames(scene: Scene, route: Sequence[int], goal: int) -> Iterator[Image.Image]:
+def _frames(take: Take) -> Iterator[Image.Image]:
+    scene, route, goal, goal_caption, outcome = take
     shown = route[: _MOST_STEPS + 1]
     target, *views = scene.frames([goal, *shown])
     plan, font = _Map(scene), ImageFont.load_default(13)
     for step, view in enumerate(views):
         state = f"step {step}"
         if step == len(shown) - 1:
-            state = f"{'arrived' if route[-1] == goal else 'gave up'} at step {len(route) - 1}"
+            state = f"{outcome} at step {len(route) - 1}"
         panels = {
             "view": Image.fromarray(view).resize(_PANEL),
-            "target": Image.fromarray(target).resize(_PANEL),
+            goal_caption: Image.fromarray(target).resize(_PANEL),
             state: plan.draw(shown[: step + 1], goal),
         }
         frame = Image.new("RGB", (3 * _PANEL[0] + 8, _PANEL[1] + _CAPTION), _PAPER)
@@ -55,7 +86,7 @@ def _frames(scene: Scene, route: Sequence[int], goal: int) -> Iterator[Image.Ima
 class _Map:
     """The scene from above, with rotation 0 pointing up and 90 to the right."""
 
-    def __init__(self, scene: Scene) -> None:
+    def __init__(self, scene: Place) -> None:
         self._rotation = np.radians(scene.rotation.astype(float))
         low, high = scene.location.min(axis=0), scene.location.max(axis=0)
         gaps = np.concatenate([np.diff(np.unique(axis.round(2))) for axis in scene.location.T])

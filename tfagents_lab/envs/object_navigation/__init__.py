@@ -1,0 +1,1 @@
+"""Object-goal navigation in the offline AI2-THOR folders of SAVN, ORG and VTNet."""
