@@ -1,5 +1,6 @@
 import logging
 import os
+from pathlib import Path
 
 import hypothesis
 import pytest
@@ -7,6 +8,7 @@ import pytest
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ["KERAS_BACKEND"] = "tensorflow"
 
+from tests.support.rooms import write_room
 from tests.support.scenes import write_dump
 from tfagents_lab.runtime import devices
 
@@ -36,4 +38,21 @@ def scenes(tmp_path_factory):
     folder = tmp_path_factory.mktemp("scenes")
     write_dump(folder / "hall.h5", width=3, depth=3)
     write_dump(folder / "kitchen.h5", width=4, depth=3, seed=1)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def rooms(tmp_path_factory):
+    """A kitchen and a living room for each of training, validation and test, of 144 states."""
+    folder = tmp_path_factory.mktemp("rooms")
+    for number in (1, 21, 22, 201, 221, 222):
+        write_room(folder / f"FloorPlan{number}")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("The public data is not in ../shared/data.")
     return folder
