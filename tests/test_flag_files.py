@@ -23,27 +23,33 @@ MATCH |= {"fire_on_reset": False, "end_on_life_loss": False, "learning_rate": 1e
 MATCH |= {"vectorization": "inline", "clip_range": 0.3, "evaluation_temperature": 0}
 GAME = {"env": "MatrixGame-v0", "steps": 2000, "rollout_steps": 4, "learn_every": 16}
 GAME |= {"exploration_steps": 1000}
+ROOMS = {"envs_per_worker": 16, "rollout_steps": 4, "episode_steps": 10, "evaluation_steps": 12}
+ROOMS |= {"width": 16, "lstm_units": 16}
 # By trainer: a toy task, and a validation score that chance is far from.
 TOYS = {"a3c": (MATCH, 4), "ppo": (MATCH, 4), "dqn": (MATCH, 4), "dop": (GAME, 12)}
 SCENE_TOYS = {"a3c": ({"steps": 2e5}, 0.6), "dagger": ({"steps": 4e4}, 0.6)}
+ROOM_TOYS = {"a3c": ({"steps": 4e4}, 0.6), "dagger": ({"steps": 2e4}, 0.6)}
+WORLD_TOYS = {"navigation": SCENE_TOYS, "object_navigation": ROOM_TOYS}
 
 
-def navigates(settings):
-    return getattr(settings, "env", "") == "navigation"
+@pytest.fixture
+def flags_of(scenes, rooms):
+    worlds = {"navigation": SCENES | {"scenes": scenes}}
+    worlds["object_navigation"] = ROOMS | {"scenes": rooms}
 
+    def flags(name, **overrides):
+        settings = commands.for_train([f"--flagfile={name}"])
+        chosen = (QUICK | worlds.get(settings.env, {}) | overrides).items()
+        return [f"--flagfile={name}", *(f"--{k}={v}" for k, v in chosen if hasattr(settings, k))]
 
-def flags_of(name, scenes, **overrides):
-    settings = commands.for_train([f"--flagfile={name}"])
-    world = {**SCENES, "scenes": scenes} if navigates(settings) else {}
-    chosen = (QUICK | world | overrides).items()
-    return [f"--flagfile={name}", *(f"--{k}={v}" for k, v in chosen if hasattr(settings, k))]
+    return flags
 
 
 @every_file
-def test_a_signal_saves_it_and_a_resume_has_all_that_was_saved(name, scenes, tmp_path):
+def test_a_signal_saves_it_and_a_resume_has_all_that_was_saved(name, flags_of, tmp_path):
     first, second = tmp_path / "first", tmp_path / "second"
     short = {"rollout_steps": 8, "evaluation_steps": 5, "summary_every": 50}
-    flags = flags_of(name, scenes, steps=1e9, **short)
+    flags = flags_of(name, steps=1e9, **short)
     with processes.started("train", *flags, f"--run_dir={first}") as live:
         live.wait_until(lambda: runs.logged_step(first) > 300)
         assert live.stop(signal.SIGTERM, group=True) == 143, live.output
@@ -62,10 +68,10 @@ def test_a_signal_saves_it_and_a_resume_has_all_that_was_saved(name, scenes, tmp
 
 
 @every_file
-def test_it_learns_a_toy_task(name, scenes, tmp_path):
+def test_it_learns_a_toy_task(name, flags_of, tmp_path):
     settings = commands.for_train([f"--flagfile={name}"])
-    task, goal = (SCENE_TOYS if navigates(settings) else TOYS)[settings.trainer]
+    task, goal = WORLD_TOYS.get(settings.env, TOYS)[settings.trainer]
     quiet = {"validate_every": 1e9, "validation_episodes": 20, "checkpoint_every": 1e9}
-    flags = flags_of(name, scenes, **EAGER | task | quiet, summary_every=1000)
+    flags = flags_of(name, **EAGER | task | quiet, summary_every=1000)
     runs.train(tmp_path, *flags, "--deterministic")
     assert float(runs.rows(tmp_path, "Validation Score")[-1]["value"]) >= goal

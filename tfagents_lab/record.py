@@ -9,11 +9,14 @@ from collections.abc import Sequence
 from tfagents_lab import command
 from tfagents_lab.config import commands
 from tfagents_lab.config.scenes import NAVIGATION
+from tfagents_lab.errors import InputError
 from tfagents_lab.runtime.signals import Stop
 
 
 def main(arguments: Sequence[str], stop: Stop) -> int:
     settings = commands.for_record(arguments)
+    if settings.out.is_file():
+        raise InputError(f"--out={settings.out} is a file. Give a folder.")
     from tfagents_lab.envs.navigation import recorder as targets  # Not needed for --help.
     from tfagents_lab.envs.object_navigation import recorder as objects
 

@@ -20,7 +20,7 @@ TRANSFORMER = [*SMALL, "--network=transformer", "--detection_tokens=2", "--trans
 @pytest.fixture(scope="module")
 def pretrained(rooms, tmp_path_factory):
     run_dir = tmp_path_factory.mktemp("pretrained")
-    flags = ["--trainer=dagger", f"--scenes={rooms}", "--steps=2e4", "--validate_every=1e4"]
+    flags = ["--trainer=dagger", f"--scenes={rooms}", "--steps=4e4", "--validate_every=2e4"]
     runs.train(run_dir, *TRANSFORMER, *flags, "--test_after_train", "--test_episodes=40")
     return run_dir
 

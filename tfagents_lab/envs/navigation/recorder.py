@@ -25,8 +25,6 @@ _ATTEMPTS = 20
 
 def record(settings: RecordingSettings, folder: Path) -> None:
     """Records scenes into `folder`. A file already there is an error, never overwritten."""
-    if folder.is_file():
-        raise InputError(f"--out={folder} is a file. Give a folder.")
     paths = _paths(settings, folder)
     for path in paths.values():
         if path.exists():

@@ -29,8 +29,6 @@ _FILMED_RANK = 22  # Only the first test scene of each type keeps its frames, wh
 
 def record(settings: ObjectRecordingSettings, folder: Path) -> None:
     """A scene that is already in `folder` is an error, never overwritten."""
-    if folder.is_file():
-        raise InputError(f"--out={folder} is a file. Give a folder.")
     plans = _plans(settings)
     for plan in plans:
         if (folder / plan.name).exists():
