@@ -35,7 +35,8 @@ def read_pickle(path: Path, stand_ins: StandIns) -> Any:
     try:
         return reader.load()
     except Exception as error:  # A damaged pickle may raise nearly anything.
-        cause = "it is cut short" if isinstance(error, EOFError) else f"{error!s:.300}"
+        causes = {EOFError: "it is cut short", KeyError: "it is damaged, or another kind of file"}
+        cause = causes.get(type(error), f"{error!s:.300}")
         raise InputError(f"{path}: cannot be read as a pickle of plain data: {cause}") from None
 
 

@@ -37,7 +37,11 @@ def test_the_expert_teaches_a_policy_that_evaluate_the_api_and_a3c_take_up(
     assert tasks == {"kitchen", "living_room", "kitchen-val", "living_room-val"}
 
     again = runs.evaluate(
-        pretrained, f"--checkpoint={report['step']}", "--video", "--feature_gigabytes=0"
+        pretrained,
+        f"--checkpoint={report['step']}",
+        "--video",
+        "--feature_gigabytes=0",
+        f"--scenes={rooms}/FloorPlan22,{rooms}/FloorPlan222",
     )
     assert again["summary"] == summary
     assert Image.open(pretrained / "videos" / "kitchen.gif").n_frames > 4
@@ -89,7 +93,7 @@ def test_disk_and_an_interruption_change_nothing_and_a_wrong_done_is_no_success(
             runs.train(tmp_path / "refused", *flags, more)
         assert not (tmp_path / "refused").exists()
     shutil.rmtree(tmp_path / "scenes" / "FloorPlan2_physics")
-    with pytest.raises(InputError, match="the graph of FloorPlan2"):
+    with pytest.raises(InputError, match="workers in: 2 training scene"):
         runs.train(tmp_path / "whole", "--steps=2000")
 
 
@@ -97,6 +101,7 @@ def test_disk_and_an_interruption_change_nothing_and_a_wrong_done_is_no_success(
     ("flags", "message"),
     [
         ("--trainer=a3c --env=object_navigation", "takes lstm, graph, transformer"),
+        ("--trainer=a3c --env=object_navigation --network=lstm", "needs --lstm_units"),
         ("--flagfile=navigation_a3c --network=graph", "does not apply to --env=navigation"),
         ("--flagfile=navigation_a3c --room_types=kitchen", "--room_types does not apply"),
         ("--flagfile=object_navigation_lstm --whiten=8", "--whiten does not apply"),

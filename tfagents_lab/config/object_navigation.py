@@ -64,7 +64,7 @@ class TransformerSettings(Settings):
     """Object-goal navigation"""
 
     transformer_layers: int = setting(1, "Of the encoder and the decoder each.", low=1, high=24)
-    transformer_heads: int = setting(4, "Of each attention; it must divide --width.", low=1)
+    transformer_heads: int = setting(2, "Of each attention; it must divide --width.", low=1)
     detection_tokens: int = setting(
-        22, "Classes that the transformer reads: the target, and the best detected.", low=1, high=22
+        6, "Classes that the transformer reads: the target, and the best detected.", low=1, high=22
     )

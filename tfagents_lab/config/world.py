@@ -109,12 +109,15 @@ class WorldSettings(
             kinds.get(self.env, self.gym_only)
         )
         self.refuse(foreign, f"--env={self.env}")
-        if (self.network in OBJECT_NETWORKS) != (self.env == OBJECT_NAVIGATION):
+        if self.env == OBJECT_NAVIGATION and self.network not in OBJECT_NETWORKS:
             raise InputError(
-                f"--network={self.network} does not apply to --env={self.env}. "
-                f"--env={OBJECT_NAVIGATION} takes {', '.join(OBJECT_NETWORKS)}: start from a flag "
-                "file such as object_navigation_lstm."
+                f"--env={OBJECT_NAVIGATION} takes {', '.join(OBJECT_NETWORKS)} as its --network. "
+                "Start from a flag file such as object_navigation_lstm."
             )
+        if self.network in OBJECT_NETWORKS and self.env != OBJECT_NAVIGATION:
+            raise InputError(f"--network={self.network} does not apply to --env={self.env}.")
+        if self.network == "lstm" and getattr(self, "lstm_units", None) == 0:
+            raise InputError("--network=lstm needs --lstm_units, as in object_navigation_lstm.")
         if self.network != "transformer":
             self.refuse(names(TransformerSettings), f"--network={self.network}")
         elif self.width % self.transformer_heads:

@@ -130,6 +130,10 @@ class Trainer(abc.ABC):
         """Facts that the weights rest on. A checkpoint saved under others is refused."""
         return {}
 
+    def worker_identity(self) -> str:
+        """What only the workers' states rest on. A resume checks it, and an evaluation does not."""
+        return ""
+
     def example_inputs(self) -> Any:
         """A batch for `network`, from which TensorBoard's graph is drawn; None for no graph."""
         return None

@@ -59,7 +59,7 @@ def load(
     trainer, extras = loading.build(settings, **parts), {}
     if checkpoint == "all":
         snapshot, extras["validation_scores"] = _validate_all(trainer, checkpoints, folder)
-    loading.restore(trainer, snapshot, folder.path)
+    loading.restore(trainer, snapshot, folder.path, resuming=False)
     return trainer, snapshot.step, extras
 
 
@@ -112,7 +112,7 @@ def _validate_all(
     scores, best, best_score = {}, None, -math.inf
     for entry in list(checkpoints.entries):
         if snapshot := checkpoints.load(entry):
-            loading.restore(trainer, snapshot, folder.path)
+            loading.restore(trainer, snapshot, folder.path, resuming=False)
             if (validation := trainer.validate()) is None:
                 break
             _log.info("step %s  validation %.3f", f"{entry.step:,}", validation.score)

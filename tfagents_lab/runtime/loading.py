@@ -12,6 +12,8 @@ from tfagents_lab.errors import InputError
 from tfagents_lab.runtime.contract import Trainer
 from tfagents_lab.runtime.snapshot import Snapshot
 
+_WORKERS = "workers in"
+
 
 def build(settings: RunSettings, **parts: Any) -> Trainer:
     """A trainer with the fresh weights of `settings.seed`."""
@@ -25,15 +27,19 @@ def build(settings: RunSettings, **parts: Any) -> Trainer:
     return trainer_class(settings, **parts)
 
 
-def restore(trainer: Trainer, snapshot: Snapshot, source: Path) -> None:
+def restore(trainer: Trainer, snapshot: Snapshot, source: Path, *, resuming: bool) -> None:
+    facts = identity(trainer, None if resuming else snapshot.identity.get(_WORKERS, ""))
     try:
-        snapshot.restore(identity(trainer), trainer.variables())
+        snapshot.restore(facts, trainer.variables())
     except InputError as error:
+        cause = str(error).rstrip(".")
         raise InputError(
-            f"The checkpoint of step {snapshot.step:,} in {source} does not fit: {error}. Use the "
+            f"The checkpoint of step {snapshot.step:,} in {source} does not fit: {cause}. Use the "
             "flags and data that it was trained with, or start afresh in another --run_dir."
         ) from None
 
 
-def identity(trainer: Trainer) -> dict[str, str]:
-    return {"--trainer": trainer.settings.trainer, **trainer.identity()}
+def identity(trainer: Trainer, of_workers: str | None = None) -> dict[str, str]:
+    facts = {"--trainer": trainer.settings.trainer, **trainer.identity()}
+    of_workers = trainer.worker_identity() if of_workers is None else of_workers
+    return facts | ({_WORKERS: of_workers} if of_workers else {})

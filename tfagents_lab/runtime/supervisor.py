@@ -56,7 +56,7 @@ def supervise(run: Run, pool: Pool, folder: RunFolder, stop: Stop) -> bool:
             run.seconds,
             progress.describe_scores(run.scores),
         )
-        if type(run.trainer).evaluate is not Trainer.evaluate:
+        if type(run.trainer).evaluate is not Trainer.evaluate and not run.settings.test_after_train:
             run_dir = shlex.quote(str(folder.path))
             _log.info("Next: python -m tfagents_lab.evaluate --run_dir=%s", run_dir)
     else:

@@ -70,7 +70,7 @@ def _train(settings: RunSettings, stop: Stop, parts: dict[str, Any]) -> Outcome:
             source = load_chosen(settings.resume_from)
             if settings.init_from and not source.pretrained:
                 raise InputError("Give --resume_from, to go on, or --init_from, to start afresh.")
-            loading.restore(trainer, source, settings.resume_from)
+            loading.restore(trainer, source, settings.resume_from, resuming=True)
         if not existed:  # So that bad input leaves no folder behind.
             stack.enter_context(folder.locked())
             stack.callback(folder.remove_if_unused)
@@ -138,7 +138,7 @@ def _resume(
             raise InputError(
                 f"{folder.path} holds a run already, so --{flag} needs a new --run_dir."
             )
-    loading.restore(trainer, latest, folder.path)
+    loading.restore(trainer, latest, folder.path, resuming=True)
     if latest.step < recorded_step:
         _log.warning("The run had saved step %s, but that is lost.", f"{recorded_step:,}")
     return latest

@@ -133,6 +133,9 @@ class WorldTrainer(Trainer):
     def identity(self) -> Mapping[str, str]:
         return self.world.identity()
 
+    def worker_identity(self) -> str:
+        return self.world.worker_identity()
+
     def example_inputs(self) -> Any:
         return self.world.example_inputs
 

@@ -32,6 +32,7 @@ _log = logging.getLogger(__name__)
 
 _EPISODES_AT_ONCE = 256
 _EPISODES_PER_VIDEO = 4
+_FILMABLE = "has a path, in a scene with images.hdf5"
 
 
 class ObjectNavigationWorld(World):
@@ -68,31 +69,36 @@ class ObjectNavigationWorld(World):
     @functools.cached_property
     def env(self) -> ObjectNavigationEnv:
         settings = self._settings
-        if settings.validate_every != 0:  # So that bad input is met now, and not hours later.
-            self._data.episodes(VALIDATION, 1)
+        _log.info("Scenes:      %s", self._data.describe())
+        # So that bad input is met now, and not hours later.
         if settings.test_after_train:
             self._data.episodes(TEST, 1)
+        if settings.test_after_train or settings.validate_every != 0:
+            self._data.episodes(VALIDATION, 1)
+            self._data.split(VALIDATION).views(np.zeros(1, int))
         split = self._data.split(TRAIN)
         return ObjectNavigationEnv(
             split, cap=settings.episode_steps, strict_done=settings.strict_done
         )
 
     def identity(self) -> dict[str, str]:
-        """The workers' episodes are numbered through the training scenes."""
-        facts = {
-            f"the graph of {room.plan.name}": f"{len(room)} states, checksum {checksum(room.graph)}"
-            for room in self._data.split(TRAIN).atlas.rooms
-        }
         flags = self._settings.as_text()
-        return facts | {
+        return {
             "targets": ", ".join(self._data.classes),
             **{f"--{name}": flags[name] for name in ("network", "activation", "transformer_heads")},
         }
 
+    def worker_identity(self) -> str:
+        """Their episodes are numbered through the training scenes."""
+        atlas = self._data.split(TRAIN).atlas
+        return f"{len(atlas.rooms)} training scene(s), checksum {checksum(atlas.successors)}"
+
     def validation_rules(self) -> list[str]:
-        scenes = [plan.name for plan in self._data.folders if plan.split == VALIDATION]
-        episodes = "listed" if self._data.lists else f"--scene_seed={self._settings.scene_seed}"
-        return [*scenes, episodes, f"--strict_done={self._settings.strict_done}"]
+        settings = self._settings
+        if settings.validate_every == 0:
+            return []
+        fixed = self._data.episodes(VALIDATION, settings.validation_episodes).values()
+        return [checksum(np.hstack(list(fixed))), f"--strict_done={settings.strict_done}"]
 
     def validate(self, episodes: int, tags: Sequence[str]) -> Validation:
         """The success rate, by which the papers choose."""
@@ -129,6 +135,7 @@ class ObjectNavigationWorld(World):
     def make_env(self, render_mode: str | None) -> gymnasium.Env:
         flags = {name: getattr(self._settings, name) for name in names(ObjectNavigationSettings)}
         flags["max_episode_steps"] = flags.pop("episode_steps")
+        del flags["episode_lists"]
         return gymnasium.make("ObjectGoalNavigation-v0", render_mode=render_mode, **flags)
 
     def inputs_of(self, observation: Any, action_mask: Any) -> dict[str, Any]:
@@ -176,7 +183,12 @@ class ObjectNavigationWorld(World):
         chosen = {
             kind: video.choose(split, each, _EPISODES_PER_VIDEO) for kind, each in fixed.items()
         }
+        if not any(len(each.goal) for each in chosen.values()):
+            raise InputError(f"--video: no test episode {_FILMABLE}.")
         for kind, episodes in chosen.items():
+            if not len(episodes.goal):
+                _log.warning("No video of a %s: none of its episodes %s.", kind, _FILMABLE)
+                continue
             video.save(folder / f"{kind}.gif", split, episodes, self._walk(TEST, kind, episodes))
             _log.info("Saved %s", folder / f"{kind}.gif")
 

@@ -35,6 +35,9 @@ class World(abc.ABC):
     @abc.abstractmethod
     def identity(self) -> dict[str, str]: ...
 
+    def worker_identity(self) -> str:
+        return ""
+
     def validation_rules(self) -> list[str]:
         """What its scores rest on, besides the flags that every world has."""
         return []

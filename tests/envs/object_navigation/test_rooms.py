@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import h5py
 import numpy as np
@@ -118,6 +119,21 @@ def test_savn_folders_have_savns_targets_for_their_type_of_room(tmp_path):
     assert sorted(atlas.classes[goal] for goal in atlas.targets(0)) == ["Bowl", "Bowl", "Toaster"]
 
 
+def test_files_that_disagree_are_named(tmp_path, caplog):
+    first = rooms.write_room(tmp_path / "FloorPlan1", points=[(0, 0)])
+    other = rooms.write_room(tmp_path / "FloorPlan2", points=[(0, 0.25)])
+    shutil.copy(other / "visible_object_map_1.5.json", first)
+    training(tmp_path)
+    assert "of its entries are no state of graph.json" in caplog.text
+    (first / DETR).unlink()
+    with pytest.raises(InputError, match=f"FloorPlan1 lacks {DETR}"):
+        training(tmp_path)
+    rooms.write_layout(wide := tmp_path / "wide", [(0, 0), (0, 0.25)])
+    (wide / "graph.json").write_text((wide / "graph.json").read_text().replace("0.25", "0.50"))
+    with pytest.raises(InputError, match="no link is a step ahead"):
+        read_room(KITCHEN, wide)
+
+
 def replace(name, array):
     def edit(folder):
         with h5py.File(folder / name, "a") as file:
@@ -142,6 +158,7 @@ def overwrite(name, text):
         (lambda folder: folder.rename(folder.with_name("FloorPlan21")), "no train scene"),
         (lambda folder: folder.with_name("FloorPlan1_physics").mkdir(), "are both FloorPlan1"),
         (overwrite("graph.json", '{"nodes": [{"id": "0|0|0|0"}'), "cannot be read as JSON"),
+        (overwrite("graph.json", '{"directed": false, "nodes": [0]}'), "must be directed"),
         (overwrite("graph.json", "[]"), "expected NetworkX's node-link data"),
         (overwrite("graph.json", '{"nodes": [{"id": 7}], "links": []}'), "7 is not a state"),
         (overwrite("visible_object_map_1.5.json", '{"Pot|": 3}'), "a list of states for each"),

@@ -1,5 +1,6 @@
 """A set of scene folders by split: their graphs, views and fixed episodes, each read once."""
 
+import collections
 import functools
 import logging
 import math
@@ -23,6 +24,8 @@ _BYTES_AT_ONCE = 2**25
 class Dataset:
     def __init__(self, settings: ObjectNavigationSettings) -> None:
         self._settings = settings
+        if settings.scenes and settings.train_rooms < ObjectNavigationSettings.train_rooms:
+            _log.warning("--train_rooms is for recording, and picks none of --scenes.")
         found = room.find_folders(settings.scenes or recorder.cached_scenes(settings))
         self.folders = {
             plan: f for plan, f in found.items() if plan.room_type in settings.room_types
@@ -32,14 +35,27 @@ class Dataset:
                 f"--scenes has no scene of --room_types={','.join(settings.room_types)}."
             )
         plan, first = next(iter(self.folders.items()))
+        for folder in self.folders.values():
+            name = view_files.detection_file(folder, settings.detector)
+            if name and not view_files.detection_file(first, settings.detector):
+                raise InputError(f"{first} lacks {name}, which {folder} has.")
         self.files = view_files.ViewFiles(room.read_room(plan, first), settings.detector)
         # SAVN's data has other targets. It came before the detections and the newer file name.
-        savn = not (view_files.detection_file(first, "auto") or (first / room.VISIBILITY).exists())
+        savn = not any(
+            view_files.detection_file(folder, "auto") or (folder / room.VISIBILITY).exists()
+            for folder in self.folders.values()
+        )
         self.classes = benchmark.SAVN_CLASSES if savn else benchmark.CLASSES
         beside = first.absolute().parent / "test_val_split"
         self.lists = settings.episode_lists or (beside if beside.is_dir() else None)
         self.split = functools.cache(self._read_split)
         self._listed = functools.cache(self._read_list)
+
+    def describe(self) -> str:
+        counts = collections.Counter(plan.split for plan in self.folders)
+        scenes = ", ".join(f"{counts[split]} {split}" for split in _RANKS)
+        detections = self.files.detection_name or "no detections"
+        return f"{scenes}; {len(self.classes)} classes; {detections}"
 
     def episodes(self, split: str, count: int) -> dict[str, Episodes]:
         """The first `count` of each room type that the split has."""

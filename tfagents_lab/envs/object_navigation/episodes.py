@@ -50,6 +50,8 @@ def read_list(path: Path) -> list[Listed]:
 
 
 def find_list(folder: Path, room_type: str, split: str, savn: bool) -> Path:
+    if not folder.is_dir():
+        raise InputError(f"--episode_lists={folder}: expected the folder that holds the lists.")
     stem = f"{room_type}_{split}{'' if savn else '_22'}"
     for path in (folder / f"{stem}.json", folder / f"{stem}.pkl"):
         if path.exists():
@@ -84,7 +86,10 @@ def from_list(path: Path, atlas: Atlas) -> Episodes:
             "are not the benchmark's.",
             *(path, ", ".join(sorted(absent))),
         )
-    return Episodes(*np.array(rows).T)
+    episodes = Episodes(*np.array(rows).T)
+    if lost := np.count_nonzero(atlas.length(*episodes) < 0):
+        _log.warning("%s: %d of %d episodes have no path, and must fail.", path, lost, len(rows))
+    return episodes
 
 
 def draw(atlas: Atlas, room_type: str, count: int, seed: int) -> Episodes:

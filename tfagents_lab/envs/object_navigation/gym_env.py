@@ -23,6 +23,8 @@ class ObjectGoalNavigationEnv(gymnasium.Env):
     def __init__(self, render_mode: str | None = None, split: str = "train", **flags: Any) -> None:
         if "episode_steps" in flags:
             raise TypeError("Give gymnasium.make max_episode_steps in place of episode_steps.")
+        if flags.get("episode_lists"):
+            raise TypeError("This environment draws its episodes, so it takes no episode_lists.")
         if split not in (benchmark.TRAIN, benchmark.VALIDATION, benchmark.TEST):
             raise ValueError(f"split={split!r}: expected train, val or test.")
         settings = ObjectNavigationSettings(**flags)
@@ -48,6 +50,8 @@ class ObjectGoalNavigationEnv(gymnasium.Env):
         return self._observation(benchmark.NO_ACTION), self._info()
 
     def step(self, action: Any) -> tuple[dict[str, Any], float, bool, bool, dict[str, Any]]:
+        if action not in self.action_space:
+            raise ValueError(f"The action {action!r} is not in {self.action_space}.")
         self._state, success, over = self._atlas.step(self._goal, self._state, action, self._strict)
         reward = benchmark.SUCCESS_REWARD if success else benchmark.STEP_REWARD
         return self._observation(action), reward, bool(over), False, self._info()

@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import functools
+import logging
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,8 @@ from tfagents_lab.envs.object_navigation import benchmark
 from tfagents_lab.envs.object_navigation.benchmark import Plan
 from tfagents_lab.envs.object_navigation.poses import Pose
 from tfagents_lab.errors import InputError
+
+_log = logging.getLogger(__name__)
 
 GRAPH, VISIBILITY = "graph.json", "visible_object_map_1.5.json"
 _VISIBILITY_FILES = (VISIBILITY, "visible_object_map.json", "metadata.json")
@@ -54,21 +57,26 @@ def read_room(plan: Plan, folder: Path) -> Room:
     keys, edges = _read_graph(folder / GRAPH)
     states: dict[Any, int] = {pose: state for state, pose in enumerate(keys)}
     graph = [[states[to] if (pose, to) in edges else -1 for to in pose.moves()] for pose in keys]
+    if any(a[:2] != b[:2] for a, b in edges) and all(row[0] < 0 for row in graph):
+        raise InputError(f"{folder / GRAPH}: no link is a step ahead on a grid of 0.25 m.")
 
     by_key = {key: state for state, key in enumerate(keys.values())}
     visible: dict[str, np.ndarray] = collections.defaultdict(lambda: np.zeros(len(keys), bool))
-    instances = collections.Counter[str]()
+    instances, strays = collections.Counter[str](), 0
     path = next((folder / name for name in _VISIBILITY_FILES if (folder / name).exists()), None)
     if path is None:
         raise InputError(f"{folder}: has none of {', '.join(_VISIBILITY_FILES)}.")
     for object_id, listed in _read_visibility(path).items():
-        numbers = (
+        numbers = [
             by_key[key] if key in by_key else states.get(_parse(path, key)) for key in listed
-        )
+        ]
+        strays += numbers.count(None)
         if rows := [state for state in numbers if state is not None]:
             name = object_id.partition("|")[0]
             visible[name][rows] = True
             instances[name] += 1
+    if strays:
+        _log.warning("%s: %d of its entries are no state of %s.", path, strays, GRAPH)
     successors = np.array(graph, np.int32)
     return Room(plan, folder, states, [*keys.values()], successors, {**visible}, {**instances})
 
@@ -93,6 +101,8 @@ def _read_graph(path: Path) -> tuple[dict[Pose, str], set[tuple[Pose, Pose]]]:
     try:
         if not 0 < (count := len(data["nodes"])) <= MAX_STATES:
             raise InputError(f"{path}: has {count:,} states; expected 1 to {MAX_STATES:,}.")
+        if data.get("directed") is False:
+            raise InputError(f"{path}: the graph must be directed.")
         poses = {node["id"]: _parse(path, node["id"]) for node in data["nodes"]}
         links = [(link["source"], link["target"]) for link in data.get("edges") or data["links"]]
         if strays := [end for link in links for end in link if end not in poses]:

@@ -13,7 +13,6 @@ from tfagents_lab.envs.object_navigation.episodes import Episodes
 from tfagents_lab.envs.object_navigation.room import Room
 from tfagents_lab.envs.object_navigation.view_files import IMAGES, ViewFiles
 from tfagents_lab.envs.object_navigation.walks import Walks
-from tfagents_lab.errors import InputError
 
 
 def choose(split: Split, episodes: Episodes, count: int) -> Episodes:
@@ -22,9 +21,6 @@ def choose(split: Split, episodes: Episodes, count: int) -> Episodes:
     rooms = atlas.room_of[episodes.start]
     framed = np.array([(room.folder / IMAGES).exists() for room in atlas.rooms])
     rows = np.flatnonzero(framed[rooms] & (atlas.length(*episodes) > 0))[:count]
-    if not len(rows):
-        path = atlas.rooms[rooms[0]].folder / IMAGES
-        raise InputError(f"{path}: no such file. Without --video, no frames are needed.")
     return Episodes(episodes.goal[rows], episodes.start[rows])
 
 
