@@ -48,7 +48,7 @@ def flags_of(scenes, rooms):
 @every_file
 def test_a_signal_saves_it_and_a_resume_has_all_that_was_saved(name, flags_of, tmp_path):
     first, second = tmp_path / "first", tmp_path / "second"
-    short = {"rollout_steps": 8, "evaluation_steps": 5, "summary_every": 50}
+    short = {"rollout_steps": 8, "evaluation_steps": 5, "summary_every": 50, "xla": False}
     flags = flags_of(name, steps=1e9, **short)
     with processes.started("train", *flags, f"--run_dir={first}") as live:
         live.wait_until(lambda: runs.logged_step(first) > 300)
