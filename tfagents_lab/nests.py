@@ -63,3 +63,22 @@ def scan(step: Callable[[Any, Any], tuple[Any, Any]], carry: Any, inputs: Any) -
         parallel_iterations=2,  # Each one that runs ahead holds a batch in memory.
     )
     return carry, tf.nest.map_structure(lambda array: array.stack(), arrays)
+
+
+def recur(
+    step: Callable[[tf.Tensor, tf.Tensor], tuple[tf.Tensor, Any]],
+    memory: tf.Tensor,
+    features: tf.Tensor,
+    forget: tf.Tensor,
+) -> Any:
+    """The `[T * B, ...]` outputs of `memory, output = step(memory, row)` for `[T * B, F]` features.
+
+    The memory is cleared after each step where `forget` `[T, B]`.
+    """
+
+    def one(memory: tf.Tensor, now: Any) -> tuple[tf.Tensor, Any]:
+        memory, output = step(memory, now[0])
+        return tf.where(now[1][:, None], 0.0, memory), output
+
+    features = tf.reshape(features, [*forget.shape, features.shape[1]])
+    return merge_time(scan(one, memory, (features, forget))[1])

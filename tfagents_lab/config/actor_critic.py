@@ -5,7 +5,7 @@ import dataclasses
 from tfagents_lab.config.gym import MemorySettings
 from tfagents_lab.config.schedule import Schedule
 from tfagents_lab.config.settings import setting
-from tfagents_lab.config.world import PolicySettings, RewardSettings, XLASettings
+from tfagents_lab.config.world import PolicySettings, ReductionSettings, RewardSettings, XLASettings
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -22,7 +22,7 @@ class ActorCriticSettings(RewardSettings, XLASettings, MemorySettings, PolicySet
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class A3CSettings(ActorCriticSettings):
+class A3CSettings(ReductionSettings, ActorCriticSettings):
     """A3C"""
 
     trainer: str = "a3c"

@@ -6,12 +6,12 @@ from typing import ClassVar
 
 from tfagents_lab.config.gym import MemorySettings, parse_function
 from tfagents_lab.config.settings import setting
-from tfagents_lab.config.world import NAVIGATION, PolicySettings, WorldSettings
+from tfagents_lab.config.world import NAVIGATION, PolicySettings, ReductionSettings, WorldSettings
 from tfagents_lab.errors import InputError
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class DaggerSettings(MemorySettings, PolicySettings):
+class DaggerSettings(ReductionSettings, MemorySettings, PolicySettings):
     """DAgger"""
 
     gym_only: ClassVar = (*WorldSettings.gym_only, "expert_run", "expert_function")
@@ -45,9 +45,6 @@ class DaggerSettings(MemorySettings, PolicySettings):
     )
     encourage_symmetry: bool = setting(
         False, "Swap view and target in half of the training pairs, and ask the expert anew."
-    )
-    loss_reduction: str = setting(
-        "mean", "How the losses of a batch are joined.", choices=("mean", "sum")
     )
     distance_weight: float = setting(
         1.0, "Weight of the metric network's error in the expert's distance to the target.", low=0

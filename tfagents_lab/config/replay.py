@@ -3,9 +3,11 @@
 import dataclasses
 import math
 
-from tfagents_lab.config.scenes import NAVIGATION, OBJECT_NAVIGATION
+from tfagents_lab.config.grounding import GROUNDING
+from tfagents_lab.config.scenes import OBJECT_NAVIGATION
 from tfagents_lab.config.settings import setting
 from tfagents_lab.config.world import (
+    BUILT_IN_WORLDS,
     ActingSettings,
     RewardSettings,
     WorldSettings,
@@ -94,7 +96,7 @@ class DQNSettings(ReplaySettings, XLASettings, WorldSettings):
     n_step: int = setting(1, "Rewards that a target sums before it bootstraps.", low=1, high=1000)
 
     def __post_init__(self) -> None:
-        if self.env == OBJECT_NAVIGATION:
+        if self.env in (OBJECT_NAVIGATION, GROUNDING):
             raise InputError(f"--env={self.env} needs memory. Use --trainer=a3c, ppo or dagger.")
         super().__post_init__()
 
@@ -142,10 +144,7 @@ class DOPSettings(ReplaySettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.env in (NAVIGATION, OBJECT_NAVIGATION) or self.vectorization in (
-            "native",
-            "tensor",
-        ):
+        if self.env in BUILT_IN_WORLDS or self.vectorization in ("native", "tensor"):
             raise InputError(
                 "--trainer=dop needs an environment with a team of agents, and steps it inline or "
                 "in a subprocess."

@@ -1,9 +1,10 @@
-"""Settings of every trainer that acts in a world: a kind of navigation, or Gymnasium's."""
+"""Settings of every trainer that acts in a world: a built-in one, or Gymnasium's."""
 
 import dataclasses
 from typing import ClassVar
 
 from tfagents_lab.config import values
+from tfagents_lab.config.grounding import GROUNDING, GatedAttentionSettings, GroundingSettings
 from tfagents_lab.config.gym import EnvSettings, GymSettings
 from tfagents_lab.config.navigation import NavigationSettings
 from tfagents_lab.config.object_navigation import (
@@ -18,6 +19,8 @@ from tfagents_lab.config.schedule import Schedule
 from tfagents_lab.config.settings import Settings, names, setting
 from tfagents_lab.errors import InputError
 
+BUILT_IN_WORLDS = (NAVIGATION, OBJECT_NAVIGATION, GROUNDING)
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ActingSettings(EnvSettings, OptimizerSettings, RunSettings):
@@ -26,7 +29,7 @@ class ActingSettings(EnvSettings, OptimizerSettings, RunSettings):
     env: str = setting(
         "",
         "A Gymnasium id, module:Id, module:make_env, several with equal spaces (a,b), "
-        "navigation or object_navigation.",
+        "navigation, object_navigation or grounding.",
     )
     episodes: int | None = setting(None, "A budget in episodes, in place of --steps.", low=1)
     checkpoint_every_episodes: int | None = setting(
@@ -87,7 +90,13 @@ class ActingSettings(EnvSettings, OptimizerSettings, RunSettings):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class WorldSettings(
-    TransformerSettings, ObjectNavigationSettings, NavigationSettings, GymSettings, ActingSettings
+    GatedAttentionSettings,
+    GroundingSettings,
+    TransformerSettings,
+    ObjectNavigationSettings,
+    NavigationSettings,
+    GymSettings,
+    ActingSettings,
 ):
     """One agent, in any kind of world"""
 
@@ -99,16 +108,27 @@ class WorldSettings(
         *names(TransformerSettings),
         *("network", "width", "hidden", "activation", "lstm_units"),
     )
+    grounding_only: ClassVar = (
+        *names(GroundingSettings),
+        *names(GatedAttentionSettings),
+        *("width", "lstm_units", "vectorization"),
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if not self.env:
             return
-        kinds = {NAVIGATION: self.navigation_only, OBJECT_NAVIGATION: self.object_navigation_only}
+        kinds = {
+            NAVIGATION: self.navigation_only,
+            OBJECT_NAVIGATION: self.object_navigation_only,
+            GROUNDING: self.grounding_only,
+        }
         foreign = set(self.gym_only).union(*kinds.values()) - set(
             kinds.get(self.env, self.gym_only)
         )
         self.refuse(foreign, f"--env={self.env}")
+        if self.env == GROUNDING and self.vectorization in ("native", "tensor"):
+            raise InputError(f"--env={GROUNDING} is stepped inline or in a subprocess.")
         if self.env == OBJECT_NAVIGATION and self.network not in OBJECT_NETWORKS:
             raise InputError(
                 f"--env={OBJECT_NAVIGATION} takes {', '.join(OBJECT_NETWORKS)} as its --network. "
@@ -146,6 +166,15 @@ class RewardSettings(Settings):
 
     discount: float = setting(0.99, "Weight of each later step's reward.", low=0, high=1)
     clip_rewards: bool = setting(False, "Learn from rewards clipped to [-1, 1].")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ReductionSettings(Settings):
+    """Policy"""
+
+    loss_reduction: str = setting(
+        "mean", "How the losses of a batch are joined.", choices=("mean", "sum")
+    )
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

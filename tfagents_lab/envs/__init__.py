@@ -13,6 +13,9 @@ gymnasium.register(
     max_episode_steps=30,
 )
 gymnasium.register(
+    "LanguageGrounding-v0", entry_point="tfagents_lab.envs.grounding.gym_env:LanguageGroundingEnv"
+)
+gymnasium.register(
     "CartPoleNoVelocity-v1",
     entry_point="tfagents_lab.envs.no_velocity:CartPoleNoVelocityEnv",
     max_episode_steps=500,

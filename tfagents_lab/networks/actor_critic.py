@@ -92,15 +92,7 @@ class ActorCritic(keras.Model):
 
         The memory starts as `memory`, and is cleared after each step where `forget` `[T, B]`.
         """
-
-        def step(memory: tf.Tensor, now: Any) -> tuple[tf.Tensor, list[tf.Tensor]]:
-            memory, recalled = self._recall(memory, now[0])
-            return tf.where(now[1][:, None], 0.0, memory), recalled
-
-        features = self._encode(inputs)
-        features = tf.reshape(features, [*forget.shape, features.shape[1]])
-        _, recalled = nests.scan(step, memory, (features, forget))
-        return self._decide(nests.merge_time(recalled), inputs)
+        return self._decide(nests.recur(self._recall, memory, self._encode(inputs), forget), inputs)
 
     def _encode(self, inputs: Mapping[str, tf.Tensor]) -> tf.Tensor:
         seen = {name: inputs[name] for name in self._seen}

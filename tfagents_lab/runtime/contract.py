@@ -48,6 +48,7 @@ class Collected:
 class Validation:
     score: float  # The checkpoint with the highest is kept as the best.
     scalars: Sequence[Scalars] = ()
+    images: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)  # [H, W, 3] bytes.
 
 
 @dataclasses.dataclass(frozen=True)

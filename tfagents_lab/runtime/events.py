@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
+import numpy as np
 import tensorflow as tf
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
@@ -26,6 +27,13 @@ class EventWriter:
     def scalars(self, step: int, values: Mapping[str, float]) -> None:
         points = [Summary.Value(tag=name, simple_value=value) for name, value in values.items()]
         self._append(Event(step=step, summary=Summary(value=points)))
+
+    def image(self, step: int, name: str, pixels: np.ndarray) -> None:
+        (height, width, _), png = pixels.shape, tf.io.encode_png(pixels).numpy()
+        image = Summary.Image(height=height, width=width, encoded_image_string=png)
+        self._append(
+            Event(step=step, summary=Summary(value=[Summary.Value(tag=name, image=image)]))
+        )
 
     def graph(self, graph: tf.Graph) -> None:
         self._append(Event(graph_def=graph.as_graph_def().SerializeToString()))

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -61,6 +61,10 @@ class Summaries:
                 for name, value in values.items()
             )
         return {name: total / count for name, (total, count) in pooled.items()}
+
+    def add_images(self, step: int, images: Mapping[str, np.ndarray]) -> None:
+        for name, pixels in images.items():
+            self._writer(GLOBAL).image(step, name, pixels)
 
     def add_graph(self, graph: tf.Graph) -> None:
         self._writer(GLOBAL).graph(graph)

@@ -13,15 +13,17 @@ from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import GLOBAL, Collected, Scalars
 from tfagents_lab.trainers.acting import Gradient, WorkerState, require_finite
 from tfagents_lab.trainers.actor_critic import ActorCriticTrainer
-
-_FIGURES = ("Loss", "Policy Loss", "Value Loss", "Entropy", "Gradient Norm")
+from tfagents_lab.trainers.rollouts import RECONSTRUCTION_LOSS
 
 
 class A3C(ActorCriticTrainer):
     settings_class = A3CSettings
+    settings: A3CSettings
 
     def __init__(self, settings: A3CSettings, **parts: Any) -> None:
         super().__init__(settings, **parts)
+        extra = [RECONSTRUCTION_LOSS] * settings.auto_encoder
+        self._figures = ("Loss", "Policy Loss", "Value Loss", "Entropy", *extra, "Gradient Norm")
         self._cycle = Compiled(self._take_gradient, xla=settings.xla and self.all_tensors)
         self._apply = Compiled(self._apply_gradient, xla=settings.xla)
 
@@ -32,7 +34,7 @@ class A3C(ActorCriticTrainer):
         state, experience, table, figures = self._cycle(self.published, state, seed, entropy_weight)
         *figures, steps = figures.numpy().tolist()
         require_finite(figures[0], figures[-1])
-        scalars = [self.episodes(table), Scalars((GLOBAL,), _FIGURES, [figures], [1])]
+        scalars = [self.episodes(table), Scalars((GLOBAL,), self._figures, [figures], [1])]
         return Collected(int(steps), experience, state, scalars)
 
     def learn(self, experiences: Sequence[Gradient], step: int) -> list[Scalars]:
@@ -64,6 +66,8 @@ class A3C(ActorCriticTrainer):
                 log_probability = self.policy.distribution.log_probability(outputs, rollout.action)
                 losses = policy_gradient.policy_gradient(log_probability, advantages)
                 figures = self.loss(losses, outputs, targets, shares, entropy_weight)
+                if self.settings.loss_reduction == "sum":
+                    figures["Loss"] *= rollout.steps
             gradients = tape.gradient(figures["Loss"], trained)
         gradient = Gradient(gradients, global_norm(gradients), moments)
         return after, gradient, table, tf.stack([*figures.values(), gradient.norm, rollout.steps])

@@ -10,6 +10,7 @@ import keras
 import tensorflow as tf
 
 from tfagents_lab import nests
+from tfagents_lab.config.grounding import GROUNDING
 from tfagents_lab.config.scenes import NAVIGATION, OBJECT_NAVIGATION
 from tfagents_lab.config.world import ActingSettings, WorldSettings
 from tfagents_lab.errors import RunError
@@ -26,6 +27,7 @@ from tfagents_lab.runtime.contract import (
 )
 from tfagents_lab.runtime.streams import Stream
 from tfagents_lab.trainers import rollouts
+from tfagents_lab.trainers.grounding import GroundingWorld
 from tfagents_lab.trainers.gym import GymWorld
 from tfagents_lab.trainers.navigation import NavigationWorld
 from tfagents_lab.trainers.object_navigation import ObjectNavigationWorld
@@ -53,6 +55,8 @@ def make_world(settings: WorldSettings, critic: bool, **parts: Any) -> World:
         return NavigationWorld(settings, critic)
     if settings.env == OBJECT_NAVIGATION:
         return ObjectNavigationWorld(settings, critic)
+    if settings.env == GROUNDING:
+        return GroundingWorld(settings, critic)
     return GymWorld(settings, critic, **parts)
 
 

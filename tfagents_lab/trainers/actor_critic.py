@@ -9,11 +9,12 @@ import tensorflow as tf
 from tfagents_lab import nests
 from tfagents_lab.config.actor_critic import ActorCriticSettings
 from tfagents_lab.losses import policy_gradient, returns
+from tfagents_lab.networks.gated_attention import RECONSTRUCTION_ERROR
 from tfagents_lab.networks.moments import Moments, RunningMoments
 from tfagents_lab.runtime.streams import Draws
 from tfagents_lab.trainers import rollouts
 from tfagents_lab.trainers.acting import WorkerState, WorldTrainer, make_world
-from tfagents_lab.trainers.rollouts import Rollout
+from tfagents_lab.trainers.rollouts import RECONSTRUCTION_LOSS, Rollout
 
 _REWARDS = "/rewards"  # No observation has this name.
 
@@ -109,10 +110,14 @@ class ActorCriticTrainer(WorldTrainer):
             "Value Loss": tf.square(outputs["value"] - tf.stop_gradient(targets)),
             "Entropy": self.policy.distribution.entropy(outputs),
         }
+        if self.settings.auto_encoder:
+            terms[RECONSTRUCTION_LOSS] = outputs[RECONSTRUCTION_ERROR]
         means = {name: tf.reduce_sum(weights * term) for name, term in terms.items()}
         loss = means["Policy Loss"] + self.settings.value_weight * means["Value Loss"]
         if self.settings.entropy_weight:
             loss -= entropy_weight * means["Entropy"]
+        if self.settings.auto_encoder:
+            loss += self.settings.reconstruction_weight * means[RECONSTRUCTION_LOSS]
         return {"Loss": loss, **means}
 
     def scaled(self, advantages: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:

@@ -13,6 +13,7 @@ from tfagents_lab.config.dagger import DaggerSettings
 from tfagents_lab.envs.navigation.tensor_env import NavigationEnv
 from tfagents_lab.envs.tensor_env import Advice
 from tfagents_lab.losses import imitation
+from tfagents_lab.networks.gated_attention import RECONSTRUCTION_ERROR
 from tfagents_lab.optim.updater import global_norm
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import Collected, Scalars
@@ -187,6 +188,8 @@ class Dagger(WorldTrainer):
         if "distance" in outputs:
             error = imitation.distance_error(outputs["distance"], advice.distance)
             losses += self.settings.distance_weight * error
+        if self.settings.auto_encoder:
+            losses += self.settings.reconstruction_weight * outputs[RECONSTRUCTION_ERROR]
         return self._reduce(losses if valid is None else tf.where(valid, losses, 0.0))
 
     def _move_loss(self, rollout: rollouts.Rollout) -> tf.Tensor | float:

@@ -1,4 +1,4 @@
-"""Who labels DAgger's observations: shortest paths, a trained run, or a user's function."""
+"""Who labels DAgger's observations: the world itself, a trained run, or a user's function."""
 
 import abc
 import dataclasses
@@ -12,10 +12,7 @@ from tfagents_lab.callbacks import call_python
 from tfagents_lab.config import commands
 from tfagents_lab.config.dagger import DaggerSettings
 from tfagents_lab.config.gym import user_function
-from tfagents_lab.config.scenes import NAVIGATION, OBJECT_NAVIGATION
-from tfagents_lab.config.world import WorldSettings
-from tfagents_lab.envs.navigation.tensor_env import NavigationEnv
-from tfagents_lab.envs.object_navigation.tensor_env import ObjectNavigationEnv
+from tfagents_lab.config.world import BUILT_IN_WORLDS, WorldSettings
 from tfagents_lab.envs.spaces import MASK
 from tfagents_lab.envs.tensor_env import Advice
 from tfagents_lab.errors import InputError
@@ -37,20 +34,19 @@ class Expert(abc.ABC):
 
 def choose(settings: DaggerSettings, world: World, function: Any, **parts: Any) -> Expert:
     """`function` and `parts` are what was passed to the Python API."""
-    if isinstance(world.env, NavigationEnv | ObjectNavigationEnv):
-        return _ShortestPaths(world.env)
-    assert isinstance(world, GymWorld)
+    if not isinstance(world, GymWorld):
+        return _BuiltIn(world.env)
     if settings.expert_function:
         return _Function(
             user_function("expert_function", settings.expert_function, function), world
         )
     if settings.expert_run:
         return _Trained(_policy_of_run(settings, **parts))
-    raise InputError("Outside navigation, DAgger needs --expert_run or --expert_function.")
+    raise InputError("In a Gymnasium environment, DAgger needs --expert_run or --expert_function.")
 
 
-class _ShortestPaths(Expert):
-    def __init__(self, env: NavigationEnv | ObjectNavigationEnv) -> None:
+class _BuiltIn(Expert):
+    def __init__(self, env: Any) -> None:
         self._env = env
 
     def advise(self, observation: Any, memory: Any) -> tuple[Advice, Any]:
@@ -103,7 +99,7 @@ def _policy_of_run(settings: DaggerSettings, **parts: Any) -> Policy:
     assert settings.expert_run
     try:
         saved = commands.saved(settings.expert_run)
-        if not isinstance(saved, WorldSettings) or saved.env in (NAVIGATION, OBJECT_NAVIGATION):
+        if not isinstance(saved, WorldSettings) or saved.env in BUILT_IN_WORLDS:
             raise InputError("It was not trained in a Gymnasium environment.")
         shared = ["env", "env_kwargs", "action_mask", "frame_stack", "fire_on_reset"]
         shared += ["end_on_life_loss", "vectorization"]

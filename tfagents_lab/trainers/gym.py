@@ -15,7 +15,7 @@ from tfagents_lab.envs.host.tasks import Tasks
 from tfagents_lab.errors import InputError
 from tfagents_lab.networks.actor_critic import ActorCritic
 from tfagents_lab.networks.distributions import Categorical, Gaussian
-from tfagents_lab.trainers.host import HostWorld
+from tfagents_lab.trainers.host import HostWorld, named_recipes
 from tfagents_lab.trainers.policy import Policy
 
 
@@ -30,13 +30,14 @@ class GymWorld(HostWorld):
         encoder: Callable[[gymnasium.Space], keras.Layer] | None = None,
     ) -> None:
         self._settings, self._critic, self._given_encoder = settings, critic, encoder
-        super().__init__(
+        recipes = named_recipes(
             settings,
             env,
             action_mask=settings.action_mask,
             frame_stack=settings.frame_stack,
             fire_on_reset=settings.fire_on_reset,
         )
+        super().__init__(settings, recipes)
 
     def identity(self) -> dict[str, str]:
         return super().identity() | {"--activation": self._settings.activation}

@@ -1,8 +1,8 @@
-"""What the worlds that `--env` names share: their tasks, their referee, and acting in them."""
+"""What the worlds that Python steps share: their tasks, their referee, and acting in them."""
 
 import abc
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -26,14 +26,10 @@ from tfagents_lab.trainers.world import World
 
 
 class HostWorld(World):
-    """`factory` is the function that was passed to `api.train`, if any. `how` is for `Recipe`."""
-
     outcome = RETURN
 
-    def __init__(
-        self, settings: ActingSettings, factory: Callable[..., Any] | None, **how: Any
-    ) -> None:
-        self.tasks = Tasks(_recipes(settings, factory, how), settings.vectorization)
+    def __init__(self, settings: ActingSettings, tasks: Sequence[recipes.Recipe]) -> None:
+        self.tasks = Tasks(tasks, settings.vectorization)
         self.batch = max(settings.envs_per_worker, len(self.tasks.names))
         self.stack = min(recipe.stack for recipe in self.tasks.recipes)
         self._env, self.policy = self._training_env(), self._make_policy()
@@ -98,7 +94,8 @@ class HostWorld(World):
         return action if action.shape or self.tasks.actions.dimensions else int(action)
 
 
-def _recipes(settings: ActingSettings, factory: Any, how: dict[str, Any]) -> list[recipes.Recipe]:
+def named_recipes(settings: ActingSettings, factory: Any, **how: Any) -> list[recipes.Recipe]:
+    """Those of `--env`. `factory` is the function passed to `api.train`; `how` is for `Recipe`."""
     if not settings.env_ids:
         example = "MatrixGame-v0" if how.get("team") else "CartPole-v1 or --env=navigation"
         raise InputError(f"Give --env, such as --env={example}.")

@@ -10,6 +10,7 @@ import tensorflow as tf
 from tfagents_lab import nests
 from tfagents_lab.networks.distributions import Distribution
 from tfagents_lab.networks.encoders import Leaves
+from tfagents_lab.networks.gated_attention import RECONSTRUCTION_ERROR
 from tfagents_lab.runtime.compiled import Compiled
 
 Inputs = Mapping[str, Any]
@@ -36,6 +37,7 @@ class Policy:
     def step(self, inputs: Inputs, memory: Any) -> tuple[dict[str, tf.Tensor], Any]:
         """The `[B, ...]` outputs, and the next memory."""
         outputs = self.network({**inputs, "memory": memory} if self.memory_size else inputs)
+        outputs.pop(RECONSTRUCTION_ERROR, None)  # So that acting does not run the decoder.
         return outputs, outputs.pop("memory", ())
 
     def replay(self, inputs: Inputs, memory: Any, forget: tf.Tensor) -> dict[str, tf.Tensor]:

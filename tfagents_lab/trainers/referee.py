@@ -18,7 +18,7 @@ from tfagents_lab.trainers.rollouts import LENGTH, RETURN
 _log = logging.getLogger(__name__)
 
 _EPISODES_AT_ONCE = 20
-_VALIDATION_STREAM, _EVALUATION_STREAM = range(2)
+VALIDATION_STREAM, EVALUATION_STREAM = range(2)
 
 
 class Referee:
@@ -28,13 +28,13 @@ class Referee:
         self.dismissed = threading.Event()  # Ends a validation whose run has stopped.
 
     def validate(self, count: int) -> Validation:
-        means = self._play(count, _VALIDATION_STREAM).mean(axis=2)
+        means = self._play(count, VALIDATION_STREAM).mean(axis=2)
         tasks = tuple(f"{name}-val" for name in self._tasks.names)
         scalars = Scalars(tasks, (RETURN, LENGTH), means, np.ones(len(tasks)))
         return Validation(float(means[:, 0].mean()), [scalars])
 
     def evaluate(self, count: int) -> Evaluation:
-        played = self._play(count, _EVALUATION_STREAM)
+        played = self._play(count, EVALUATION_STREAM)
         tasks = zip(self._tasks.names, played, strict=True)
         summary = _figures(played[:, 0], played[:, 1])
         return Evaluation(summary, {name: _figures(*each) for name, each in tasks})
@@ -42,12 +42,12 @@ class Referee:
     def film(self, folder: Path) -> None:
         for recipe in self._tasks.recipes:
             path = folder / f"{files.safe_name(recipe.task)}.gif"
-            episodes.film(recipe, *self._contestant(_EVALUATION_STREAM), self._cap, path)
+            episodes.film(recipe, *self.contestant(EVALUATION_STREAM), self._cap, path)
             _log.info("Saved %s", path)
 
     def show(self, count: int) -> None:
         for recipe in self._tasks.recipes:
-            played = episodes.show(recipe, *self._contestant(_EVALUATION_STREAM), count, self._cap)
+            played = episodes.show(recipe, *self.contestant(EVALUATION_STREAM), count, self._cap)
             _log.info("%s: returns %s", recipe.task, ", ".join(f"{r:g}" for r in played.returns))
 
     def _play(self, count: int, stream: int) -> np.ndarray:
@@ -56,10 +56,10 @@ class Referee:
         waves = -(-count // min(_EPISODES_AT_ONCE, in_training))
         size, played = -(-count // waves), []
         for task in range(len(self._tasks.names)):
-            seed, player = self._contestant(stream)
+            seed, player = self.contestant(stream)
             with contextlib.closing(self._tasks.open(np.full(size, task))) as batch:
                 seeds = list(range(seed, seed + size))
-                played.append(episodes.play(batch, seeds, player, count, self._cap, self._go_on))
+                played.append(episodes.play(batch, seeds, player, count, self._cap, self.goes_on))
         capped = any(self._cap in each.lengths for each in played)
         if capped and not (self._warned or self._settings.evaluation_steps):
             self._warned = True
@@ -68,10 +68,10 @@ class Referee:
             )
         return np.array(played)
 
-    def _go_on(self) -> bool:
+    def goes_on(self) -> bool:
         return not self.dismissed.is_set()
 
-    def _contestant(self, stream: int) -> tuple[int, Player]:
+    def contestant(self, stream: int) -> tuple[int, Player]:
         """The first episode's seed, and a player."""
         key = (self._settings.seed, stream)
         seed = int(np.random.default_rng((*key, 1)).integers(2**30))

@@ -6,7 +6,7 @@ from typing import Any
 from tfagents_lab.config.replay import DOPSettings
 from tfagents_lab.networks.distributions import Categorical
 from tfagents_lab.networks.team import Agents, DecomposedCritic
-from tfagents_lab.trainers.host import HostWorld
+from tfagents_lab.trainers.host import HostWorld, named_recipes
 from tfagents_lab.trainers.policy import Policy
 
 
@@ -15,7 +15,7 @@ class TeamWorld(HostWorld):
 
     def __init__(self, settings: DOPSettings, env: Callable[..., Any] | None = None) -> None:
         self._settings = settings
-        super().__init__(settings, env, team=True)
+        super().__init__(settings, named_recipes(settings, env, team=True))
 
     def make_critic(self) -> DecomposedCritic:
         settings, (state_size,) = self._settings, self.tasks.observations.leaves["state"].shape

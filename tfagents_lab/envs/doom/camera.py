@@ -1,18 +1,13 @@
 """Takes pictures of a map from exact poses, with no window."""
 
 import contextlib
-import os
-import shlex
-import sys
-import tempfile
 from collections.abc import Generator, Iterator, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import vizdoom
 
-from tfagents_lab.envs.doom import guardian, wad
+from tfagents_lab.envs.doom import engine, wad
 from tfagents_lab.errors import RunError
 
 _FIELD_OF_VIEW = 110  # Degrees. At Doom's 90, a wall one faces fills the whole view.
@@ -73,42 +68,14 @@ def _turn(start: float, end: float) -> float:
 
 @contextlib.contextmanager
 def _engine(map_file: bytes, surveying: bool = False) -> Iterator[vizdoom.DoomGame]:
-    with tempfile.TemporaryDirectory(prefix="tfagents_lab-") as name:
-        folder = Path(name)
-        (folder / "map.wad").write_bytes(map_file)
-        game = vizdoom.DoomGame()
-        game.set_vizdoom_path(str(_write_launcher(folder)))
-        game.set_doom_game_path(str(Path(vizdoom.__file__).with_name("freedoom2.wad")))
-        game.set_doom_scenario_path(str(folder / "map.wad"))
-        game.set_doom_map(wad.MAP_NAME)
-        game.set_window_visible(False)
+    with engine.prepared(map_file) as game, engine.watching():
         game.set_screen_resolution(vizdoom.ScreenResolution.RES_160X120)
-        game.set_screen_format(vizdoom.ScreenFormat.RGB24)
-        game.set_render_hud(False)
-        game.set_render_weapon(False)
-        game.set_render_messages(False)
         game.set_labels_buffer_enabled(surveying)
         game.set_depth_buffer_enabled(surveying)
         game.set_available_buttons(
             [vizdoom.Button.TURN_LEFT_RIGHT_DELTA, vizdoom.Button.LOOK_UP_DOWN_DELTA]
         )
         game.set_available_game_variables(list(_POSE))
-        game.set_episode_start_time(20)  # Tics. A player that has just appeared cannot turn.
-        game.set_seed(0)
-        try:
-            game.init()
-            game.send_game_command(f"fov {_FIELD_OF_VIEW}")
-            yield game
-        except (vizdoom.ViZDoomErrorException, vizdoom.ViZDoomUnexpectedExitException) as error:
-            raise RunError(f"The ViZDoom engine failed: {error}") from error
-        finally:
-            game.close()
-
-
-def _write_launcher(folder: Path) -> Path:
-    engine = Path(vizdoom.__file__).with_name("vizdoom")
-    command = (sys.executable, "-I", guardian.__file__, os.getpid(), folder, engine)
-    launcher = folder / "vizdoom"
-    launcher.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, command))} "$@"\n')
-    launcher.chmod(0o700)
-    return launcher
+        game.init()
+        game.send_game_command(f"fov {_FIELD_OF_VIEW}")
+        yield game

@@ -35,6 +35,7 @@ class Sector:
     walls: tuple[Wall, ...]  # One for each of `SIDES`.
     floor_height: int = 0
     thing: int | None = None  # The editor number of an object that stands here.
+    ceiling_height: int = CEILING_HEIGHT
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,7 +57,19 @@ def centre(cell: Cell) -> tuple[int, int]:
 
 def build(sectors: Mapping[Cell, Sector], start: Cell, props: Sequence[Prop] = ()) -> bytes:
     """The WAD file of a map whose other cells are solid. The engine builds its nodes."""
-    blocks = (*_sectors(sectors.values()), *_lines(sectors), *_things(sectors, start, props))
+    return _map_file(sectors, start, props, CELL_SIZE)
+
+
+def square_room(sector: Sector, side: int) -> bytes:
+    """The WAD file of one room, from 0 to `side` in x and y."""
+    return _map_file({(0, 0): sector}, (0, 0), (), side)
+
+
+def _map_file(
+    sectors: Mapping[Cell, Sector], start: Cell, props: Sequence[Prop], cell_size: int
+) -> bytes:
+    lines = _lines(sectors, cell_size)
+    blocks = (*_sectors(sectors.values()), *lines, *_things(sectors, start, props))
     text = "\n".join(('namespace = "zdoom";', *blocks))
     actors = "\n".join(
         f"actor Prop{index} {_FIRST_PROP + index} {{ Radius 1 "
@@ -81,12 +94,12 @@ def _sectors(sectors: Iterable[Sector]) -> Iterator[str]:
             texturefloor=sector.floor,
             textureceiling=sector.ceiling,
             heightfloor=sector.floor_height,
-            heightceiling=CEILING_HEIGHT,
+            heightceiling=sector.ceiling_height,
             lightlevel=sector.light,
         )
 
 
-def _lines(sectors: Mapping[Cell, Sector]) -> Iterator[str]:
+def _lines(sectors: Mapping[Cell, Sector], cell_size: int) -> Iterator[str]:
     """Side `k` of sector `i` is sidedef `4 i + k`. Neighbours share one two-sided line."""
     numbers = {cell: number for number, cell in enumerate(sectors)}
     vertices: dict[Cell, int] = {}
@@ -105,7 +118,7 @@ def _lines(sectors: Mapping[Cell, Sector]) -> Iterator[str]:
             elif beyond > number:
                 yield _block("linedef", twosided=True, sideback=4 * beyond + (side + 2) % 4, **line)
     for x, y in vertices:
-        yield _block("vertex", x=float(x * CELL_SIZE), y=float(y * CELL_SIZE))
+        yield _block("vertex", x=float(x * cell_size), y=float(y * cell_size))
 
 
 def _things(sectors: Mapping[Cell, Sector], start: Cell, props: Sequence[Prop]) -> Iterator[str]:

@@ -55,8 +55,10 @@ def play(
     return Episodes(*np.concatenate(waves, axis=1))
 
 
-def film(recipe: Recipe, seed: int, player: Player, cap: int, path: Path) -> None:
-    """Saves a GIF of one episode's first steps."""
+def film(
+    recipe: Recipe, seed: int, player: Player, cap: int, path: Path, episodes: int = 1
+) -> None:
+    """Saves a GIF of each episode's first steps."""
     frames = []
     with contextlib.closing(_rendering(recipe, "rgb_array")) as batch:
         (env,) = batch.envs
@@ -69,7 +71,7 @@ def film(recipe: Recipe, seed: int, player: Player, cap: int, path: Path) -> Non
             frames.append(frame.quantize(method=Image.Quantize.FASTOCTREE))
             return True
 
-        play(batch, [seed], player, 1, min(cap, _MOST_FRAMES), shoot)
+        play(batch, [seed], player, episodes, min(cap, _MOST_FRAMES), shoot)
     duration = max(_SHORTEST_FRAME_MILLISECONDS, 1000 // (env.metadata.get("render_fps") or 30))
     with files.replacing(path) as scratch:
         frames[0].save(

@@ -1,0 +1,69 @@
+"""Settings of following instructions in ViZDoom: the room, its sentences and the network."""
+
+import dataclasses
+from pathlib import Path
+
+from tfagents_lab.config.settings import Settings, setting
+from tfagents_lab.errors import InputError
+
+GROUNDING = "grounding"
+DIFFICULTIES = ("easy", "medium", "hard")
+SCREEN = (225, 400)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class GroundingSettings(Settings):
+    """Following instructions"""
+
+    difficulty: str = setting(
+        "hard",
+        "Objects stand in a row ahead, at various distances ahead, or anywhere.",
+        choices=DIFFICULTIES,
+        at_evaluation=True,
+    )
+    image_size: tuple[int, ...] = setting((168, 300), "Height and width of the view.", low=8)
+    living_reward: float = setting(0.0, "Of each step that reaches no object.", low=-1, high=0)
+    train_instructions: Path | None = setting(
+        None,
+        "A JSON list of training instructions and their targets. If empty, the built-in 55.",
+        at_evaluation=True,
+    )
+    test_instructions: Path | None = setting(
+        None,
+        "Such a list of zero-shot ones. If empty, the built-in 15, or with --train_instructions, "
+        "none.",
+        at_evaluation=True,
+    )
+    instruction: str = setting(
+        "", "One sentence to evaluate, in place of those lists.", at_evaluation=True
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        size = self.image_size
+        if len(size) != 2 or size[0] > SCREEN[0] or size[1] > SCREEN[1]:
+            raise InputError("--image_size takes a height and a width, up to 225,400.")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class GatedAttentionSettings(Settings):
+    """Following instructions"""
+
+    filters: tuple[int, ...] = setting((128, 64, 64), "Of each convolution.", low=1, high=2048)
+    kernels: tuple[int, ...] = setting((8, 4, 4), "The side of each one's kernel.", low=1)
+    strides: tuple[int, ...] = setting((4, 2, 2), "And each one's stride.", low=1)
+    gru_units: int = setting(256, "Of the GRU that reads the instruction.", low=1, high=2**12)
+    fusion: str = setting(
+        "gated",
+        "The instruction gates the image's channels, or is only joined to them.",
+        choices=("gated", "concatenation"),
+    )
+    auto_encoder: bool = setting(False, "Also learn to rebuild each view from its features.")
+    reconstruction_weight: float = setting(1.0, "Of that mean squared error.", low=0)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 0 < len(self.filters) == len(self.kernels) == len(self.strides):
+            raise InputError("--filters, --kernels and --strides take one number a convolution.")
+        if not self.auto_encoder:
+            self.refuse(["reconstruction_weight"], "a run without --auto_encoder")

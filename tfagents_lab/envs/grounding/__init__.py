@@ -1,0 +1,1 @@
+"""Following instructions in a ViZDoom room (Chaplot et al., 2018)."""

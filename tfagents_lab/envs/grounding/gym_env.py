@@ -1,0 +1,113 @@
+"""Following instructions, behind Gymnasium's interface."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+from PIL import Image, ImageDraw, ImageFont, ImageOps
+
+from tfagents_lab.config.grounding import SCREEN, GroundingSettings
+from tfagents_lab.envs.grounding import layout
+from tfagents_lab.envs.grounding.expert import Expert
+from tfagents_lab.envs.grounding.instructions import GIVEN, TRAIN, Instructions
+
+if TYPE_CHECKING:
+    from tfagents_lab.envs.grounding.room import Room
+
+ACTIONS, CAP = 3, 30
+EXPERT = "expert_action"
+_RIGHT_REWARD, _WRONG_REWARD = 1.0, -0.2
+_CAPTION = 26  # Pixels.
+
+
+class Lesson(NamedTuple):
+    difficulty: str
+    split: str
+    shuffled: bool = False  # The agent is told another draw from the split.
+
+
+class LanguageGroundingEnv(gymnasium.Env):
+    """Actions: turn left, turn right, go forward. Keyword arguments are the flags of the room.
+
+    `split` is train, unseen or novel. With `expert`, an observation also holds the expert's action.
+    The step limit terminates an episode, since the agent observes the time.
+    """
+
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 7}  # noqa: RUF012 (Gymnasium's form)
+
+    def __init__(
+        self, render_mode: str | None = None, split: str = "", expert: bool = False, **flags: Any
+    ) -> None:
+        self.render_mode, self._with_expert = render_mode, expert
+        self._settings = settings = GroundingSettings(**flags)
+        self._instructions = known = Instructions(settings)
+        split = split or (GIVEN if settings.instruction else TRAIN)
+        if split not in known.splits:
+            raise ValueError(f"split={split!r}: expected one of {', '.join(known.splits)}.")
+        self.lesson = Lesson(settings.difficulty, split)  # Of the episodes to come.
+        self._room: Room | None = None
+        self.action_space = spaces.Discrete(ACTIONS)
+        self.observation_space = spaces.Dict(
+            {EXPERT: spaces.Discrete(ACTIONS)} if expert else {},
+            image=spaces.Box(0, 255, (*settings.image_size, 3), np.uint8),
+            instruction=spaces.MultiDiscrete([1 + len(known.vocabulary)] * known.longest),
+            time=spaces.Discrete(CAP + 1),
+        )
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        from tfagents_lab.envs.grounding.room import Room  # ViZDoom is loaded only when used.
+
+        super().reset(seed=seed)
+        choices = self._instructions.splits[self.lesson.split]
+        meant, other = (choices[n] for n in self.np_random.integers(len(choices), size=2))
+        self._told = other if self.lesson.shuffled else meant
+        self._layout = layout.draw(meant, self.lesson.difficulty, self.np_random)
+        self._expert = Expert(self._layout) if self._with_expert else None
+        self._room = self._room or Room(SCREEN if self.render_mode else self._settings.image_size)
+        self._sight, self._time = self._room.arrange(self._layout), 0
+        return self._observation(), self._info()
+
+    def step(self, action: Any) -> tuple[dict[str, Any], float, bool, bool, dict[str, Any]]:
+        assert self._room
+        self._sight, self._time = self._room.act(int(action)), self._time + 1
+        # By the layout, since keys and armor are picked up and vanish.
+        near = abs(self._layout.places - self._sight.position) <= layout.REACH
+        chosen = _RIGHT_REWARD if near[0] else _WRONG_REWARD
+        reward = chosen if near.any() else self._settings.living_reward
+        over = bool(near.any()) or self._time >= CAP
+        return self._observation(), reward, over, False, self._info()
+
+    def render(self) -> Any:
+        """The view, with the instruction as its caption."""
+        picture = ImageOps.expand(Image.fromarray(self._sight.frame), (0, 0, 0, _CAPTION), "white")
+        middle, text = (
+            (picture.width / 2, picture.height - _CAPTION / 2),
+            " ".join(self._told.text.split()),
+        )
+        font = ImageFont.load_default(min(16, 1.8 * picture.width / len(text)))
+        ImageDraw.Draw(picture).text(middle, text, "black", font, "mm")
+        return np.array(picture)
+
+    def close(self) -> None:
+        if self._room:
+            self._room.close()
+        self._room = None
+
+    def _observation(self) -> dict[str, Any]:
+        frame, *pose = self._sight
+        size = self._settings.image_size[::-1]
+        image = Image.fromarray(frame).resize(size, Image.Resampling.BOX, reducing_gap=1)
+        advice = {EXPERT: np.int64(self._expert.advise(*pose))} if self._expert else {}
+        words = self._instructions.encode(self._told)
+        return {
+            "image": np.array(image),
+            "instruction": words,
+            "time": np.int64(self._time),
+            **advice,
+        }
+
+    def _info(self) -> dict[str, Any]:
+        return {"instruction": self._told.text, "target": self._layout.names[0]}
