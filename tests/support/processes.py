@@ -32,6 +32,30 @@ def run(name, *flags, **options):
     )
 
 
+def descendants(pid):
+    """The name of each, by its id."""
+    found = {}
+    for listing in Path(f"/proc/{pid}/task").glob("*/children"):
+        for child in map(int, listing.read_text().split()):
+            found |= {child: Path(f"/proc/{child}/comm").read_text().strip(), **descendants(child)}
+    return found
+
+
+def survivors(pids):
+    """Those that are still alive after five seconds."""
+
+    def alive(pid):
+        try:
+            return Path(f"/proc/{pid}/stat").read_text().split()[2] != "Z"
+        except OSError:
+            return False
+
+    deadline = time.monotonic() + 5
+    while (left := list(filter(alive, pids))) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return left
+
+
 class Live:
     def __init__(self, process, log):
         self.process, self._log = process, log

@@ -70,7 +70,8 @@ class GroundingWorld(HostWorld):
 
     def evaluate(self, episodes: int, videos: Path | None) -> Evaluation:
         """Tasks are each difficulty with each split. The summary is of the run's own difficulty."""
-        summary, tasks = {}, {}
+        summary: dict[str, float] = {}
+        tasks = {}
         with self._opened(episodes) as batch:
             for difficulty in DIFFICULTIES:
                 for label, lesson in self._lessons(difficulty).items():

@@ -1,6 +1,4 @@
 import signal
-import time
-from pathlib import Path
 
 import pytest
 
@@ -10,19 +8,8 @@ from tfagents_lab.errors import RunError
 FLAGS = ("--trainer=a3c", worlds.env("Count"), "--vectorization=subprocess", "--envs_per_worker=1")
 
 
-def survivors(pids):
-    def alive(pid):
-        try:
-            return Path("/proc", pid, "stat").read_text().split()[2] != "Z"
-        except OSError:
-            return False
-
-    deadline = time.monotonic() + 5
-    while (
-        left := [p.name for p in pids.iterdir() if alive(p.name)]
-    ) and time.monotonic() < deadline:
-        time.sleep(0.05)
-    return left
+def survivors(folder):
+    return processes.survivors([int(each.name) for each in folder.iterdir()])
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])

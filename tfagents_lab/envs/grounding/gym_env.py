@@ -83,10 +83,8 @@ class LanguageGroundingEnv(gymnasium.Env):
     def render(self) -> Any:
         """The view, with the instruction as its caption."""
         picture = ImageOps.expand(Image.fromarray(self._sight.frame), (0, 0, 0, _CAPTION), "white")
-        middle, text = (
-            (picture.width / 2, picture.height - _CAPTION / 2),
-            " ".join(self._told.text.split()),
-        )
+        middle = picture.width / 2, picture.height - _CAPTION / 2
+        text = " ".join(self._told.text.split())
         font = ImageFont.load_default(min(16, 1.8 * picture.width / len(text)))
         ImageDraw.Draw(picture).text(middle, text, "black", font, "mm")
         return np.array(picture)
@@ -97,17 +95,15 @@ class LanguageGroundingEnv(gymnasium.Env):
         self._room = None
 
     def _observation(self) -> dict[str, Any]:
-        frame, *pose = self._sight
-        size = self._settings.image_size[::-1]
-        image = Image.fromarray(frame).resize(size, Image.Resampling.BOX, reducing_gap=1)
-        advice = {EXPERT: np.int64(self._expert.advise(*pose))} if self._expert else {}
-        words = self._instructions.encode(self._told)
-        return {
-            "image": np.array(image),
-            "instruction": words,
+        (height, width), frame = self._settings.image_size, Image.fromarray(self._sight.frame)
+        observation = {
+            "image": np.array(frame.resize((width, height), Image.Resampling.BOX, reducing_gap=1)),
+            "instruction": self._instructions.encode(self._told),
             "time": np.int64(self._time),
-            **advice,
         }
+        if self._expert:
+            observation[EXPERT] = np.int64(self._expert.advise(*self._sight[1:]))
+        return observation
 
     def _info(self) -> dict[str, Any]:
         return {"instruction": self._told.text, "target": self._layout.names[0]}

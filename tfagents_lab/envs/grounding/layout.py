@@ -25,8 +25,8 @@ def draw(instruction: Instruction, difficulty: str, random: np.random.Generator)
     others = random.choice(instruction.distractors(target), DISTRACTORS, replace=False)
     start, angle = _START, 0
     if difficulty == "hard":
-        start, *places = _scatter(2 + DISTRACTORS, random)
-        angle = 90 * int(random.integers(4))
+        points = _scatter(2 + DISTRACTORS, random)
+        start, places, angle = points[0], np.array(points[1:]), 90 * int(random.integers(4))
     else:
         places = _ROW + (256 if difficulty == "easy" else random.integers(192, 352, len(_ROW)))
     return Layout([target, *others.tolist()], random.permutation(places), start, angle)
