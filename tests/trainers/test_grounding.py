@@ -53,7 +53,7 @@ def test_what_the_expert_taught_is_evaluated_filmed_loaded_and_continued(taught,
 
     more = [f"--init_from={taught}", f"--train_instructions={taught.parent / 'train.json'}"]
     more += ["--steps=16", "--validation_episodes=20", "--train_only=network/critic"]
-    runs.train(tmp_path, *SMALL, "--trainer=ppo", "--minibatches=1", *more)
+    runs.train(tmp_path, *SMALL, "--trainer=ppo", "--minibatch_size=16", *more)
     before, after = (runs.rows(each, "Validation Score")[-1] for each in (taught, tmp_path))
     assert before["value"] == after["value"]
 

@@ -58,6 +58,13 @@ class GatedAttentionSettings(Settings):
         "The instruction gates the image's channels, or is only joined to them.",
         choices=("gated", "concatenation"),
     )
+    bearing_maps: int = setting(
+        0,
+        "Reduce the gated image to this many scores for each of its columns, which learns much "
+        "sooner where the object is. With 0 it is flattened, as in the original.",
+        low=0,
+        high=2048,
+    )
     auto_encoder: bool = setting(False, "Also learn to rebuild each view from its features.")
     reconstruction_weight: float = setting(1.0, "Of that mean squared error.", low=0)
 

@@ -13,6 +13,7 @@ Inputs = Mapping[str, tf.Tensor]
 
 RECONSTRUCTION_ERROR = "reconstruction_error"
 _EMBEDDING = 32  # Of a word, and of the time.
+_CONTRAST = 4  # Brings scores and their softmax to like scales.
 _MEAN, _DEVIATION = 0.2, 0.125  # Of the room's pixels, from 0 to 1.
 
 
@@ -24,6 +25,7 @@ class GatedAttention(keras.Model):
     Outputs: `logits` `[B, actions]`; `value` `[B]` if it has a critic; with an LSTM, the next
     `memory`; with a decoder, `reconstruction_error` `[B]`. `convolutions` lists the filters, kernel
     and stride of each. If not `gated`, the instruction is joined to the flattened image features.
+    With `bearings`, that many scores of each column stand in for those features.
     """
 
     def __init__(
@@ -37,6 +39,7 @@ class GatedAttention(keras.Model):
         width: int,
         lstm: int,
         gated: bool = True,
+        bearings: int = 0,
         critic: bool = True,
         decoder: bool = False,
         **kwargs: Any,
@@ -45,13 +48,14 @@ class GatedAttention(keras.Model):
         self._arguments: tuple[tuple[str, Any], ...] = (
             *(("words", words), ("times", times), ("actions", actions), ("gru", gru)),
             *(("convolutions", convolutions), ("width", width), ("lstm", lstm), ("gated", gated)),
-            *(("critic", critic), ("decoder", decoder)),
+            *(("bearings", bearings), ("critic", critic), ("decoder", decoder)),
         )
         layers, normal = keras.layers, keras.initializers.RandomNormal
         self.vision = _Vision(convolutions, decoder, name="vision")
         self.words = layers.Embedding(words + 1, _EMBEDDING, normal(stddev=1), name="words")
-        self.gru = layers.GRU(gru, unroll=True, name="gru")
+        self.gru = layers.GRU(gru, return_sequences=True, unroll=True, name="gru")
         self.gate = layers.Dense(convolutions[-1][0], "sigmoid", name="gate") if gated else None
+        self.match = layers.Dense(bearings, name="match") if bearings else None
         self.fuse = layers.Dense(width, "relu", name="fuse")
         self.cell: Any = layers.LSTMCell(lstm, name="lstm") if lstm else None
         self.times = layers.Embedding(times, _EMBEDDING, normal(stddev=0.1), name="times")
@@ -70,14 +74,16 @@ class GatedAttention(keras.Model):
     def call(self, inputs: Inputs) -> dict[str, tf.Tensor]:
         features, outputs = self._perceive(inputs)
         if self.cell:
-            outputs["memory"], features = self._recall(inputs["memory"], features)
+            outputs["memory"], recalled = self._recall(inputs["memory"], features)
+            features = tf.concat([recalled, features], axis=1) if self.match else recalled
         return outputs | self._decide(features, inputs["time"])
 
     def replay(self, inputs: Inputs, memory: tf.Tensor, forget: tf.Tensor) -> dict[str, tf.Tensor]:
         """As `ActorCritic.replay`."""
         features, outputs = self._perceive(inputs)
         recalled = nests.recur(self._recall, memory, features, forget)
-        return outputs | self._decide(recalled, inputs["time"])
+        features = tf.concat([recalled, features], axis=1) if self.match else recalled
+        return outputs | self._decide(features, inputs["time"])
 
     def reconstruct(self, image: tf.Tensor) -> tf.Tensor:
         """`[B, H, W, 3]`, meant to lie from 0 to 1."""
@@ -89,11 +95,26 @@ class GatedAttention(keras.Model):
         if self.vision.ups:
             errors = tf.square(self.vision.decode(maps) - tf.cast(image, tf.float32) / 255)
             outputs[RECONSTRUCTION_ERROR] = tf.reduce_mean(errors, axis=[1, 2, 3])
-        meaning = self.gru(self.words(words), mask=words > 0)
+        last = tf.math.count_nonzero(words, axis=1, dtype=tf.int32) - 1
+        chosen = tf.one_hot(last, words.shape[1])[:, :, None]
+        meaning = tf.reduce_sum(chosen * self.gru(self.words(words)), axis=1)
         if self.gate:
             maps *= self.gate(meaning)[:, None, None]
+        if self.match:
+            maps = self._bearings(maps)
         flat = tf.reshape(maps, [-1, maps.shape[1:].num_elements()])
         return self.fuse(flat if self.gate else tf.concat([flat, meaning], axis=1)), outputs
+
+    def _bearings(self, maps: tf.Tensor) -> tf.Tensor:
+        """`[B, 2 * bearings, W]`: each column's best match, and how it fares against the others.
+
+        What matches an instruction is thus learnt once for all places.
+        """
+        _, rows, columns, channels = maps.shape
+        scores = self.match(tf.reshape(maps, [-1, channels]))
+        scores = tf.reshape(scores, [-1, rows, columns, scores.shape[1]])
+        best = tf.transpose(tf.reduce_max(scores, axis=1), [0, 2, 1])
+        return tf.concat([best / _CONTRAST, tf.nn.softmax(best) * _CONTRAST], axis=1)
 
     def _recall(self, memory: tf.Tensor, features: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         output, state = self.cell(features, tf.split(memory, 2, axis=1))

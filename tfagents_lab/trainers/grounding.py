@@ -141,6 +141,7 @@ class GroundingWorld(HostWorld):
             width=settings.width,
             lstm=getattr(settings, "lstm_units", 0),
             gated=settings.fusion == "gated",
+            bearings=settings.bearing_maps,
             critic=self._critic,
             decoder=settings.auto_encoder,
             name="network",

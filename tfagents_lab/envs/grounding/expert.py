@@ -9,6 +9,7 @@ from tfagents_lab.envs.grounding.layout import REACH, SIDE, Layout
 
 LEFT, RIGHT, FORWARD = range(3)
 _IN_VIEW = 50  # Degrees from straight ahead.
+_MEMORY = 4  # Steps.
 _AIMED = 10  # Degrees. A turn is 9 at first, and then 18.
 _SLIDE = 7  # Tics of its present velocity that the agent allows for.
 _CLEARANCE, _TOLL = REACH + 8, 12  # Each unit nearer to a wrong object counts as this many.
@@ -17,16 +18,17 @@ _WAYPOINTS = (_GRID + 1j * _GRID[:, None]).ravel()
 
 
 class Expert:
-    """For one episode. Until the object has been in view it turns right, as a learner could."""
+    """For one episode. Unless it has just seen the object it turns right, as a learner could."""
 
     def __init__(self, layout: Layout) -> None:
         self._target, self._others = layout.places[0], layout.places[1:, None]
-        self._onward, self._seen = self._cost(_WAYPOINTS, self._short_of(_WAYPOINTS)), False
+        self._onward, self._recall = self._cost(_WAYPOINTS, self._short_of(_WAYPOINTS)), 0
 
     def advise(self, position: complex, angle: float, velocity: complex) -> int:
         facing = cmath.rect(1, math.radians(angle))
-        self._seen |= abs(_bearing(self._target - position, facing)) < _IN_VIEW
-        if not self._seen:
+        in_view = abs(_bearing(self._target - position, facing)) < _IN_VIEW
+        self._recall = _MEMORY if in_view else self._recall - 1
+        if self._recall <= 0:
             return RIGHT
         error = _bearing(self._aim(position) - position - _SLIDE * velocity, facing)
         return FORWARD if abs(error) < _AIMED else LEFT if error > 0 else RIGHT
