@@ -25,7 +25,8 @@ class GatedAttention(keras.Model):
     Outputs: `logits` `[B, actions]`; `value` `[B]` if it has a critic; with an LSTM, the next
     `memory`; with a decoder, `reconstruction_error` `[B]`. `convolutions` lists the filters, kernel
     and stride of each. If not `gated`, the instruction is joined to the flattened image features.
-    With `bearings`, that many scores of each column stand in for those features.
+    With `bearings`, that many scores of each column stand in for those features, and the heads see
+    the LSTM's input beside its output.
     """
 
     def __init__(
@@ -51,7 +52,7 @@ class GatedAttention(keras.Model):
             *(("bearings", bearings), ("critic", critic), ("decoder", decoder)),
         )
         layers, normal = keras.layers, keras.initializers.RandomNormal
-        self.vision = _Vision(convolutions, decoder, name="vision")
+        self.vision = _Vision(convolutions, decoder, rows=bool(bearings), name="vision")
         self.words = layers.Embedding(words + 1, _EMBEDDING, normal(stddev=1), name="words")
         self.gru = layers.GRU(gru, return_sequences=True, unroll=True, name="gru")
         self.gate = layers.Dense(convolutions[-1][0], "sigmoid", name="gate") if gated else None
@@ -130,16 +131,19 @@ class GatedAttention(keras.Model):
 
 
 class _Vision(keras.layers.Layer):
-    """Unpadded convolutions of `[B, H, W, 3]` bytes, and with `decoder`, their mirror image."""
+    """Unpadded convolutions of `[B, H, W, 3]` bytes, and with `decoder`, their mirror image.
 
-    def __init__(self, plan: Sequence[Sequence[int]], decoder: bool, name: str) -> None:
+    With `rows`, a fourth channel has each pixel's height, which tells tall things from short.
+    """
+
+    def __init__(self, plan: Sequence[Sequence[int]], decoder: bool, rows: bool, name: str) -> None:
         super().__init__(name=name)
-        self._plan, self._decoder = tuple(map(tuple, plan)), decoder
+        self._plan, self._decoder, self._rows = tuple(map(tuple, plan)), decoder, rows
         self.downs: list[keras.Layer] = []
         self.ups: list[keras.Layer] = []
 
     def build(self, input_shape: tuple[int, ...]) -> None:
-        shape = tuple(input_shape)
+        shape = (*input_shape[:3], 3 + self._rows)
         for index, (filters, kernel, stride) in enumerate(self._plan):
             if kernel > min(shape[1:3]):
                 raise InputError(
@@ -153,7 +157,7 @@ class _Vision(keras.layers.Layer):
             given, shape = shape, down.compute_output_shape(shape)
             if self._decoder:
                 up = keras.layers.Conv2DTranspose(
-                    given[3],
+                    given[3] if index else 3,
                     output_padding=[(side - kernel) % stride for side in given[1:3]],
                     activation="relu" if index else None,
                     name=f"decoder_{index}",
@@ -164,6 +168,9 @@ class _Vision(keras.layers.Layer):
 
     def call(self, image: tf.Tensor) -> tf.Tensor:
         maps = (tf.cast(image, tf.float32) - 255 * _MEAN) * (1 / (255 * _DEVIATION))
+        if self._rows:
+            heights = tf.linspace(-2.0, 2.0, image.shape[1])[:, None, None]
+            maps = tf.concat([maps, tf.zeros_like(maps[..., :1]) + heights], axis=3)
         for down in self.downs:
             maps = down(maps)
         return maps
