@@ -9,6 +9,7 @@ from tests.support.worlds import env
 from tfagents_lab.config import commands, flagfile
 
 every_file = pytest.mark.parametrize("name", flagfile.shipped())
+IN_VIZDOOM = [name for name in flagfile.shipped() if name.startswith("grounding")]
 
 # These shrink a file's run, wherever its trainer has the flag.
 QUICK = {"workers": 2, "warmup_steps": 50, "validation_episodes": 2}
@@ -25,6 +26,8 @@ GAME = {"env": "MatrixGame-v0", "steps": 2000, "rollout_steps": 4, "learn_every"
 GAME |= {"exploration_steps": 1000}
 ROOMS = {"envs_per_worker": 16, "rollout_steps": 4, "episode_steps": 10, "evaluation_steps": 12}
 ROOMS |= {"width": 16, "lstm_units": 16}
+GROUNDING = {"image_size": "18,32", "filters": 16, "kernels": 4, "strides": 2, "gru_units": 8}
+GROUNDING |= {"width": 32, "lstm_units": 8, "workers": 1, "envs_per_worker": 4}
 # By trainer: a toy task, and a validation score that chance is far from.
 TOYS = {"a3c": (MATCH, 4), "ppo": (MATCH, 4), "dqn": (MATCH, 4), "dop": (GAME, 12)}
 SCENE_TOYS = {"a3c": ({"steps": 2e5}, 0.6), "dagger": ({"steps": 4e4}, 0.6)}
@@ -35,7 +38,7 @@ WORLD_TOYS = {"navigation": SCENE_TOYS, "object_navigation": ROOM_TOYS}
 @pytest.fixture
 def flags_of(scenes, rooms):
     worlds = {"navigation": SCENES | {"scenes": scenes}}
-    worlds["object_navigation"] = ROOMS | {"scenes": rooms}
+    worlds |= {"object_navigation": ROOMS | {"scenes": rooms}, "grounding": GROUNDING}
 
     def flags(name, **overrides):
         settings = commands.for_train([f"--flagfile={name}"])
@@ -67,7 +70,17 @@ def test_a_signal_saves_it_and_a_resume_has_all_that_was_saved(name, flags_of, t
     assert runs.rows(second, "Validation Score") and (second / "scores.png").exists()
 
 
-@every_file
+@pytest.mark.parametrize("name", IN_VIZDOOM)
+def test_it_learns_to_walk_straight_to_a_pillar(name, flags_of, tmp_path):
+    listed = tmp_path / "pillar.json"
+    listed.write_text('[{"instruction": "pillar", "targets": ["TallRedColumn"]}]')
+    task = {"train_instructions": listed, "difficulty": "easy", "living_reward": -0.1}
+    task |= {"steps": 3000, "rollout_steps": 4, "summary_every": 600, "validate_every": 0}
+    runs.train(tmp_path / "run", *flags_of(name, **EAGER | task))
+    assert float(runs.rows(tmp_path / "run", "Episode Length")[-1]["value"]) < 14  # By chance, 20.
+
+
+@pytest.mark.parametrize("name", sorted({*flagfile.shipped()} - {*IN_VIZDOOM}))
 def test_it_learns_a_toy_task(name, flags_of, tmp_path):
     settings = commands.for_train([f"--flagfile={name}"])
     task, goal = WORLD_TOYS.get(settings.env, TOYS)[settings.trainer]

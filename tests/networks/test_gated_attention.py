@@ -25,9 +25,9 @@ def network(**more):
     return GatedAttention(**{"convolutions": [(4, 4, 2), (5, 3, 2)], **SIZES, **more})
 
 
-@pytest.mark.parametrize("gated", [True, False])
-def test_every_weight_learns_and_the_network_is_saved_whole(gated, tmp_path):
-    made = network(gated=gated, decoder=True)
+@pytest.mark.parametrize(("gated", "bearings"), [(True, 0), (False, 0), (True, 2)])
+def test_every_weight_learns_and_the_network_is_saved_whole(gated, bearings, tmp_path):
+    made = network(gated=gated, bearings=bearings, decoder=True)
     with tf.GradientTape() as tape:
         outputs = made(batch())
     gradients = zip(made.weights, tape.gradient(outputs, made.weights), strict=True)
@@ -57,6 +57,15 @@ def test_the_decoder_rebuilds_the_originals_image_size_and_every_step_has_an_err
     errors = (made.reconstruct(inputs["image"]).numpy() - inputs["image"].numpy() / 255) ** 2
     replayed = made.replay(inputs, inputs["memory"][:2], tf.zeros([2, 2], tf.bool))
     np.testing.assert_allclose(replayed["reconstruction_error"], errors.mean((1, 2, 3)), rtol=1e-3)
+
+
+@pytest.mark.parametrize("bearings", [0, 2])
+def test_a_replay_gives_what_the_steps_did(bearings):
+    made, inputs = network(bearings=bearings), batch()
+    first = made({name: leaf[:2] for name, leaf in inputs.items()})
+    second = made({name: leaf[2:] for name, leaf in inputs.items()} | {"memory": first["memory"]})
+    replayed = made.replay(inputs, inputs["memory"][:2], tf.zeros([2, 2], tf.bool))
+    np.testing.assert_allclose(replayed["value"], [*first["value"], *second["value"]], atol=1e-5)
 
 
 def test_an_image_too_small_for_the_convolutions_is_refused():

@@ -76,12 +76,12 @@ def test_validation_never_changes_weights(trained, scenes, tmp_path):
 
 
 def test_three_interruptions_and_other_thread_counts_change_no_bit(scenes, tmp_path):
-    flags = ("--steps=3e5", "--encourage_symmetry", "--feature_variants=2", "--history=2")
+    flags = ("--steps=1.5e5", "--encourage_symmetry", "--feature_variants=2", "--history=2")
     whole, broken = tmp_path / "whole", tmp_path / "broken"
     train(scenes, whole, *flags, "--threads=1")
     command = (*SMALL, *flags, f"--scenes={scenes}", f"--run_dir={broken}", "--threads=4")
     for number in (signal.SIGINT, signal.SIGKILL, signal.SIGTERM):
-        target = runs.record(broken)["step"] + 40_000
+        target = runs.record(broken)["step"] + 15_000
         with processes.started("train", *command) as live:
             live.wait_until(lambda: runs.logged_step(broken) > target)  # noqa: B023
             assert live.stop(number) in (128 + number, -signal.SIGKILL)

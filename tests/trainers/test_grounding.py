@@ -14,7 +14,7 @@ from tfagents_lab.errors import InputError
 SMALL = ["--env=grounding", "--difficulty=easy", "--image_size=18,32", "--filters=16"]
 SMALL += ["--kernels=4", "--strides=2", "--gru_units=8", "--width=32", "--lstm_units=16"]
 SMALL += ["--workers=1", "--envs_per_worker=4", "--rollout_steps=4", "--optimizer=adam"]
-SMALL += ["--validate_every=1e9", "--validation_episodes=2"]
+SMALL += ["--bearing_maps=4", "--validate_every=1e9", "--validation_episodes=2"]
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +25,7 @@ def taught(tmp_path_factory):
         "train": {"red pillar": ["TallRedColumn"], "green pillar": ["TallGreenColumn"]},
         "test": {"pillar red": ["TallRedColumn"], "green": ["TallGreenColumn"]},
     }
-    flags = ["--trainer=dagger", "--steps=2e4", "--learning_rate=3e-3", "--validation_episodes=20"]
+    flags = ["--trainer=dagger", "--steps=8000", "--learning_rate=3e-3", "--validation_episodes=20"]
     for name, meanings in lists.items():
         entries = [{"instruction": text, "targets": each} for text, each in meanings.items()]
         (folder / f"{name}.json").write_text(json.dumps(entries))
