@@ -43,7 +43,8 @@ def test_what_the_expert_taught_is_evaluated_filmed_loaded_and_continued(taught,
     assert summary["shuffled_success"] < summary["success"] - 0.2
     assert Image.open(taught / "videos" / "easy-novel.gif").n_frames > 12
 
-    assert len(runs.evaluate(taught, "--episodes=1", "--instruction=Red pillar!")["tasks"]) == 3
+    tasks = runs.evaluate(taught, "--episodes=1", "--instruction=Red pillar!")["tasks"]
+    assert list(tasks) == ["easy-red_pillar", "medium-red_pillar", "hard-red_pillar"]
     with pytest.raises(InputError, match="vocabulary is: green pillar red"):
         runs.evaluate(taught, "--instruction=blue pillar")
 
@@ -58,8 +59,16 @@ def test_what_the_expert_taught_is_evaluated_filmed_loaded_and_continued(taught,
     assert before["value"] == after["value"]
 
 
-def test_the_auto_encoder_learns_and_tensorboard_shows_it(tmp_path):
-    flags = ["--trainer=a3c", "--auto_encoder", "--steps=1000", "--summary_every=200"]
+def test_another_vocabulary_is_a_warning_and_one_instruction_an_error(taught, tmp_path, caplog):
+    flags = ["--trainer=a3c", f"--init_from={taught}", "--instruction=red pillar"]
+    with pytest.raises(InputError, match="--instruction is for evaluate"):
+        runs.train(tmp_path, *SMALL, *flags)
+    assert "That run differs in the vocabulary" in caplog.text
+
+
+@pytest.mark.parametrize("trainer", ["a3c", "dagger"])
+def test_the_auto_encoder_learns_and_tensorboard_shows_it(trainer, tmp_path):
+    flags = [f"--trainer={trainer}", "--auto_encoder", "--steps=1000", "--summary_every=200"]
     runs.train(tmp_path, *SMALL, *flags, "--learning_rate=3e-3", "--reconstruction_weight=100")
     losses = [float(row["value"]) for row in runs.rows(tmp_path, "Reconstruction Loss")]
     assert losses[-1] < 0.6 * losses[0]
@@ -104,6 +113,8 @@ def test_a_summed_loss_has_the_gradient_of_the_mean_times_the_steps(tmp_path):
         ("--flagfile=grounding_a3c --frame_stack=4", "does not apply to --env=grounding"),
         ("--flagfile=grounding_a3c --reconstruction_weight=2", "without --auto_encoder"),
         ("--flagfile=grounding_a3c --image_size=64", "a height and a width"),
+        ("--flagfile=grounding_a3c --fusion=concatenation", "--bearing_maps=0"),
+        ("--trainer=dagger --env=grounding", "needs --lstm_units"),
         ("--flagfile=grounding_a3c --filters=8", "one number a convolution"),
     ],
 )

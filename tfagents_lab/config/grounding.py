@@ -72,5 +72,7 @@ class GatedAttentionSettings(Settings):
         super().__post_init__()
         if not 0 < len(self.filters) == len(self.kernels) == len(self.strides):
             raise InputError("--filters, --kernels and --strides take one number a convolution.")
+        if self.fusion == "concatenation" and self.bearing_maps:
+            raise InputError("--fusion=concatenation has no gate, so give --bearing_maps=0 too.")
         if not self.auto_encoder:
             self.refuse(["reconstruction_weight"], "a run without --auto_encoder")

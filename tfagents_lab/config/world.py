@@ -136,8 +136,14 @@ class WorldSettings(
             )
         if self.network in OBJECT_NETWORKS and self.env != OBJECT_NAVIGATION:
             raise InputError(f"--network={self.network} does not apply to --env={self.env}.")
-        if self.network == "lstm" and getattr(self, "lstm_units", None) == 0:
-            raise InputError("--network=lstm needs --lstm_units, as in object_navigation_lstm.")
+        if getattr(self, "lstm_units", None) == 0:
+            if self.network == "lstm":
+                raise InputError("--network=lstm needs --lstm_units, as in object_navigation_lstm.")
+            if self.env == GROUNDING:
+                raise InputError(
+                    f"--env={GROUNDING} needs --lstm_units. Start from a flag file such as "
+                    "grounding_dagger."
+                )
         if self.network != "transformer":
             self.refuse(names(TransformerSettings), f"--network={self.network}")
         elif self.width % self.transformer_heads:

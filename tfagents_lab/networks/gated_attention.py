@@ -56,7 +56,7 @@ class GatedAttention(keras.Model):
         self.words = layers.Embedding(words + 1, _EMBEDDING, normal(stddev=1), name="words")
         self.gru = layers.GRU(gru, return_sequences=True, unroll=True, name="gru")
         self.gate = layers.Dense(convolutions[-1][0], "sigmoid", name="gate") if gated else None
-        self.match = layers.Dense(bearings, name="match") if bearings else None
+        self.match: Any = layers.Dense(bearings, name="match") if bearings else None
         self.fuse = layers.Dense(width, "relu", name="fuse")
         self.cell: Any = layers.LSTMCell(lstm, name="lstm") if lstm else None
         self.times = layers.Embedding(times, _EMBEDDING, normal(stddev=0.1), name="times")

@@ -43,6 +43,11 @@ def load_weights(trainer: Trainer, source: Path) -> tuple[str, ...]:
     _log.info("Loaded from step %s of %s:%s", f"{snapshot.step:,}", source, _listing(loaded))
     if skipped:
         _log.info("Skipped:%s", _listing(skipped.values()))
+    facts = trainer.identity().items()
+    if other := [fact for fact, own in facts if snapshot.identity.get(fact, own) != own]:
+        _log.warning(
+            "That run differs in %s. Weights may mean other things here.", ", ".join(other)
+        )
     return loaded
 
 

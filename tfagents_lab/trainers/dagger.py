@@ -27,7 +27,7 @@ from tfagents_lab.trainers.acting import (
     require_finite,
 )
 from tfagents_lab.trainers.aggregate import Aggregate
-from tfagents_lab.trainers.rollouts import LENGTH, LOSS, SIMILARITY
+from tfagents_lab.trainers.rollouts import LENGTH, LOSS, RECONSTRUCTION_LOSS, SIMILARITY
 
 _log = logging.getLogger(__name__)
 
@@ -96,9 +96,10 @@ class Dagger(WorldTrainer):
             [share, self.settings.entropy_weight_at(step, self.final_step)], tf.float32
         )
         state, gradient, table, figures = self._cycle(state, seed, coefficients)
-        loss, norm, steps = figures.numpy().tolist()
+        loss, norm, steps, *rebuilt = figures.numpy().tolist()
         require_finite(loss, norm)
-        scalars = Scalars.of({"Loss": loss, "Gradient Norm": norm, "Expert Share": share})
+        named = {"Loss": loss, "Gradient Norm": norm, "Expert Share": share}
+        scalars = Scalars.of(named | {RECONSTRUCTION_LOSS: error for error in rebuilt})
         return Collected(int(steps), gradient, state, [self.episodes(table), scalars])
 
     def learn(self, experiences: Sequence[Gradient], step: int) -> list[Scalars]:
@@ -135,7 +136,8 @@ class Dagger(WorldTrainer):
         aggregate, samples = self._draw(state.aggregate, labelled, draws)
 
         with tf.GradientTape() as tape:
-            loss = self._loss(samples, entropy_weight) + self._move_loss(rollout)
+            loss, rebuilt = self._loss(samples, entropy_weight)
+            loss += self._move_loss(rollout)
         gradients = tape.gradient(loss, self.updater.weights)
         gradient = Gradient(gradients, global_norm(gradients), self.moments(rollout))
 
@@ -147,7 +149,7 @@ class Dagger(WorldTrainer):
             rollout, self.tags, len(env.tasks), state.episode, per_step
         )
         state = WorkerState(env_state, episode, memory, aggregate=aggregate, learner_memory=learnt)
-        return state, gradient, table, tf.stack([loss, gradient.norm, rollout.steps])
+        return state, gradient, table, tf.stack([loss, gradient.norm, rollout.steps, *rebuilt])
 
     def _labelled(self, rollout: rollouts.Rollout, advice: Advice, memory: Any) -> Any:
         """Samples: `[T * B]` pairs of observation and advice, or `[B]` stretches."""
@@ -172,7 +174,8 @@ class Dagger(WorldTrainer):
             samples = swapped, env.advise(swapped)
         return aggregate, samples
 
-    def _loss(self, samples: Any, entropy_weight: tf.Tensor) -> tf.Tensor:
+    def _loss(self, samples: Any, entropy_weight: tf.Tensor) -> tuple[tf.Tensor, list[tf.Tensor]]:
+        """Also the mean error of the auto-encoder, if there is one."""
         inputs, distribution, valid = self.world.env.inputs, self.policy.distribution, None
         if isinstance(samples, _Stretches):
             observation, advice, forget, valid = nests.swap_axes(samples[:-1])
@@ -188,9 +191,11 @@ class Dagger(WorldTrainer):
         if "distance" in outputs:
             error = imitation.distance_error(outputs["distance"], advice.distance)
             losses += self.settings.distance_weight * error
+        rebuilt = []
         if self.settings.auto_encoder:
+            rebuilt = [tf.reduce_mean(outputs[RECONSTRUCTION_ERROR])]
             losses += self.settings.reconstruction_weight * outputs[RECONSTRUCTION_ERROR]
-        return self._reduce(losses if valid is None else tf.where(valid, losses, 0.0))
+        return self._reduce(losses if valid is None else tf.where(valid, losses, 0.0)), rebuilt
 
     def _move_loss(self, rollout: rollouts.Rollout) -> tf.Tensor | float:
         """For a network that predicts its moves: its error on each environment's first step."""

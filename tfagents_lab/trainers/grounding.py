@@ -14,6 +14,7 @@ import tensorflow as tf
 from tfagents_lab.config.grounding import DIFFICULTIES, GroundingSettings
 from tfagents_lab.config.settings import names
 from tfagents_lab.config.world import WorldSettings
+from tfagents_lab.envs.batch_env import BatchEnv
 from tfagents_lab.envs.grounding.batch_env import GroundingEnv
 from tfagents_lab.envs.grounding.gym_env import ACTIONS, CAP, Lesson
 from tfagents_lab.envs.grounding.instructions import GIVEN, TRAIN, Instructions
@@ -21,6 +22,7 @@ from tfagents_lab.envs.host import episodes
 from tfagents_lab.envs.host.batches import Inline
 from tfagents_lab.envs.host.recipes import Recipe
 from tfagents_lab.envs.host.tasks import Tasks
+from tfagents_lab.errors import InputError
 from tfagents_lab.networks.distributions import Categorical
 from tfagents_lab.networks.gated_attention import GatedAttention
 from tfagents_lab.runtime.contract import Evaluation, Scalars, Validation
@@ -33,6 +35,7 @@ from tfagents_lab.trainers.world import checksum
 _log = logging.getLogger(__name__)
 
 _EPISODES_AT_ONCE, _EPISODES_PER_VIDEO, _RECONSTRUCTIONS = 8, 6, 4
+_LONGEST_LABEL = 60
 
 
 class GroundingWorld(HostWorld):
@@ -45,6 +48,12 @@ class GroundingWorld(HostWorld):
         flags = {name: getattr(settings, name) for name in names(GroundingSettings)}
         self._recipe = Recipe(settings.difficulty, gymnasium.spec("LanguageGrounding-v0"), flags)
         super().__init__(settings, [self._recipe])
+
+    @property
+    def env(self) -> BatchEnv:
+        if self._settings.instruction:
+            raise InputError("--instruction is for evaluate. Training takes --train_instructions.")
+        return super().env
 
     def identity(self) -> dict[str, str]:
         """Not the difficulty: a policy may well go on learning in a harder room."""
@@ -76,7 +85,7 @@ class GroundingWorld(HostWorld):
             for difficulty in DIFFICULTIES:
                 for label, lesson in self._lessons(difficulty).items():
                     figures = self._play(batch, lesson, episodes, EVALUATION_STREAM)
-                    tasks[f"{difficulty}-{label}".rstrip("-")] = figures
+                    tasks[self._task(label, lesson)] = figures
                     if difficulty == self._settings.difficulty:
                         summary |= {f"{label}_{n}".lstrip("_"): v for n, v in figures.items()}
         if videos:
@@ -89,6 +98,12 @@ class GroundingWorld(HostWorld):
             return {"": Lesson(difficulty, GIVEN)}
         lessons = {"" if name == TRAIN else name: Lesson(difficulty, name) for name in splits}
         return lessons | {"shuffled": Lesson(difficulty, TRAIN, shuffled=True)}
+
+    def _task(self, label: str, lesson: Lesson) -> str:
+        """Its name, which is also that of its video."""
+        if lesson.split == GIVEN:
+            label = "_".join(self._instructions.splits[GIVEN][0].words)[:_LONGEST_LABEL]
+        return f"{lesson.difficulty}-{label}".rstrip("-")
 
     def _opened(self, count: int) -> contextlib.closing[Inline]:
         return contextlib.closing(
@@ -111,7 +126,7 @@ class GroundingWorld(HostWorld):
     def _film(self, folder: Path) -> None:
         for label, lesson in self._lessons(self._settings.difficulty).items():
             if not lesson.shuffled:
-                path = folder / f"{f'{lesson.difficulty}-{label}'.rstrip('-')}.gif"
+                path = folder / f"{self._task(label, lesson)}.gif"
                 recipe, cap = self._altered(split=lesson.split), self._settings.evaluation_cap
                 seed, player = self._referee.contestant(EVALUATION_STREAM)
                 episodes.film(recipe, seed, player, cap, path, _EPISODES_PER_VIDEO)

@@ -90,6 +90,9 @@ def test_a_typed_instruction_that_cannot_be_played_is_refused(text, message):
 def test_a_users_list_brings_its_own_vocabulary(tmp_path):
     (path := tmp_path / "own.json").write_text(json.dumps([ARMOR]), encoding="utf-8-sig")
     known = Instructions(GroundingSettings(train_instructions=path, instruction="armor"))
+    assert len(grammar.Instruction("the largest key", ("BlueCard",)).distractors("BlueCard")) == 17
+    with pytest.raises(InputError, match='"fetch" has no built-in meaning'):
+        Instructions(GroundingSettings(train_instructions=path, instruction="fetch armor"))
     assert known.vocabulary == ["armor", "fetch", "the"] and "unseen" not in known.splits
     assert known.encode(known.splits["given"][0]).tolist() == [1, 0, 0]
     with pytest.raises(InputError, match="is a training instruction too"):

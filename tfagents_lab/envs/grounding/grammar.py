@@ -9,6 +9,7 @@ from tfagents_lab.envs.grounding.objects import COLOURS, HEIGHTS, KINDS, OBJECTS
 DISTRACTORS = 4
 _SUPERLATIVES = {"largest": 1, "smallest": -1}
 _FILLERS = {"go", "to", "the", "object"}
+WORDS = {*_FILLERS, *_SUPERLATIVES, *COLOURS, *HEIGHTS, *KINDS}  # Those with a built-in meaning.
 _CLEAR_DIFFERENCE = 100  # In size.
 _LARGE, _SMALL = 500, 1000  # Without a colour, the largest is above one, or the smallest below.
 _ZERO_SHOT = (
@@ -31,7 +32,7 @@ class Instruction(NamedTuple):
         """The objects beside which `target` is the only right answer."""
         words = self.words
         sign = sum(sign for word, sign in _SUPERLATIVES.items() if word in words)
-        if not sign:
+        if not sign or not set(words) <= WORDS:
             return [name for name in OBJECTS if name not in self.targets]
         named = set(words) & {*COLOURS, *HEIGHTS, *KINDS}
         return [

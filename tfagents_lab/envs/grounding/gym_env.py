@@ -24,7 +24,7 @@ _CAPTION = 26  # Pixels.
 class Lesson(NamedTuple):
     difficulty: str
     split: str
-    shuffled: bool = False  # The agent is told another draw from the split.
+    shuffled: bool = False  # The agent is told an independent draw from the split.
 
 
 class LanguageGroundingEnv(gymnasium.Env):
@@ -66,12 +66,14 @@ class LanguageGroundingEnv(gymnasium.Env):
         self._told = other if self.lesson.shuffled else meant
         self._layout = layout.draw(meant, self.lesson.difficulty, self.np_random)
         self._expert = Expert(self._layout) if self._with_expert else None
-        self._room = self._room or Room(SCREEN if self.render_mode else self._settings.image_size)
+        self._room = self._room or Room(self._settings.image_size)
         self._sight, self._time = self._room.arrange(self._layout), 0
         return self._observation(), self._info()
 
     def step(self, action: Any) -> tuple[dict[str, Any], float, bool, bool, dict[str, Any]]:
         assert self._room
+        if action not in self.action_space:
+            raise ValueError(f"The action {action!r} is not in {self.action_space}.")
         self._sight, self._time = self._room.act(int(action)), self._time + 1
         # By the layout, since keys and armor are picked up and vanish.
         near = abs(self._layout.places - self._sight.position) <= layout.REACH
@@ -82,7 +84,8 @@ class LanguageGroundingEnv(gymnasium.Env):
 
     def render(self) -> Any:
         """The view, with the instruction as its caption."""
-        picture = ImageOps.expand(Image.fromarray(self._sight.frame), (0, 0, 0, _CAPTION), "white")
+        view = Image.fromarray(self._sight.frame).resize(SCREEN[::-1])
+        picture = ImageOps.expand(view, (0, 0, 0, _CAPTION), "white")
         middle = picture.width / 2, picture.height - _CAPTION / 2
         text = " ".join(self._told.text.split())
         font = ImageFont.load_default(min(16, 1.8 * picture.width / len(text)))

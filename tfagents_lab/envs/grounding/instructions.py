@@ -47,6 +47,11 @@ class Instructions:
         if same := [each for each in listed if each.words == grammar.split(text)]:
             return Instruction(text, same[0].targets)
         meant = grammar.understand(text)
+        if strange := [word for word in meant.words if word not in grammar.WORDS]:
+            raise InputError(
+                f'--instruction: "{text}" is in no list, and "{strange[0]}" has no built-in '
+                "meaning. Give it with its targets in --test_instructions."
+            )
         if not meant.targets:
             raise InputError(f'--instruction: "{text}" is in no list, and describes no object.')
         playable = [each for each in meant.targets if len(meant.distractors(each)) >= DISTRACTORS]
@@ -87,7 +92,7 @@ def _checked(instruction: Instruction, where: str) -> Instruction:
             raise InputError(f"{where}: {target:.50} is none of {', '.join(OBJECTS)}.")
         if len(instruction.distractors(target)) < DISTRACTORS:
             raise InputError(
-                f'{where}: "{instruction.text}" leaves fewer than {DISTRACTORS} wrong objects to '
-                f"stand beside {target}."
+                f'{where}: "{instruction.text}" fits too many objects: it leaves fewer than '
+                f"{DISTRACTORS} wrong objects to stand beside {target}."
             )
     return instruction
