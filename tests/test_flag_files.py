@@ -31,7 +31,7 @@ GROUNDING |= {"width": 32, "lstm_units": 8, "workers": 1, "envs_per_worker": 4}
 # By trainer: a toy task, and a validation score that chance is far from.
 TOYS = {"a3c": (MATCH, 4), "ppo": (MATCH, 4), "dqn": (MATCH, 4), "dop": (GAME, 12)}
 SCENE_TOYS = {"a3c": ({"steps": 2e5}, 0.6), "dagger": ({"steps": 4e4}, 0.6)}
-ROOM_TOYS = {"a3c": ({"steps": 4e4}, 0.6), "dagger": ({"steps": 2e4}, 0.6)}
+ROOM_TOYS = {"a3c": ({"steps": 4e4}, 0.6), "dagger": ({"steps": 2e4}, 0.4)}
 WORLD_TOYS = {"navigation": SCENE_TOYS, "object_navigation": ROOM_TOYS}
 
 

@@ -25,7 +25,8 @@ def taught(tmp_path_factory):
         "train": {"red pillar": ["TallRedColumn"], "green pillar": ["TallGreenColumn"]},
         "test": {"pillar red": ["TallRedColumn"], "green": ["TallGreenColumn"]},
     }
-    flags = ["--trainer=dagger", "--steps=8000", "--learning_rate=3e-3", "--validation_episodes=20"]
+    flags = ["--trainer=dagger", "--steps=8000", "--learning_rate=1e-2", "--validation_episodes=20"]
+    flags += ["--diffidence=300", "--learning_rate_schedule=linear"]
     for name, meanings in lists.items():
         entries = [{"instruction": text, "targets": each} for text, each in meanings.items()]
         (folder / f"{name}.json").write_text(json.dumps(entries))

@@ -99,7 +99,7 @@ class Dagger(WorldTrainer):
         loss, norm, steps, *rebuilt = figures.numpy().tolist()
         require_finite(loss, norm)
         named = {"Loss": loss, "Gradient Norm": norm, "Expert Share": share}
-        scalars = Scalars.of(named | {RECONSTRUCTION_LOSS: error for error in rebuilt})
+        scalars = Scalars.of(named | ({RECONSTRUCTION_LOSS: rebuilt[0]} if rebuilt else {}))
         return Collected(int(steps), gradient, state, [self.episodes(table), scalars])
 
     def learn(self, experiences: Sequence[Gradient], step: int) -> list[Scalars]:
