@@ -8,11 +8,19 @@ EXTRAS = {
     "pretrained": ["huggingface-hub>=0.34.0", "safetensors>=0.5.0"],
     "gym": ["gymnasium[box2d,classic-control]"],
     "atari": ["ale-py>=0.11.2", "opencv-python-headless>=4.10.0.84"],
+    "text": [
+        "keras-hub>=0.32.0",
+        "sentencepiece>=0.2.0",
+        "huggingface-hub>=0.34.0",
+        "safetensors>=0.5.0",
+    ],
+    "medical": ["nibabel>=5.3.0"],
+    "pose": ["scipy>=1.13.0"],
     "teams": ["pettingzoo>=1.25.0", "mpe2>=1.2.0", "lbforaging>=2.0.0"],
 }
 EXTRAS["all"] = sorted({package for packages in EXTRAS.values() for package in packages})
 EXTRAS["test"] = ["pytest>=8.0", "pytest-xdist>=3.5", "hypothesis>=6.100"]
-EXTRAS["test"] += [*EXTRAS["gym"], *EXTRAS["atari"], *EXTRAS["teams"]]
+EXTRAS["test"] += EXTRAS["all"]
 EXTRAS["dev"] = [*EXTRAS["test"], "ruff>=0.17,<0.18", "mypy>=2.5,<2.6", "import-linter>=2.0"]
 
 setup(

@@ -18,7 +18,7 @@ StandIns = Mapping[str, Callable[..., Any]]
 
 
 def read_json(path: Path) -> Any:
-    data = _read(path)
+    data = read_bytes(path)
     try:
         return json.loads(data)
     except (ValueError, RecursionError) as error:
@@ -30,7 +30,7 @@ def read_pickle(path: Path, stand_ins: StandIns) -> Any:
 
     `stand_ins` take the place of further functions and classes, by `module.name` or by `name`.
     """
-    reader = _Unpickler(io.BytesIO(_read(path)), encoding="latin1")
+    reader = _Unpickler(io.BytesIO(read_bytes(path)), encoding="latin1")
     reader.allowed = {**_PLAIN, **stand_ins}
     try:
         return reader.load()
@@ -48,7 +48,7 @@ def nothing(*_: Any) -> None:
     """A stand-in for a function whose result is not needed."""
 
 
-def _read(path: Path) -> bytes:
+def read_bytes(path: Path) -> bytes:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path}: is larger than the limit of {MAX_BYTES:,} bytes.")

@@ -1,6 +1,7 @@
 """From each command's arguments to its settings."""
 
 import dataclasses
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,8 +9,8 @@ from typing import Any
 from tfagents_lab.config import flagfile, flags, trainers
 from tfagents_lab.config.flagfile import Assignment
 from tfagents_lab.config.navigation import RecordSettings
-from tfagents_lab.config.run import EvaluateSettings, RunSettings
-from tfagents_lab.config.settings import Option, options
+from tfagents_lab.config.run import EvaluateSettings, PredictSettings, RunSettings
+from tfagents_lab.config.settings import Option, Spec, options
 from tfagents_lab.errors import InputError
 
 SAVED_FLAGS = "flags.cfg"
@@ -49,22 +50,25 @@ def for_train(arguments: Sequence[str]) -> RunSettings:
 
 
 def for_evaluate(arguments: Sequence[str]) -> tuple[RunSettings, EvaluateSettings]:
-    """The run's saved settings, with any that evaluation may change, and the command's own."""
-    given = flagfile.expand(flagfile.split_arguments(arguments))
-    run_dir, own = _peek(given, "run_dir"), options(EvaluateSettings)
-    if flags.wants_help(given):
-        settings_class = type(saved(run_dir)) if run_dir else RunSettings
-        note = "" if run_dir else "\n\nWith --run_dir, --help also lists that trainer's flags."
-        raise HelpRequest(flags.describe([*own, *_at_evaluation(settings_class)]) + note)
-    if not run_dir:
-        _check_flags_of_any_trainer(given, own)
-        raise InputError("Give --run_dir, the folder of the run to evaluate.")
-    # The machine that evaluates need not have the devices that trained.
-    settings = dataclasses.replace(saved(run_dir), device="auto", verbosity=0)
-    chosen = flags.parse([*own, *_at_evaluation(type(settings))], given)
-    evaluation = {option.name: chosen.pop(option.name) for option in own if option.name in chosen}
-    evaluation.setdefault("episodes", settings.test_episodes)
-    return dataclasses.replace(settings, **chosen), EvaluateSettings(**evaluation)
+    settings, chosen = _of_saved_run(arguments, options(EvaluateSettings), "evaluate")
+    return settings, EvaluateSettings(**{"episodes": settings.test_episodes, **chosen})
+
+
+def for_predict(arguments: Sequence[str]) -> tuple[RunSettings, PredictSettings, list[Path]]:
+    """Every argument that is neither a flag nor a flag's value is a path."""
+    given, paths = [], []
+    for before, argument in itertools.pairwise(["", *arguments]):
+        if argument.startswith("-") or (before.startswith("-") and "=" not in before):
+            given.append(argument)
+        else:
+            paths.append(Path(argument))
+    settings, chosen = _of_saved_run(given, options(PredictSettings), "predict with")
+    if not paths:
+        raise InputError("Name the files, or their folders, after the flags.")
+    for path in paths:
+        if not path.exists():
+            raise InputError(f"{path}: no such file or folder.")
+    return settings, PredictSettings(**chosen), paths
 
 
 def for_record(arguments: Sequence[str]) -> RecordSettings:
@@ -81,6 +85,26 @@ def saved(run_dir: Path) -> RunSettings:
     given = flagfile.read(run_dir / SAVED_FLAGS)
     settings_class = trainers.settings_class(_peek(given, "trainer") or "")
     return settings_class(**{**flags.parse(options(settings_class), given), "run_dir": run_dir})
+
+
+def _of_saved_run(
+    arguments: Sequence[str], own: Sequence[Option], verb: str
+) -> tuple[RunSettings, dict[str, Any]]:
+    """The run's saved settings, with any that evaluation may change, and the command's `own`."""
+    given = flagfile.expand(flagfile.split_arguments(arguments))
+    run_dir = _peek(given, "run_dir")
+    if flags.wants_help(given):
+        settings_class = type(saved(run_dir)) if run_dir else RunSettings
+        note = "" if run_dir else "\n\nWith --run_dir, --help also lists that trainer's flags."
+        raise HelpRequest(flags.describe([*own, *_at_evaluation(settings_class)]) + note)
+    if not run_dir:
+        _check_flags_of_any_trainer(given, own)
+        raise InputError(f"Give --run_dir, the folder of the run to {verb}.")
+    # The machine that evaluates need not have the devices that trained.
+    settings = dataclasses.replace(saved(run_dir), device="auto", verbosity=0)
+    chosen = flags.parse([*own, *_at_evaluation(type(settings))], given)
+    request = {option.name: chosen.pop(option.name) for option in own if option.name in chosen}
+    return dataclasses.replace(settings, **chosen), request
 
 
 def _flags_to_resume(given: Sequence[Assignment]) -> list[Assignment]:
@@ -105,7 +129,11 @@ def _check_flags_of_any_trainer(given: Sequence[Assignment], own: Sequence[Optio
     """Raises for a misspelt flag, which may be the very one that seems to be missing."""
     classes = (settings_class for settings_class, _ in trainers.BUILT_IN.values())
     known = {option.name: option for each in classes for option in options(each)}
-    flags.parse((known | {option.name: option for option in own}).values(), given)
+    known |= {option.name: option for option in own}
+    # Trainers that share a flag's name may differ in its values, so only names are checked.
+    flags.parse(
+        [dataclasses.replace(each, spec=Spec("", parse=str)) for each in known.values()], given
+    )
 
 
 def _at_evaluation(settings_class: type[RunSettings]) -> list[Option]:

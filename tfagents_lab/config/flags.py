@@ -3,7 +3,7 @@
 import difflib
 import logging
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from absl import flags
@@ -17,14 +17,16 @@ _log = logging.getLogger(__name__)
 _HELP_FLAGS = {"h", "help", "helpfull", "helpshort"}
 
 
-def parse(options: Iterable[Option], assignments: Iterable[Assignment]) -> dict[str, Any]:
+def parse(options: Collection[Option], assignments: Iterable[Assignment]) -> dict[str, Any]:
     """The value of each flag that is assigned. Of several assignments, the last wins."""
     defined = _define(options)
+    cancelled_by = {option.spec.instead_of: option.name for option in options}
     latest: dict[str, Assignment] = {}
     result: dict[str, Any] = {}
     for assignment in assignments:
         name = _apply(defined, assignment)
-        if name in latest and result[name] != defined[name].value:
+        result.pop(cancelled_by.get(name, ""), None)
+        if name in result and result[name] != defined[name].value:
             _warn_of_override(name, latest[name], assignment, isinstance(result[name], tuple))
         latest[name], result[name] = assignment, defined[name].value
     return result

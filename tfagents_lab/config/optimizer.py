@@ -35,7 +35,7 @@ class OptimizerSettings(Settings):
     )
     learning_rate_schedule: Schedule = setting(Schedule(), schedule.HELP)
     pretrained_learning_rate: float | None = setting(
-        None, "The rate, before the schedule, of the weights that --init_from loaded.", low=0
+        None, "The rate, before the schedule, of the weights that a run started from.", low=0
     )
     train_only: tuple[str, ...] = setting(
         (), "Freeze every weight whose name begins with none of these, such as network/actor/head."

@@ -91,6 +91,11 @@ class RunSettings(Settings):
         return None
 
     @property
+    def epoch_budget(self) -> float | None:
+        """For trainers on a data set: a budget in place of `steps`."""
+        return None
+
+    @property
     def episodes_between_saves(self) -> int | None:
         return None
 
@@ -107,3 +112,11 @@ class EvaluateSettings(Settings):
     )
     video: bool = setting(False, "Save GIFs of some episodes in the run's videos folder.")
     render: bool = setting(False, "Play the episodes in a window, and write nothing.")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class PredictSettings(Settings):
+    """Prediction"""
+
+    checkpoint: str = setting("", "latest, best or a step. If empty, the best if there is one.")
+    out: Path | None = setting(None, "The folder to write in. If empty, DIR/predictions.")

@@ -24,6 +24,7 @@ class Spec:
     choices: Sequence[str] = ()
     parse: Callable[[str], Any] | None = None  # In place of the annotated type's own parser.
     at_evaluation: bool = False  # Whether `evaluate` takes the flag too.
+    instead_of: str = ""  # Another flag, which cancels this one if it comes later.
 
     def check(self, value: Any) -> None:
         if isinstance(value, tuple):
@@ -46,6 +47,11 @@ class Spec:
 def setting(default: T, help: str, **spec: Any) -> T:
     """Declares a field of a `Settings` class. `spec` holds the other fields of `Spec`."""
     return dataclasses.field(default=default, metadata={"spec": Spec(help, **spec)})
+
+
+def unused(value: T) -> T:
+    """Fixes an inherited field that would do nothing, so that it is no flag."""
+    return dataclasses.field(default=value, init=False)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -89,13 +95,13 @@ class Settings:
     def as_text(self) -> dict[str, str]:
         """Every setting as its flag's value, with paths that work from any working directory."""
         return {
-            field.name: values.to_text(values.map_paths(Path.absolute, getattr(self, field.name)))
-            for field in dataclasses.fields(self)
+            name: values.to_text(values.map_paths(Path.absolute, getattr(self, name)))
+            for name in names(type(self))
         }
 
 
 def names(settings_class: type[Settings]) -> tuple[str, ...]:
-    return tuple(field.name for field in dataclasses.fields(settings_class))
+    return tuple(field.name for field in dataclasses.fields(settings_class) if field.init)
 
 
 def options(settings_class: type) -> tuple[Option, ...]:
@@ -110,4 +116,5 @@ def options(settings_class: type) -> tuple[Option, ...]:
     return tuple(
         Option(field.name, kinds[field.name], field.default, *declared[field.name])
         for field in dataclasses.fields(settings_class)
+        if field.init
     )

@@ -8,6 +8,12 @@ from tfagents_lab.config.actor_critic import A3CSettings, PPOSettings
 from tfagents_lab.config.dagger import DaggerSettings
 from tfagents_lab.config.replay import DOPSettings, DQNSettings
 from tfagents_lab.config.run import RunSettings
+from tfagents_lab.config.supervised import (
+    ClassifierSettings,
+    PoseSettings,
+    SegmenterSettings,
+    TextSettings,
+)
 from tfagents_lab.errors import InputError
 
 BUILT_IN: dict[str, tuple[type[RunSettings], str]] = {
@@ -16,6 +22,10 @@ BUILT_IN: dict[str, tuple[type[RunSettings], str]] = {
     "ppo": (PPOSettings, "tfagents_lab.trainers.ppo:PPO"),
     "dqn": (DQNSettings, "tfagents_lab.trainers.dqn:DQN"),
     "dop": (DOPSettings, "tfagents_lab.trainers.dop:DOP"),
+    "classifier": (ClassifierSettings, "tfagents_lab.trainers.classifier:Classifier"),
+    "segmenter": (SegmenterSettings, "tfagents_lab.trainers.segmenter:Segmenter"),
+    "pose": (PoseSettings, "tfagents_lab.trainers.pose:PoseEstimator"),
+    "text": (TextSettings, "tfagents_lab.trainers.text:TextClassifier"),
 }
 
 

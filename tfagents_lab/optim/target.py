@@ -33,12 +33,13 @@ class TargetWeights:
         for weight, copy in self._pairs:
             copy.assign(weight)
 
-    def count_step(self) -> None:
+    def count_step(self, least_rate: tf.Tensor | None = None) -> None:
         """Call it after each step of the optimizer."""
+        rate = self._rate if least_rate is None else tf.maximum(self._rate, least_rate)
 
         def move() -> tf.Tensor:
             for weight, copy in self._pairs:
-                copy.assign(weight if self._rate == 1 else copy + self._rate * (weight - copy))
+                copy.assign(weight if self._rate == 1 else copy + rate * (weight - copy))
             return tf.zeros_like(waited)
 
         waited = self._waited + 1

@@ -1,5 +1,6 @@
 """The one place where gradients are clipped and applied."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -8,13 +9,21 @@ import keras
 import tensorflow as tf
 
 from tfagents_lab.config.optimizer import OptimizerSettings
-from tfagents_lab.errors import InputError
+from tfagents_lab.errors import InputError, RunError
 from tfagents_lab.optim.adam import FusedAdam
 from tfagents_lab.optim.rmsprop import RMSProp
 
 
 def global_norm(gradients: Sequence[tf.Tensor | None]) -> tf.Tensor:
     return tf.linalg.global_norm([each for each in gradients if each is not None])
+
+
+def require_finite(loss: float, norm: float) -> None:
+    if not math.isfinite(loss + norm):
+        raise RunError(
+            f"the loss ({loss}) or its gradient (of norm {norm}) is not finite, and was not "
+            "applied. Try a lower --learning_rate, from an earlier checkpoint."
+        )
 
 
 class Updater:

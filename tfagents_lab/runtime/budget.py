@@ -12,12 +12,13 @@ class Count(NamedTuple):
 
 
 class Budget:
-    """`--episodes` if it is given, and else `--steps`."""
+    """`--episodes` or `--epochs` if it is given, and else `--steps`."""
 
-    def __init__(self, settings: RunSettings) -> None:
-        episodes = settings.episode_budget
+    def __init__(self, settings: RunSettings, epoch_size: int = 0) -> None:
+        episodes, epochs = settings.episode_budget, settings.epoch_budget
         self.unit = "episodes" if episodes else "steps"
-        self.total = episodes or settings.steps
+        self.flag = "--epochs" if epochs else f"--{self.unit}"
+        self.total = episodes or math.ceil((epochs or 0) * epoch_size) or settings.steps
 
     def used(self, count: Count) -> int:
         return getattr(count, self.unit)

@@ -4,6 +4,7 @@ A small graph takes less time than `tf.function` needs to bind its arguments, ha
 pool and rebuild its results, so all three are done more directly here.
 """
 
+import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -29,11 +30,12 @@ class Compiled:
         function: Callable[..., Any],
         *,
         any_batch_size: bool = False,
+        any_shape: bool = False,
         xla: bool = False,
         wide: bool = False,
     ) -> None:
-        self._function, self._free_axes, self._xla = function, int(any_batch_size), xla
-        self._wide = wide
+        self._function, self._xla, self._wide = function, xla, wide
+        self._free_axes = sys.maxsize if any_shape else int(any_batch_size)
         self._concrete: Any = None
 
     def __call__(self, *arguments: Any) -> Any:
@@ -82,7 +84,7 @@ class Compiled:
     def _spec(self, tensor: Any) -> tf.TensorSpec | None:
         if tensor is None:
             return None
-        shape = [None] * self._free_axes + tensor.shape.as_list()[self._free_axes :]
+        shape = [None if axis < self._free_axes else n for axis, n in enumerate(tensor.shape)]
         return tf.TensorSpec(shape, tensor.dtype)
 
 

@@ -2,7 +2,7 @@
 
 import abc
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -55,6 +55,7 @@ class Validation:
 class Evaluation:
     summary: Mapping[str, float]
     tasks: Mapping[str, Mapping[str, float]]
+    files: Mapping[str, bytes] = dataclasses.field(default_factory=dict)  # For DIR/evaluation.
 
 
 class Worker(abc.ABC):
@@ -79,6 +80,7 @@ class Trainer(abc.ABC):
     settings_class: ClassVar[type[RunSettings]] = RunSettings
     needs_rounds: ClassVar[bool] = False  # Whether `learn` must have every worker's experience.
     headlines: Mapping[str, str] = {}  # Label in the progress line: scalar's name.
+    plotted: Sequence[str] = ()  # The scalars in the run's plot, in place of the usual ones.
     goal: float | None = None  # The validation score at which the run is finished.
     network: keras.Model
     # Where the budget ends, for schedules. The runtime sets it: under `--episodes`, an estimate.
@@ -90,6 +92,21 @@ class Trainer(abc.ABC):
     @abc.abstractmethod
     def variables(self) -> Sequence[keras.Variable]:
         """All that a checkpoint must hold of the trainer. Each is saved under its `path`."""
+
+    def assets(self) -> Mapping[str, bytes]:
+        """Files that the weights are useless without, such as a tokenizer, by their names.
+
+        The run keeps them, and the trainer is built with `assets=` ever after.
+        """
+        return {}
+
+    def epoch_size(self) -> int:
+        """The steps of one pass over the training data, for a budget in epochs."""
+        return 0
+
+    def initialize(self) -> tuple[str, ...]:
+        """Called for a new run only. Returns the paths of the pretrained weights that it loaded."""
+        return ()
 
     def prepare(self) -> None:  # noqa: B027 (optional)
         """Sets up what only training needs. Called once, after the variables are restored."""
@@ -106,7 +123,10 @@ class Trainer(abc.ABC):
         """
 
     def validate(self) -> Validation | None:
-        """Scores the present weights. No `learn` runs meanwhile."""
+        """Scores the present weights. No `learn` runs meanwhile.
+
+        It may set a variable that learning never reads, such as a fitted temperature.
+        """
         return None
 
     def validation_rules(self) -> str:
@@ -119,6 +139,10 @@ class Trainer(abc.ABC):
     def show(self, episodes: int) -> None:
         """Plays episodes in a live window."""
         raise InputError(f"--trainer={self.settings.trainer} has nothing to show in a window.")
+
+    def predict(self, paths: Sequence[Path]) -> Iterable[tuple[str, bytes]]:
+        """The name and content of each file that holds what it makes of these."""
+        raise InputError(f"--trainer={self.settings.trainer} makes no predictions from files.")
 
     def replay_arrays(self) -> Mapping[str, np.ndarray]:
         """State that is too large to keep with every checkpoint. Only the newest has it."""

@@ -34,6 +34,8 @@ def evaluate(settings: RunSettings, request: EvaluateSettings, **parts: Any) -> 
         result = trainer.evaluate(request.episodes, folder.videos if request.video else None)
     report = {"step": step, "summary": result.summary, "tasks": result.tasks, **extras}
     files.replace_text(folder.evaluation, json.dumps(report, indent=2) + "\n")
+    for name, content in result.files.items():
+        files.replace_bytes(folder.details / name, content)
     return report
 
 
@@ -71,8 +73,9 @@ def print_report(report: Mapping[str, Any]) -> None:
     """A row for each task, then one for each prefix of the summary, such as `unseen_`."""
     metrics = list(dict.fromkeys(name for task in report["tasks"].values() for name in task))
     groups: dict[str, dict[str, float]] = {}
+    known = [*metrics, *sorted(report["summary"], key=len)]
     for name, value in report["summary"].items():
-        metric = next((each for each in metrics if name.endswith(f"_{each}")), name)
+        metric = next((each for each in known if name.endswith(f"_{each}")), name)
         label = name.removesuffix(metric).replace("_", " ") + "overall"
         groups.setdefault(label, {})[metric] = value
     columns = list(dict.fromkeys([*metrics, *(name for row in groups.values() for name in row)]))

@@ -31,6 +31,9 @@ class RunFolder:
         self.metrics = path / "metrics.csv"
         self.evaluation = path / "evaluation.json"
         self.plot = path / "scores.png"
+        self.details = path / "evaluation"
+        self.assets = path / "assets"
+        self.predictions = path / "predictions"
         self.videos = path / "videos"
 
     @contextlib.contextmanager

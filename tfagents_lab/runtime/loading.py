@@ -6,10 +6,12 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfagents_lab import documents
 from tfagents_lab.config import trainers
 from tfagents_lab.config.run import RunSettings
 from tfagents_lab.errors import InputError
 from tfagents_lab.runtime.contract import Trainer
+from tfagents_lab.runtime.folder import RunFolder
 from tfagents_lab.runtime.snapshot import Snapshot
 
 _WORKERS = "workers in"
@@ -24,7 +26,21 @@ def build(settings: RunSettings, **parts: Any) -> Trainer:
     trainer_class = trainers.trainer_class(settings.trainer)
     if not isinstance(settings, wanted := trainer_class.settings_class):
         raise InputError(f"--trainer={settings.trainer} takes its settings as {wanted.__name__}.")
+    if trainer_class.assets is not Trainer.assets and (assets := _kept_assets(settings)):
+        parts["assets"] = assets
     return trainer_class(settings, **parts)
+
+
+def _kept_assets(settings: RunSettings) -> dict[str, bytes]:
+    """Those of the run, once it has a checkpoint, or else of the run that it branches from."""
+    places = [settings.run_dir] if settings.run_dir else []
+    if source := settings.resume_from:
+        places += [source, *source.absolute().parents[:2]]
+    for folder in map(RunFolder, places):
+        if any(folder.checkpoints.glob("*.index")):
+            kept = (file for file in folder.assets.glob("[!.]*") if file.is_file())
+            return {file.name: documents.read_bytes(file) for file in kept}
+    return {}
 
 
 def restore(trainer: Trainer, snapshot: Snapshot, source: Path, *, resuming: bool) -> None:

@@ -26,6 +26,7 @@ def draw_scores(folder: RunFolder, trainer: Trainer) -> None:
     headlines = [name for name in trainer.headlines.values() if name in curves]
     names = headlines[:1] or [name for name in curves if name != _VALIDATION][:_MOST_PANELS]
     names += [_VALIDATION] * (_VALIDATION in curves)
+    names = [name for name in trainer.plotted if name in curves] or names
     if not names:
         return
     # A task's name is plain text, whatever signs it holds, and a missing glyph is no trouble.

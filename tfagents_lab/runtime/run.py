@@ -46,7 +46,7 @@ class Run:
     ) -> None:
         self.settings, self.trainer, self.states = settings, trainer, states
         self.step, self.episodes = start.count if start else Count()
-        self.budget = Budget(settings)
+        self.budget = Budget(settings, trainer.epoch_size())
         trainer.final_step = self.budget.last_step(self.count)
         self.in_rounds = settings.deterministic or trainer.needs_rounds
         self.reached_goal = False

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from tfagents_lab import files
+from tfagents_lab import files, sheets
 from tfagents_lab.runtime import events
 from tfagents_lab.runtime.contract import GLOBAL, Scalars
 from tfagents_lab.runtime.folder import RunFolder
@@ -56,7 +56,7 @@ class Summaries:
         path = self._folder.metrics
         with files.writing(path), path.open("a", encoding="utf-8", newline="") as table:
             csv.writer(table, lineterminator="\n").writerows(
-                (step, f"{seconds:.3f}", _cell(task), _cell(name), f"{value:.7g}")
+                (step, f"{seconds:.3f}", sheets.cell(task), sheets.cell(name), f"{value:.7g}")
                 for task, values in means.items()
                 for name, value in values.items()
             )
@@ -74,12 +74,6 @@ class Summaries:
             folder = self._folder.summaries / ("" if task == GLOBAL else files.safe_name(task))
             self._writers[task] = events.EventWriter(folder, self._first_step)
         return self._writers[task]
-
-
-def _cell(text: str) -> str:
-    """`text` on one line, such that a spreadsheet does not take it for a formula."""
-    text = re.sub(r"[\x00-\x1f]", " ", text)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def _cut_table_back(path: Path, step: int) -> None:

@@ -75,14 +75,15 @@ def _train(settings: RunSettings, stop: Stop, parts: dict[str, Any]) -> Outcome:
             stack.enter_context(folder.locked())
             stack.callback(folder.remove_if_unused)
 
-        checkpoints, budget = Checkpoints(folder.checkpoints), Budget(settings)
+        checkpoints, budget = (
+            Checkpoints(folder.checkpoints),
+            Budget(settings, trainer.epoch_size()),
+        )
         if own := _resume(trainer, folder, checkpoints, flags):
             checkpoints.set_damaged_aside()
             at_goal = own.rules == trainer.validation_rules() and reaches_goal(trainer, own.score)
             if at_goal or budget.spent(own.count):
-                _decline(
-                    folder, own.step, flags, "--stop_at_return" if at_goal else f"--{budget.unit}"
-                )
+                _decline(folder, own.step, flags, "--stop_at_return" if at_goal else budget.flag)
                 if not folder.plot.exists():
                     plot.draw_scores(folder, trainer)
                 return Outcome(finished=True, step=own.step)
@@ -91,12 +92,14 @@ def _train(settings: RunSettings, stop: Stop, parts: dict[str, Any]) -> Outcome:
         elif source and budget.spent(source.count):
             raise InputError(
                 f"--resume_from is at {budget.unit[:-1]} {budget.used(source.count):,}. "
-                f"--{budget.unit} is a total: raise it past that."
+                f"{budget.flag} is a total: raise it past that."
             )
 
         pretrained = start.pretrained if (start := own or source) else ()
+        if not start:
+            pretrained = trainer.initialize()
         if settings.init_from and not start:
-            pretrained = transfer.load_weights(trainer, settings.init_from)
+            pretrained += transfer.load_weights(trainer, settings.init_from)
         transfer.arrange_learning(trainer, pretrained)
         trainer.prepare()
         if start:
@@ -108,6 +111,8 @@ def _train(settings: RunSettings, stop: Stop, parts: dict[str, Any]) -> Outcome:
             states = _states(workers, start)
             run = Run(settings, trainer, folder, checkpoints, states, start, pretrained)
             files.replace_text(folder.flags, flags_text)
+            for name, content in trainer.assets().items():
+                files.replace_bytes(folder.assets / name, content)
             if not own:
                 _draw_graph(run)
                 run.save()  # A branch no longer depends on its source.

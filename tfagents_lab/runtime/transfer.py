@@ -65,8 +65,8 @@ def arrange_learning(trainer: Trainer, pretrained: Collection[str]) -> None:
     has_own_rate = getattr(trainer.settings, "pretrained_learning_rate", None) is not None
     if has_own_rate and not set(pretrained) & set(trained):
         raise InputError(
-            "--pretrained_learning_rate is for weights that --init_from loads, and this run trains "
-            "none such."
+            "--pretrained_learning_rate is for weights that --init_from or --pretrained loads, and "
+            "this run trains none such."
         )
     for updater in updaters:
         updater.mark_pretrained(pretrained)

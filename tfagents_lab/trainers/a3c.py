@@ -8,10 +8,10 @@ import tensorflow as tf
 
 from tfagents_lab.config.actor_critic import A3CSettings
 from tfagents_lab.losses import policy_gradient
-from tfagents_lab.optim.updater import global_norm
+from tfagents_lab.optim.updater import global_norm, require_finite
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import GLOBAL, Collected, Scalars
-from tfagents_lab.trainers.acting import Gradient, WorkerState, require_finite
+from tfagents_lab.trainers.acting import Gradient, WorkerState
 from tfagents_lab.trainers.actor_critic import ActorCriticTrainer
 from tfagents_lab.trainers.rollouts import RECONSTRUCTION_LOSS
 

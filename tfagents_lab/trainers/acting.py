@@ -1,7 +1,6 @@
 """What every trainer that acts in a world shares: its network, optimizer and workers."""
 
 import abc
-import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,7 +12,6 @@ from tfagents_lab import nests
 from tfagents_lab.config.grounding import GROUNDING
 from tfagents_lab.config.scenes import NAVIGATION, OBJECT_NAVIGATION
 from tfagents_lab.config.world import ActingSettings, WorldSettings
-from tfagents_lab.errors import RunError
 from tfagents_lab.networks.moments import Moments, RunningMoments
 from tfagents_lab.optim.updater import Updater
 from tfagents_lab.runtime.contract import (
@@ -142,14 +140,6 @@ class WorldTrainer(Trainer):
 
     def example_inputs(self) -> Any:
         return self.world.example_inputs
-
-
-def require_finite(loss: float, norm: float) -> None:
-    if not math.isfinite(loss + norm):
-        raise RunError(
-            f"the loss ({loss}) or its gradient (of norm {norm}) is not finite, and was not "
-            "applied. Try a lower --learning_rate, from an earlier checkpoint."
-        )
 
 
 class _Worker(Worker):

@@ -15,11 +15,12 @@ from tfagents_lab.losses import q_learning
 from tfagents_lab.networks import exploration
 from tfagents_lab.networks.distributions import Categorical, allowed
 from tfagents_lab.optim.target import TargetWeights
+from tfagents_lab.optim.updater import require_finite
 from tfagents_lab.replay import sampling
 from tfagents_lab.replay.sampling import Transitions
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import GLOBAL, Scalars
-from tfagents_lab.trainers.acting import make_world, require_finite
+from tfagents_lab.trainers.acting import make_world
 from tfagents_lab.trainers.off_policy import OffPolicyTrainer
 
 _FIGURES = ("Loss", "Gradient Norm", "Q Mean", "TD Error")

@@ -9,10 +9,11 @@ from tfagents_lab import nests
 from tfagents_lab.config.actor_critic import PPOSettings
 from tfagents_lab.losses import policy_gradient
 from tfagents_lab.networks.moments import Moments
+from tfagents_lab.optim.updater import require_finite
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import Collected, Scalars
 from tfagents_lab.runtime.streams import Draws, Stream
-from tfagents_lab.trainers.acting import WorkerState, require_finite
+from tfagents_lab.trainers.acting import WorkerState
 from tfagents_lab.trainers.actor_critic import ActorCriticTrainer
 
 

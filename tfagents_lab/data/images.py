@@ -1,0 +1,86 @@
+"""Images as `[H, W, C]` numbers from 0 to 1, whatever their files' mode and depth."""
+
+import contextlib
+import io
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from tfagents_lab.errors import InputError
+
+SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".gif", ".pgm", ".ppm")
+MAX_PIXELS = 80_000_000
+
+_FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP", "GIF", "PPM")  # Others may start a program.
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # We refuse sooner.
+
+
+@contextlib.contextmanager
+def opened(path: Path) -> Iterator[Image.Image]:
+    """Decoded, and turned as a viewer shows it."""
+    try:
+        with Image.open(path, formats=_FORMATS) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise ValueError(f"it has more than the limit of {MAX_PIXELS:,} pixels")
+            if image.format == "TIFF" and getattr(image, "n_frames", 1) > 1:
+                raise ValueError("it is a stack of pages. Save them apart, or as NIfTI")
+            image.load()
+            ImageOps.exif_transpose(image, in_place=True)
+            yield image
+    except InputError:
+        raise
+    except Image.UnidentifiedImageError:
+        raise InputError(f"{path}: cannot be decoded: it is damaged, or not an image.") from None
+    except Exception as error:  # Pillow's decoders raise many kinds.
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"{path}: cannot be decoded: {cause}.") from None
+
+
+def read(path: Path) -> np.ndarray:
+    """With one channel, unless it has colour. What is transparent lies on white."""
+    with opened(path) as image:
+        if image.mode.startswith(("I", "F")):
+            pixels = np.asarray(image, np.float32) / (1 if image.mode == "F" else 65535)
+            if not np.isfinite(pixels).all():
+                raise ValueError("some of its pixels are not numbers")
+            return pixels[..., None]
+        if image.has_transparency_data:
+            paper = Image.new("RGBA", image.size, "white")
+            image = Image.alpha_composite(paper, image.convert("RGBA"))
+        levels = np.atleast_3d(image if image.mode == "L" else image.convert("RGB"))
+    grey = all(np.array_equal(levels[..., 0], levels[..., i]) for i in range(1, levels.shape[2]))
+    return (levels[..., :1] if grey else levels) / np.float32(255)
+
+
+def with_channels(pixels: np.ndarray, channels: int) -> np.ndarray:
+    if pixels.shape[-1] == channels:
+        return pixels
+    return (pixels @ _LUMA)[..., None] if channels == 1 else pixels.repeat(channels, axis=-1)
+
+
+def resized(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
+    if pixels.shape[:2] == (height, width):
+        return pixels
+    planes = [plane.resize((width, height), Image.Resampling.BILINEAR) for plane in _planes(pixels)]
+    return np.dstack(planes)
+
+
+def warped(pixels: np.ndarray, side: int, to_source: np.ndarray) -> np.ndarray:
+    """A square whose point p shows `to_source @ p`, with (0, 0) a corner. Outside is black."""
+    arguments = Image.Transform.AFFINE, to_source[:2].ravel().tolist(), Image.Resampling.BILINEAR
+    return np.dstack([plane.transform((side, side), *arguments) for plane in _planes(pixels)])
+
+
+def to_png(levels: np.ndarray) -> bytes:
+    file = io.BytesIO()
+    Image.fromarray(levels).save(file, "PNG")
+    return file.getvalue()
+
+
+def _planes(pixels: np.ndarray) -> list[Image.Image]:
+    return [Image.fromarray(plane) for plane in np.moveaxis(pixels, -1, 0)]

@@ -1,0 +1,101 @@
+"""Images with one label each: a folder for each class, or arrays."""
+
+import functools
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tfagents_lab.config.supervised import ClassifierSettings
+from tfagents_lab.data import arrays, augmentation, classes, images, listing
+from tfagents_lab.data.dataset import Dataset, Random
+from tfagents_lab.data.records import TRAIN, Parts, Record
+from tfagents_lab.data.stream import Example
+from tfagents_lab.errors import InputError
+
+_log = logging.getLogger(__name__)
+
+_LARGEST_SIDE = 224  # Unless --image_size says otherwise.
+
+
+class LabelledImages(Dataset):
+    settings: ClassifierSettings
+    schema_keys = ("classes", "image_size", "channels")
+
+    @functools.cached_property
+    def classes(self) -> classes.Classes:
+        return classes.Classes(classes.given(self.settings.classes) or self.schema["classes"])
+
+    @functools.cached_property
+    def shape(self) -> tuple[int, int, int]:
+        size = self.settings.image_size or self.schema["image_size"]
+        return size[0], size[-1], self.settings.channels or self.schema["channels"]
+
+    def read(self, path: Path) -> Parts:
+        if arrays.are_in(path):
+            return arrays.read(path)
+        if not path.is_dir():
+            raise InputError(
+                f"{path}: expected a folder, an .npz file, or an idx file of images, such as "
+                "train-images-idx3-ubyte.gz."
+            )
+        return listing.read_folders(path, images.SUFFIXES, _read_class_folders)
+
+    def read_unlabelled(self, paths: Sequence[Path]) -> list[Record]:
+        records = []
+        for path in paths:
+            if arrays.are_in(path):
+                parts = arrays.read(path, labelled=False)
+                records += parts.get(TRAIN) or next(iter(parts.values()))
+            else:
+                records += listing.unlabelled([path], images.SUFFIXES)
+        return records
+
+    def inspect(self, record: Record) -> tuple[int, ...]:
+        return (images.read(record.path) if record.content is None else record.content).shape
+
+    def describe(self, facts: Sequence[tuple[int, ...]]) -> dict[str, Any]:
+        size = Counter(shape[:2] for shape in facts).most_common(1)[0][0]
+        scale = min(1, _LARGEST_SIDE / max(size))
+        return {
+            "classes": classes.given(self.settings.classes) or classes.found(self.splits.train),
+            "image_size": [max(1, round(side * scale)) for side in size],
+            "channels": max(shape[2] for shape in facts),
+        }
+
+    def check(self, record: Record, facts: Any) -> None:
+        self.classes.number(record)
+
+    def example(self, record: Record, random: Random | None) -> Example:
+        height, width, channels = self.shape
+        content = record.content
+        pixels = images.read(record.path) if content is None else arrays.to_pixels(content)
+        pixels = images.with_channels(images.resized(pixels, height, width), channels)
+        return {"inputs": pixels, "label": self.classes.number(record)}
+
+    def perturbed(self, inputs: np.ndarray, random: Random) -> np.ndarray:
+        settings = self.settings
+        if settings.flip and random.random() < 0.5:
+            inputs = inputs[:, ::-1]
+        inputs = augmentation.shifted(inputs, settings.shift, random)
+        inputs = augmentation.jittered(inputs, settings.jitter, random)
+        return augmentation.cut_out(inputs, settings.cutout, random)
+
+
+def _read_class_folders(folder: Path) -> list[Record]:
+    records, loose, label = [], [], functools.cache(classes.tidy)
+    for name in listing.find(folder, images.SUFFIXES):
+        if "/" in name:
+            records.append(Record(folder, name, label(name.partition("/")[0])))
+        else:
+            loose.append(name)
+    if not records:
+        raise InputError(f"{folder}: its images have no labels. Put them in a folder per class.")
+    if loose:
+        _log.warning(
+            "%s: passing over %d image(s) in no class, such as %s.", folder, len(loose), loose[0]
+        )
+    return records

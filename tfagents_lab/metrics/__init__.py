@@ -1,0 +1,1 @@
+"""Scores of predictions, as pure NumPy functions."""

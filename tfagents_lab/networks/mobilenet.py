@@ -1,0 +1,60 @@
+"""MobileNetV2 (Sandler et al., 2018): Keras's own, with a smaller stride for small images."""
+
+import warnings
+from pathlib import Path
+
+import keras
+
+from tfagents_lab.errors import InputError
+from tfagents_lab.networks.batch_norm import BatchNorm
+
+_UNSTRIDED = {32: (), 16: ("block_1_depthwise",), 8: ("block_1_depthwise", "Conv1")}
+
+
+def classifier(
+    shape: tuple[int, int, int], classes: int, multiplier: float, stride: int, dropout: float
+) -> keras.Model:
+    """Maps `[B, H, W, C]` images from 0 to 1 to `[B, classes]` logits."""
+
+    def adapted(layer: keras.Layer) -> keras.Layer:
+        if isinstance(layer, keras.layers.ZeroPadding2D):  # It suits only even sides.
+            return keras.layers.Identity(name=layer.name)
+        if isinstance(layer, keras.layers.BatchNormalization):
+            return BatchNorm(epsilon=layer.epsilon, name=layer.name)
+        config = layer.get_config()
+        if "padding" in config:
+            config["padding"] = "same"
+        if layer.name in _UNSTRIDED[stride]:
+            config["strides"] = 1
+        return type(layer).from_config(config)
+
+    original = _original(multiplier)
+    with keras.name_scope("backbone"):
+        backbone = keras.models.clone_model(original, clone_function=adapted)
+    backbone.name = "backbone"
+    images = keras.Input(shape)
+    colour = images if shape[2] == 3 else keras.layers.Concatenate()([images] * 3)
+    features = backbone(keras.layers.Rescaling(2, offset=-1)(colour))
+    features = keras.layers.Dropout(dropout)(keras.layers.GlobalAveragePooling2D()(features))
+    return keras.Model(images, keras.layers.Dense(classes, name="head")(features), name="network")
+
+
+def load_pretrained(network: keras.Model, multiplier: float, source: str) -> list[keras.Variable]:
+    """From `imagenet` or a weights file. Returns the variables that it set."""
+    weights = source if source == "imagenet" else str(Path(source).expanduser())
+    try:
+        original = _original(multiplier, weights)
+    except Exception as error:  # A failed download raises just that.
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(
+            f"--pretrained={source} cannot be loaded into a MobileNetV2 of --width_multiplier="
+            f"{multiplier}, without its top: {cause}"
+        ) from None
+    backbone = network.get_layer("backbone")
+    backbone.set_weights(original.get_weights())
+    return backbone.weights
+
+
+def _original(multiplier: float, weights: str | None = None) -> keras.Model:
+    with warnings.catch_warnings(action="ignore"):  # That the input's size is left open.
+        return keras.applications.MobileNetV2((None, None, 3), multiplier, False, weights)

@@ -1,0 +1,218 @@
+"""What the trainers on labelled data share: one train step, and one pass over held-out data.
+
+With `--mean_teacher` (Tarvainen and Valpola, 2017), a moving average of the network's weights and
+statistics predicts on plain inputs, and the network learns to agree with it on perturbed ones.
+"""
+
+import abc
+import contextlib
+import dataclasses
+import logging
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfagents_lab.config.data import DataSettings, TeacherSettings
+from tfagents_lab.data import splits
+from tfagents_lab.data.dataset import Dataset
+from tfagents_lab.data.records import Record
+from tfagents_lab.data.stream import Batch
+from tfagents_lab.errors import InputError
+from tfagents_lab.losses import consistency
+from tfagents_lab.optim.target import TargetWeights
+from tfagents_lab.optim.updater import Updater, require_finite
+from tfagents_lab.runtime.compiled import Compiled
+from tfagents_lab.runtime.contract import (
+    Collected,
+    Evaluation,
+    Scalars,
+    State,
+    Trainer,
+    Validation,
+    Worker,
+)
+
+_log = logging.getLogger(__name__)
+
+_ENDLESS = 2**62
+
+
+@dataclasses.dataclass(frozen=True)
+class Model:
+    """The network in inference, with its own weights or with the teacher's."""
+
+    name: str
+    infer: Callable[[tf.Tensor], tf.Tensor]
+
+
+@dataclasses.dataclass(frozen=True)
+class Report(Evaluation):
+    images: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)
+
+
+class SupervisedTrainer(Trainer):
+    settings: DataSettings
+    needs_rounds = True
+    tags: ClassVar[Mapping[str, str]]  # A metric's name in the logs. The first is the score.
+    ragged: ClassVar[bool] = False  # Whether batches differ in length.
+
+    def __init__(self, settings: DataSettings, dataset: Dataset) -> None:
+        super().__init__(settings)
+        self.dataset = dataset
+        with keras.name_scope("network"):
+            self.network = self.build_network()
+        self.updater = Updater(self.network.trainable_weights, settings)
+        self.teacher: TargetWeights | None = None
+        self.models = [self._model("student", contextlib.nullcontext)]  # The first predicts.
+        self._consistency_weight, self._ramp, self.unlabelled_batch_size = 0.0, 0.0, 0
+        if isinstance(settings, TeacherSettings) and settings.mean_teacher:
+            self.teacher = TargetWeights(self.network.weights, 1, 1 - settings.teacher_decay)
+            self.models.insert(0, self._model("teacher", self.teacher.in_use))
+            self._consistency_weight, self._ramp = (
+                settings.consistency_weight,
+                settings.consistency_ramp,
+            )
+            if settings.consistency_weight:
+                self.unlabelled_batch_size = settings.unlabelled_batch_size or settings.batch_size
+        self._metric, tag = next(iter(self.tags.items()))
+        self.headlines, self.plotted = {"loss": "Loss", self._metric: tag}, ("Loss", tag)
+        self._train = Compiled(self._step, any_shape=self.ragged)
+
+    @abc.abstractmethod
+    def build_network(self) -> keras.Model: ...
+
+    @abc.abstractmethod
+    def measure(self, outputs: tf.Tensor, batch: Batch) -> dict[str, tf.Tensor]:
+        """A training batch's `loss`, and any of the metrics in `tags`."""
+
+    @abc.abstractmethod
+    def score(self, model: Model, records: Sequence[Record], validating: bool) -> Report:
+        """Its summary has the `loss` and the score."""
+
+    def outputs(self, model: Model, records: Sequence[Record]) -> Iterator[tuple[Batch, tf.Tensor]]:
+        return ((batch, model.infer(batch["inputs"])) for batch in self.dataset.batches(records))
+
+    def prepare(self) -> None:
+        self.dataset.check_if_changed()
+        parts = self.dataset.splits
+        counts = {"training": parts.train, "validation": parts.validation, "test": parts.test}
+        if self.unlabelled_batch_size:
+            counts["unlabelled"] = [*parts.spare, *self.dataset.unlabelled]
+        listed = (f"{len(records):,} {name}" for name, records in counts.items())
+        _log.info("%-12s %s", "Examples:", ", ".join(listed))
+
+    def make_worker(self, index: int) -> Worker:
+        return _Feeder(self, index)
+
+    def learn(self, experiences: Sequence[Batch], step: int) -> list[Scalars]:
+        """One update for each worker's batch."""
+        settings, scalars = self.settings, []
+        for batch in experiences:
+            rate = self.updater.learning_rate(
+                min(step, math.ceil(self.final_step) - 1), self.final_step
+            )
+            rate *= settings.epoch_decay ** (step // self.epoch_size())
+            weight = self._consistency_weight * consistency.ramp(step, self._ramp * self.final_step)
+            # At first the teacher is the plain mean of all the weights so far.
+            least_rate = settings.batch_size / (step + settings.batch_size)
+            own, general = self._train(batch, tf.constant([rate, weight, least_rate], tf.float32))
+            own, general = tf.nest.map_structure(float, (own, general))
+            require_finite(own["loss"], general["Gradient Norm"])
+            step += settings.batch_size
+            general |= {"Learning Rate": rate, "Epoch": step / self.epoch_size()}
+            scalars += [self._scalars(own, "training"), Scalars.of(general)]
+        return scalars
+
+    def _step(self, batch: Batch, coefficients: tf.Tensor) -> tuple[dict[str, tf.Tensor], ...]:
+        rate, weight, least_rate = tf.unstack(coefficients, 3)
+        general = {}
+        if self.teacher and self.unlabelled_batch_size:
+            with self.teacher.in_use():
+                taught = self.network(batch["plain"], training=False)
+        with tf.GradientTape() as tape:
+            if self.unlabelled_batch_size:
+                both = tf.concat([batch["inputs"], batch["perturbed"]], axis=0)
+                outputs, others = tf.split(
+                    self.network(both, training=True), [self.settings.batch_size, -1]
+                )
+                general["Consistency"] = consistency.loss(others, taught)
+            else:
+                outputs = self.network(batch["inputs"], training=True)
+            figures = self.measure(outputs, batch)
+            loss = figures["loss"] + weight * general.get("Consistency", 0.0)
+        norm = self.updater.apply(tape.gradient(loss, self.updater.weights), rate)
+        if self.teacher:
+            self.teacher.count_step(least_rate)
+        return figures, general | {"Gradient Norm": norm}
+
+    def validate(self) -> Validation | None:
+        if not (records := self.dataset.splits.validation):
+            return None
+        first, *others = (self.score(model, records, validating=True) for model in self.models)
+        scalars = [self._scalars(first.summary, "validation")]
+        scalars += [self._scalars(report.summary, "student validation") for report in others]
+        return Validation(first.summary[self._metric], scalars, first.images)
+
+    def validation_rules(self) -> str:
+        return splits.fingerprint(self.dataset.splits.validation)
+
+    def evaluate(self, episodes: int, videos: Path | None) -> Evaluation:
+        if videos or episodes != self.settings.test_episodes:
+            raise InputError(
+                f"--trainer={self.settings.trainer} scores all its test data, and takes neither "
+                "--episodes nor --video."
+            )
+        records = self.dataset.test_records()
+        first, *others = (self.score(model, records, validating=False) for model in self.models)
+        summary = dict(first.summary)
+        for report in others:
+            summary |= {
+                f"student_{name}": report.summary[name]
+                for name in ("loss", *self.tags)
+                if name in summary
+            }
+        return Evaluation(summary, first.tasks, first.files)
+
+    def variables(self) -> list[keras.Variable]:
+        taught = self.teacher.variables if self.teacher else []
+        return [*self.network.variables, *self.updater.variables, *taught]
+
+    def assets(self) -> Mapping[str, bytes]:
+        return self.dataset.assets
+
+    def epoch_size(self) -> int:
+        return len(self.dataset.splits.train)
+
+    def _model(self, name: str, weights: Callable[[], Any]) -> Model:
+        def infer(inputs: tf.Tensor) -> tf.Tensor:
+            with weights():
+                return self.network(inputs, training=False)
+
+        return Model(name, Compiled(infer, any_batch_size=True, any_shape=self.ragged))
+
+    def _scalars(self, metrics: Mapping[str, float], task: str) -> Scalars:
+        tags = {"loss": "Loss", **self.tags}
+        return Scalars.of({tags[name]: metrics[name] for name in tags if name in metrics}, task)
+
+
+class _Feeder(Worker):
+    """In a round that begins at a step, worker i brings the i-th batch from that position on."""
+
+    def __init__(self, trainer: SupervisedTrainer, index: int) -> None:
+        self._trainer, self._index = trainer, index
+        self._batches: Iterator[Batch] | None = None
+
+    def collect(self, state: State, step: int) -> Collected:
+        trainer, size = self._trainer, self._trainer.settings.batch_size
+        if self._batches is None:
+            starts = range(step + self._index * size, _ENDLESS, trainer.settings.workers * size)
+            self._batches = trainer.dataset.training_batches(starts, trainer.unlabelled_batch_size)
+        return Collected(size, next(self._batches), state)
+
+    def close(self) -> None:
+        self._batches = None
