@@ -9,7 +9,6 @@ EXTRAS = {
     "gym": ["gymnasium[box2d,classic-control]"],
     "atari": ["ale-py>=0.11.2", "opencv-python-headless>=4.10.0.84"],
     "text": [
-        "keras-hub>=0.32.0",
         "sentencepiece>=0.2.0",
         "huggingface-hub>=0.34.0",
         "safetensors>=0.5.0",

@@ -11,7 +11,8 @@ import logging
 import os
 import random
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 import gymnasium
@@ -25,8 +26,14 @@ from tfagents_lab.config.dagger import DaggerSettings
 from tfagents_lab.config.gym import FROM_PYTHON
 from tfagents_lab.config.replay import DOPSettings, DQNSettings
 from tfagents_lab.config.run import EvaluateSettings, RunSettings
+from tfagents_lab.config.supervised import (
+    ClassifierSettings,
+    PoseSettings,
+    SegmenterSettings,
+    TextSettings,
+)
 from tfagents_lab.errors import InputError, RunError
-from tfagents_lab.runtime import evaluation, training
+from tfagents_lab.runtime import evaluation, prediction, training
 from tfagents_lab.runtime.signals import Stop
 from tfagents_lab.runtime.training import Outcome
 from tfagents_lab.trainers.acting import WorldTrainer
@@ -35,17 +42,22 @@ from tfagents_lab.trainers.policy import Player
 __all__ = [
     "A3CSettings",
     "Agent",
+    "ClassifierSettings",
     "DOPSettings",
     "DQNSettings",
     "DaggerSettings",
     "InputError",
     "Outcome",
     "PPOSettings",
+    "PoseSettings",
     "RunError",
     "RunSettings",
+    "SegmenterSettings",
+    "TextSettings",
     "Training",
     "evaluate",
     "load",
+    "predict",
     "read_settings",
     "start",
     "train",
@@ -138,6 +150,18 @@ def evaluate(
             evaluation.show(settings, request, **parts)
             return {}
         return evaluation.evaluate(settings, request, **parts)
+
+
+def predict(run_dir: _Path, paths: _Path | Iterable[_Path], **flags: Any) -> list[Path]:
+    """Writes what the command does, and returns those files. `flags` are the command's."""
+    paths = [paths] if isinstance(paths, str | os.PathLike) else paths
+    arguments = _arguments({"run_dir": run_dir, **flags})
+    settings, request, found = commands.for_predict(
+        [*arguments, *(str(Path(path).absolute()) for path in paths)]
+    )
+    _set_up(settings, {})
+    with _keeping_global_state():
+        return prediction.predict(settings, request, found)
 
 
 def load(

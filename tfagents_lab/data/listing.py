@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -47,6 +48,19 @@ def unlabelled(paths: Sequence[Path], suffixes: Suffixes) -> list[Record]:
         else:
             records.append(Record(path.parent, path.name))
     return records
+
+
+def stem(name: str) -> str:
+    return re.sub(r"\.\w+(?<!\.gz)$|\.nii\.gz$", "", name, flags=re.IGNORECASE)
+
+
+def output_names(records: Sequence[Record]) -> list[str]:
+    """A relative path for each, without its suffix, that no other has."""
+    paths = [os.path.abspath(record.path) for record in records]  # noqa: PTH100 (drops `..`)
+    root = os.path.commonpath([Path(path).parent for path in paths])
+    names = [os.path.relpath(path, root) for path in paths]
+    stems = [stem(name) for name in names]
+    return stems if len(set(stems)) == len(set(names)) else names
 
 
 def by_part(paths: Iterable[Path]) -> dict[str, Path]:

@@ -4,7 +4,7 @@ import numpy as np
 
 
 def top_k(logits: np.ndarray, labels: np.ndarray, k: int) -> float:
-    """The share of labels that are among the `k` largest. As in `argmax`, the first of equals wins."""
+    """The share of labels among the `k` largest. As in `argmax`, the first of equals wins."""
     own = np.take_along_axis(logits, labels[:, None], axis=1)
     earlier = np.arange(logits.shape[1]) < labels[:, None]
     return float(np.mean(((logits > own) | ((logits == own) & earlier)).sum(axis=1) < k))

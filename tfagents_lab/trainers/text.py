@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Mapping
-from typing import Any
 
 import keras
 import tensorflow as tf
@@ -27,8 +26,10 @@ class TextClassifier(LabellingTrainer):
         super().__init__(settings, Texts(settings, assets or {}))
 
     def build_network(self) -> keras.Model:
-        sizes = self._pretrained_sizes() if self.settings.pretrained else self._own_sizes()
-        return albert.classifier(sizes, len(self.dataset.classes.names), self.settings.dropout)
+        classes, dropout = len(self.dataset.classes.names), self.settings.dropout
+        if self.settings.pretrained:  # Which had no dropout inside.
+            return albert.classifier(self._pretrained_sizes(), classes, 0.0, dropout)
+        return albert.classifier(self._own_sizes(), classes, dropout, dropout)
 
     def initialize(self) -> tuple[str, ...]:
         if not (source := self.settings.pretrained):
@@ -37,31 +38,33 @@ class TextClassifier(LabellingTrainer):
 
     def identity(self) -> dict[str, str]:
         facts = {"tokenizer": hashlib.sha256(self.dataset.tokenizer.model).hexdigest()[:8]}
-        facts["layers"] = str(self.network.get_layer("backbone").num_layers)
+        sizes = self.network.get_layer("backbone").sizes
+        facts |= {"layers": str(sizes.num_hidden_layers), "heads": str(sizes.num_attention_heads)}
         return super().identity() | facts
 
     def example_inputs(self) -> tf.Tensor:
         return tf.ones([1, 3], tf.int32)
 
-    def _own_sizes(self) -> dict[str, Any]:
+    def _own_sizes(self) -> albert.Sizes:
         settings = self.settings
-        return {
-            "vocabulary_size": self.dataset.tokenizer.size,
-            "embedding_dim": settings.embedding_size,
-            "hidden_dim": settings.width,
-            "intermediate_dim": 4 * settings.width,
-            "num_layers": settings.layers,
-            "num_heads": settings.heads,
-            "max_sequence_length": settings.max_tokens,
-            "dropout": settings.dropout,
-        }
+        return albert.Sizes(
+            vocab_size=self.dataset.tokenizer.size,
+            max_position_embeddings=settings.max_tokens,
+            embedding_size=settings.embedding_size,
+            hidden_size=settings.width,
+            intermediate_size=4 * settings.width,
+            num_hidden_layers=settings.layers,
+            num_attention_heads=settings.heads,
+        )
 
-    def _pretrained_sizes(self) -> dict[str, Any]:
-        """From the run's copy of the model's description, so that only a new run needs the model."""
+    def _pretrained_sizes(self) -> albert.Sizes:
+        """From the run's copy of config.json, so that only a new run needs the model."""
         source, assets = self.settings.pretrained, self.dataset.assets
         if _CONFIG not in assets:
             assets[_CONFIG] = documents.read_bytes(pretrained.fetch(source, _CONFIG))
-        sizes = albert.sizes_of(assets[_CONFIG], source)
-        if self.settings.max_tokens > (most := sizes["max_sequence_length"]):
-            raise InputError(f"--max_tokens is at most {most} for {source}.")
+        sizes = albert.Sizes.parse(assets[_CONFIG], source)
+        if self.settings.max_tokens > sizes.max_position_embeddings:
+            raise InputError(
+                f"--max_tokens is at most {sizes.max_position_embeddings} for {source}."
+            )
         return sizes

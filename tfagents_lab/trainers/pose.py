@@ -1,0 +1,125 @@
+"""A pose estimator: stacked hourglasses that each draw a heatmap for every joint."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from types import MappingProxyType
+from typing import NamedTuple
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfagents_lab.config.supervised import PoseSettings
+from tfagents_lab.data import images, listing, pictures, pose_files
+from tfagents_lab.data.posed_images import PosedImages
+from tfagents_lab.data.records import Record
+from tfagents_lab.data.stream import Batch
+from tfagents_lab.losses import heatmaps
+from tfagents_lab.metrics.keypoints import pck
+from tfagents_lab.networks.hourglass import stacked_hourglass
+from tfagents_lab.trainers.supervised import Model, Report, SupervisedTrainer
+
+_SHOWN = 8
+_NOT_IN_PCKH = ("pelvis", "thorax")
+
+
+class _Found(NamedTuple):
+    points: np.ndarray  # [N, K, 3] x and y in the image, and the peak's height.
+    sides: np.ndarray  # [N] of the crops, in the image's pixels.
+    loss: float
+
+
+class PoseEstimator(SupervisedTrainer):
+    settings_class = PoseSettings
+    settings: PoseSettings
+    dataset: PosedImages
+    tags = MappingProxyType({"pck": "PCK", "pckh": "PCKh", "pixel_error": "Pixel Error"})
+
+    def __init__(self, settings: PoseSettings, assets: Mapping[str, bytes] | None = None) -> None:
+        super().__init__(settings, PosedImages(settings, assets or {}))
+        self._mirrored = self.dataset.mirrored
+
+    def build_network(self) -> keras.Model:
+        settings, dataset = self.settings, self.dataset
+        return stacked_hourglass(
+            settings.image_size,
+            dataset.channels,
+            len(dataset.joints),
+            settings.stacks,
+            settings.width,
+        )
+
+    def measure(self, outputs: tf.Tensor, batch: Batch) -> dict[str, tf.Tensor]:
+        true = batch["points"]
+        errors = tf.norm(heatmaps.peaks(outputs[:, -1])[0] - true, axis=-1)
+        right = tf.cast(errors <= self.settings.pck_threshold, tf.float32)
+        return {
+            "loss": heatmaps.loss(outputs, true, self.settings.sigma),
+            "pck": heatmaps.mean_where(heatmaps.inside(true), right),
+        }
+
+    def score(self, model: Model, records: Sequence[Record], validating: bool) -> Report:
+        dataset, found = self.dataset, self._find(model, records)
+        true = np.array([dataset.points(record) for record in records])
+        errors = np.linalg.norm(found.points[..., :2] - true, axis=-1)
+        limits = {"pck": self.settings.pck_threshold * found.sides}
+        if np.isfinite(heads := np.array([record.label.head for record in records])).all():
+            limits["pckh"] = 0.5 * heads
+
+        def scores(columns: np.ndarray) -> dict[str, float]:
+            mean = np.nansum(columns) / max(np.isfinite(columns).sum(), 1)
+            return {name: pck(columns, each) for name, each in limits.items()} | {
+                "pixel_error": float(mean)
+            }
+
+        summary = scores(errors) | {"loss": found.loss}
+        if "pckh" in limits:
+            summary["pckh"] = pck(errors[:, ~np.isin(dataset.joints, _NOT_IN_PCKH)], limits["pckh"])
+        columns = zip(dataset.joints, errors.T, strict=True)
+        tasks = {name: scores(each[:, None]) for name, each in columns if np.isfinite(each).any()}
+        rows = zip(records[:_SHOWN], found.points, true, strict=False)
+        shown = [
+            pictures.with_points(dataset.pixels(record), ours[:, :2], its)
+            for record, ours, its in rows
+        ]
+        files = {"keypoints.csv": self._table(records, found)}
+        return Report(summary, tasks, files, {"Keypoints": pictures.grid(shown, columns=4)})
+
+    def predict(self, paths: Sequence[Path]) -> Iterator[tuple[str, bytes]]:
+        records = self.dataset.read_unlabelled(paths)
+        found = self._find(self.models[0], records)
+        yield "keypoints.csv", self._table(records, found)
+        for record, name, points in zip(
+            records, listing.output_names(records), found.points, strict=True
+        ):
+            picture = pictures.with_points(self.dataset.pixels(record), points[:, :2])
+            yield f"{name}_overlay.png", images.to_png(picture)
+
+    def identity(self) -> dict[str, str]:
+        return {"joints": ", ".join(self.dataset.joints)}
+
+    def validation_rules(self) -> str:
+        return f"{super().validation_rules()} {self.settings.pck_threshold}"
+
+    def example_inputs(self) -> tf.Tensor:
+        return tf.zeros([1, *self.network.input_shape[1:]])
+
+    def _find(self, model: Model, records: Sequence[Record]) -> _Found:
+        points, sides, losses, counts = [], [], [], []
+        for batch, outputs in self.outputs(model, records):
+            losses.append(heatmaps.loss(outputs, batch["points"], self.settings.sigma))
+            counts.append(np.sum(heatmaps.inside(batch["points"])))
+            maps = outputs[:, -1]
+            if self.settings.flip:
+                mirrored = model.infer(batch["inputs"][:, :, ::-1])[:, -1, :, ::-1]
+                maps = (maps + tf.gather(mirrored, self._mirrored, axis=-1)) / 2
+            (places, heights), to_image = heatmaps.peaks(maps), batch["to_image"].numpy()
+            places = places.numpy() @ to_image[:, :, :2].mT + to_image[:, None, :, 2]
+            points.append(np.dstack([places, np.clip(heights, 0, 1)]))
+            sides.append(to_image[:, 0, 0])
+        loss = float(np.dot(losses, counts) / max(sum(counts), 1))
+        return _Found(np.concatenate(points), np.concatenate(sides), loss)
+
+    def _table(self, records: Sequence[Record], found: _Found) -> bytes:
+        paths = [record.content for record in records]
+        return pose_files.to_csv(self.dataset.joints, paths, found.points)
