@@ -52,7 +52,7 @@ def read(path: Path) -> np.ndarray:
         if image.has_transparency_data:
             paper = Image.new("RGBA", image.size, "white")
             image = Image.alpha_composite(paper, image.convert("RGBA"))
-        levels = np.atleast_3d(image if image.mode == "L" else image.convert("RGB"))
+        levels = np.atleast_3d(np.asarray(image if image.mode == "L" else image.convert("RGB")))
     grey = all(np.array_equal(levels[..., 0], levels[..., i]) for i in range(1, levels.shape[2]))
     return (levels[..., :1] if grey else levels) / np.float32(255)
 
@@ -67,19 +67,23 @@ def resized(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
     if pixels.shape[:2] == (height, width):
         return pixels
     planes = [plane.resize((width, height), Image.Resampling.BILINEAR) for plane in _planes(pixels)]
-    return np.dstack(planes)
+    return _joined(planes)
 
 
 def warped(pixels: np.ndarray, side: int, to_source: np.ndarray) -> np.ndarray:
     """A square whose point p shows `to_source @ p`, with (0, 0) a corner. Outside is black."""
     arguments = Image.Transform.AFFINE, to_source[:2].ravel().tolist(), Image.Resampling.BILINEAR
-    return np.dstack([plane.transform((side, side), *arguments) for plane in _planes(pixels)])
+    return _joined([plane.transform((side, side), *arguments) for plane in _planes(pixels)])
 
 
 def to_png(levels: np.ndarray) -> bytes:
     file = io.BytesIO()
     Image.fromarray(levels).save(file, "PNG")
     return file.getvalue()
+
+
+def _joined(planes: list[Image.Image]) -> np.ndarray:
+    return np.dstack([np.asarray(plane) for plane in planes])
 
 
 def _planes(pixels: np.ndarray) -> list[Image.Image]:

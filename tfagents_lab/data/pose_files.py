@@ -122,7 +122,7 @@ def _person(person: dict[str, Any]) -> tuple[str, Pose]:
     if "joint_self" in person:
         name, centre, scale = (person[key] for key in ("img_paths", "objpos", "scale_provided"))
         points = np.array(person["joint_self"], float)[:, :2]
-        present = (points > 0).all(axis=1)  # Its third number says only whether it is hidden.
+        present = points.min(axis=1) > 0  # Its third number says only whether it is hidden.
     else:
         name, centre, scale = (person[key] for key in ("image", "center", "scale"))
         points, present = (

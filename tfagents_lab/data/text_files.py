@@ -23,7 +23,7 @@ def read(path: Path, columns: Mapping[str, str]) -> list[Record]:
         rows = _read_lines(path)
     else:
         rows = _read_table(path, numbered=columns["text"].isdecimal())
-    records, chosen = [], {}
+    records, chosen = [], dict[str, str]()
     for number, row in rows:
         chosen = chosen or {role: _choose(path, list(row), role, columns[role]) for role in columns}
         record = Record(path, number)

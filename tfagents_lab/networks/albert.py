@@ -89,10 +89,11 @@ class Albert(keras.layers.Layer):
     def __init__(self, sizes: Sizes, dropout: float = 0.0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.sizes = Sizes(*sizes)
+        self.parts: dict[str, keras.Layer] = {}
         self.dropout = keras.layers.Dropout(dropout, name="dropout")
 
     def build(self, input_shape: tuple[int | None, ...]) -> None:
-        sizes, self.parts = self.sizes, {}
+        sizes = self.sizes
         narrow, wide, inner = sizes.embedding_size, sizes.hidden_size, sizes.intermediate_size
 
         def add(layer: keras.Layer, inputs: int) -> None:

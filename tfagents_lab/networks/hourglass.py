@@ -1,12 +1,14 @@
 """The stacked hourglass of Newell, Yang and Deng (2016)."""
 
+from typing import TypeAlias
+
 import keras
 
 from tfagents_lab.networks.batch_norm import BatchNorm
 
 _DEPTH = 4  # Times that an hourglass halves its maps.
 
-_Maps = keras.KerasTensor
+_Maps: TypeAlias = keras.KerasTensor
 
 
 def stacked_hourglass(

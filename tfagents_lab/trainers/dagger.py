@@ -14,7 +14,7 @@ from tfagents_lab.envs.navigation.tensor_env import NavigationEnv
 from tfagents_lab.envs.tensor_env import Advice
 from tfagents_lab.losses import imitation
 from tfagents_lab.networks.gated_attention import RECONSTRUCTION_ERROR
-from tfagents_lab.optim.updater import global_norm
+from tfagents_lab.optim.updater import global_norm, require_finite
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import Collected, Scalars
 from tfagents_lab.runtime.streams import Draws
@@ -24,7 +24,6 @@ from tfagents_lab.trainers.acting import (
     WorkerState,
     WorldTrainer,
     make_world,
-    require_finite,
 )
 from tfagents_lab.trainers.aggregate import Aggregate
 from tfagents_lab.trainers.rollouts import LENGTH, LOSS, RECONSTRUCTION_LOSS, SIMILARITY

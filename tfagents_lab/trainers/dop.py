@@ -20,7 +20,7 @@ from tfagents_lab.losses.decomposed import filled_mean
 from tfagents_lab.losses.q_learning import taken
 from tfagents_lab.networks import exploration
 from tfagents_lab.optim.target import TargetWeights
-from tfagents_lab.optim.updater import Updater
+from tfagents_lab.optim.updater import Updater, require_finite
 from tfagents_lab.replay import sampling
 from tfagents_lab.replay.sampling import Episodes
 from tfagents_lab.runtime.compiled import Compiled

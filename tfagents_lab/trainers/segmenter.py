@@ -56,7 +56,7 @@ class Segmenter(SupervisedTrainer):
 
     def score(self, model: Model, records: Sequence[Record], validating: bool) -> Report:
         values = self.dataset.values
-        losses, dice, baseline, shown = [], [], [], []
+        losses, dice, baseline, shown = [], [], [], list[np.ndarray]()
         for record in records:
             pixels, true = self.dataset.whole(record)
             probabilities = self._probabilities(model, pixels)
