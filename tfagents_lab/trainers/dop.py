@@ -25,7 +25,6 @@ from tfagents_lab.replay import sampling
 from tfagents_lab.replay.sampling import Episodes
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import Scalars
-from tfagents_lab.trainers.acting import require_finite
 from tfagents_lab.trainers.off_policy import OffPolicyTrainer
 from tfagents_lab.trainers.team import TeamWorld
 

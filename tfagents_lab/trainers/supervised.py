@@ -25,7 +25,7 @@ from tfagents_lab.data.stream import Batch
 from tfagents_lab.errors import InputError
 from tfagents_lab.losses import consistency
 from tfagents_lab.optim.target import TargetWeights
-from tfagents_lab.optim.updater import Updater, require_finite
+from tfagents_lab.optim.updater import Updater, global_norm, require_finite
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import (
     Collected,
@@ -145,7 +145,9 @@ class SupervisedTrainer(Trainer):
                 outputs = self.network(batch["inputs"], training=True)
             figures = self.measure(outputs, batch)
             loss = figures["loss"] + weight * general.get("Consistency", 0.0)
-        norm = self.updater.apply(tape.gradient(loss, self.updater.weights), rate)
+        gradients = tape.gradient(loss, self.updater.weights)
+        # If it is not finite, `learn` raises, and the runtime saves nothing of a failed update.
+        self.updater.apply_finite(gradients, norm := global_norm(gradients), rate)
         if self.teacher:
             self.teacher.count_step(least_rate)
         return figures, general | {"Gradient Norm": norm}
