@@ -1,3 +1,4 @@
+import functools
 import logging
 import os
 from pathlib import Path
@@ -8,6 +9,7 @@ import pytest
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ["KERAS_BACKEND"] = "tensorflow"
 
+from tests.support import datasets
 from tests.support.rooms import write_room
 from tests.support.scenes import write_dump
 from tfagents_lab.runtime import devices
@@ -48,6 +50,19 @@ def rooms(tmp_path_factory):
     for number in (1, 21, 22, 201, 221, 222):
         write_room(folder / f"FloorPlan{number}")
     return folder
+
+
+@pytest.fixture(scope="session")
+def toy_flags(tmp_path_factory):
+    """For a trainer on data: the flags of a small data set and a small network."""
+
+    @functools.cache
+    def flags(trainer):
+        write, sizes = datasets.TOYS[trainer]
+        data = write(tmp_path_factory.mktemp(trainer) / "data")
+        return [f"--{name}={value}" for name, value in (sizes | {"data": data}).items()]
+
+    return flags
 
 
 @pytest.fixture(scope="session")

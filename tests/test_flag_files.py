@@ -4,12 +4,16 @@ import signal
 
 import pytest
 
-from tests.support import processes, runs
+from tests.support import datasets, processes, runs
 from tests.support.worlds import env
 from tfagents_lab.config import commands, flagfile
+from tfagents_lab.errors import InputError
 
 every_file = pytest.mark.parametrize("name", flagfile.shipped())
 IN_VIZDOOM = [name for name in flagfile.shipped() if name.startswith("grounding")]
+ON_DATA = [
+    n for n in flagfile.shipped() if hasattr(commands.for_train([f"--flagfile={n}"]), "data")
+]
 
 # These shrink a file's run, wherever its trainer has the flag.
 QUICK = {"workers": 2, "warmup_steps": 50, "validation_episodes": 2}
@@ -34,16 +38,22 @@ SCENE_TOYS = {"a3c": ({"steps": 2e5}, 0.6), "dagger": ({"steps": 4e4}, 0.6)}
 ROOM_TOYS = {"a3c": ({"steps": 4e4}, 0.6), "dagger": ({"steps": 2e4}, 0.4)}
 WORLD_TOYS = {"navigation": SCENE_TOYS, "object_navigation": ROOM_TOYS}
 
+DATA = {"labelled_examples": "", "pretrained_learning_rate": "", "epochs": "", "op_threads": 1}
+DATA_TOYS = {"classifier": ({"steps": 1500}, 0.8), "segmenter": ({"steps": 1500}, 0.8)}
+DATA_TOYS |= {"pose": ({"steps": 600}, 0.7), "text": ({"steps": 1200}, 0.8)}
+
 
 @pytest.fixture
-def flags_of(scenes, rooms):
+def flags_of(scenes, rooms, toy_flags):
     worlds = {"navigation": SCENES | {"scenes": scenes}}
     worlds |= {"object_navigation": ROOMS | {"scenes": rooms}, "grounding": GROUNDING}
 
     def flags(name, **overrides):
         settings = commands.for_train([f"--flagfile={name}"])
-        chosen = (QUICK | worlds.get(settings.env, {}) | overrides).items()
-        return [f"--flagfile={name}", *(f"--{k}={v}" for k, v in chosen if hasattr(settings, k))]
+        on_data = settings.trainer in datasets.TOYS
+        chosen = (QUICK | (DATA if on_data else worlds.get(settings.env, {})) | overrides).items()
+        own = [f"--{k}={v}" for k, v in chosen if k in settings.as_text()]
+        return [f"--flagfile={name}", *(toy_flags(settings.trainer) if on_data else ()), *own]
 
     return flags
 
@@ -70,6 +80,13 @@ def test_a_signal_saves_it_and_a_resume_has_all_that_was_saved(name, flags_of, t
     assert runs.rows(second, "Validation Score") and (second / "scores.png").exists()
 
 
+@pytest.mark.parametrize("name", ON_DATA)
+def test_missing_data_is_an_error_that_says_where_to_get_it(name, tmp_path):
+    with pytest.raises(InputError, match=r"nowhere: no such file or folder\. .*github\.com"):
+        runs.train(tmp_path / "run", f"--flagfile={name}", f"--data={tmp_path}/nowhere")
+    assert not (tmp_path / "run").exists()
+
+
 @pytest.mark.parametrize("name", IN_VIZDOOM)
 def test_it_learns_to_walk_straight_to_a_pillar(name, flags_of, tmp_path):
     listed = tmp_path / "pillar.json"
@@ -83,7 +100,10 @@ def test_it_learns_to_walk_straight_to_a_pillar(name, flags_of, tmp_path):
 @pytest.mark.parametrize("name", sorted({*flagfile.shipped()} - {*IN_VIZDOOM}))
 def test_it_learns_a_toy_task(name, flags_of, tmp_path):
     settings = commands.for_train([f"--flagfile={name}"])
-    task, goal = WORLD_TOYS.get(settings.env, TOYS)[settings.trainer]
+    toys = WORLD_TOYS.get(getattr(settings, "env", None), TOYS | DATA_TOYS)
+    task, goal = toys[settings.trainer]
+    if settings.trainer in DATA_TOYS:
+        task = task | {"learning_rate_schedule": "linear"}
     quiet = {"validate_every": 1e9, "validation_episodes": 20, "checkpoint_every": 1e9}
     flags = flags_of(name, **EAGER | task | quiet, summary_every=1000)
     runs.train(tmp_path, *flags, "--deterministic")

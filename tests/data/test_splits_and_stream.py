@@ -1,0 +1,96 @@
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.support import datasets
+from tfagents_lab.config.supervised import ClassifierSettings
+from tfagents_lab.data import splits, stream
+from tfagents_lab.data.cache import Cache
+from tfagents_lab.data.labelled_images import LabelledImages
+from tfagents_lab.data.records import Record
+from tfagents_lab.errors import InputError
+
+
+@given(st.lists(st.integers(1, 40), min_size=1, max_size=6), st.floats(0, 1), st.integers(0, 99))
+def test_a_draw_parts_the_records_and_leaves_every_class(sizes, share, seed):
+    labels = [str(label) for label, size in enumerate(sizes) for _ in range(size)]
+    records = [Record(Path(), row, label) for row, label in enumerate(labels)]
+    count = int(share * (len(records) - len(sizes)))
+    drawn, rest = splits.draw(records, count, np.random.default_rng(seed))
+    assert len(drawn) == count and sorted(drawn + rest) == records
+    assert {record.label for record in rest} == set(labels)
+
+
+def test_a_draw_from_sorted_classes_is_in_proportion():
+    records = [Record(Path(), row, "ab"[row >= 100]) for row in range(400)]
+    drawn, _ = splits.draw(records, 40, np.random.default_rng(0))
+    assert Counter(record.label for record in drawn) == {"a": 10, "b": 30}
+
+
+@given(st.integers(2, 60), st.integers(0, 5), st.integers(0, 99))
+def test_each_epoch_has_every_example_once(size, epoch, seed):
+    order = stream.Order(size, [seed])
+    assert sorted(order[epoch * size + offset] for offset in range(size)) == [*range(size)]
+
+
+def test_batches_of_like_length_still_have_every_example():
+    lengths = np.random.default_rng(0).integers(3, 60, 512)
+    order = stream.LengthOrder(lengths, 8, [0])
+    first, second = np.array([order[position] for position in range(1024)]).reshape(2, -1, 8)
+    assert sorted(first.ravel()) == sorted(second.ravel()) == [*range(512)]
+    assert (first != second).any()
+    assert lengths[first].max(axis=1).mean() < 1.15 * lengths.mean()
+
+
+def test_a_batch_depends_on_its_seed_and_position_alone(tmp_path):
+    def batches(start, **flags):
+        settings = ClassifierSettings(data=tmp_path, batch_size=5, shift=0.2, jitter=0.3, **flags)
+        return list(
+            LabelledImages(settings, {}).training_batches(range(start, 40, 5), unlabelled=3)
+        )
+
+    datasets.class_folders(tmp_path, 18)
+    whole, resumed, reseeded = batches(0), batches(25), batches(25, seed=1)
+    np.testing.assert_equal(
+        *([{k: v.numpy() for k, v in b.items()} for b in each] for each in (whole[5:], resumed))
+    )
+    assert not np.array_equal(resumed[0]["inputs"], reseeded[0]["inputs"])
+    assert not np.array_equal(resumed[0]["plain"], resumed[0]["perturbed"])
+
+
+def test_a_file_that_goes_bad_later_is_still_named(tmp_path):
+    dataset = LabelledImages(
+        ClassifierSettings(data=datasets.class_folders(tmp_path, 18), batch_size=2), {}
+    )
+    dataset.splits.train[-1].path.write_text("")
+    with pytest.raises(InputError, match="cannot be decoded"):
+        list(dataset.batches(dataset.splits.train))
+
+
+def test_held_out_examples_cannot_change_under_a_run(tmp_path):
+    settings = ClassifierSettings(data=datasets.class_folders(tmp_path / "data", 30))
+    first = LabelledImages(settings, {})
+    moved = ClassifierSettings(data=(tmp_path / "data").rename(tmp_path / "moved"), seed=5)
+    kept = LabelledImages(moved, first.assets).test_records()
+    assert [record.key for record in kept] == [record.key for record in first.splits.test]
+    datasets.class_folders(tmp_path / "moved", 45)
+    with pytest.raises(InputError, match="may have trained on them"):
+        LabelledImages(moved, first.assets).test_records()
+
+
+def test_labelled_examples_hides_the_other_labels(tmp_path):
+    settings = ClassifierSettings(data=datasets.class_folders(tmp_path, 30), labelled_examples=6)
+    parts = LabelledImages(settings, {}).splits
+    assert set(Counter(record.label for record in parts.train).values()) == {2}
+    assert [record.label for record in parts.spare] == [None] * 18
+
+
+def test_the_cache_stops_at_its_limit():
+    cache, loads = Cache(megabytes=1), []
+    for key in [0, 1, 2] * 2:
+        cache.get(key, lambda key=key: loads.append(key) or (np.zeros(400_000, "uint8"),))
+    assert loads == [0, 1, 2, 2]

@@ -1,0 +1,106 @@
+"""Small data sets that a network learns in seconds, in the layouts that users hold."""
+
+import csv
+
+import nibabel
+import numpy as np
+from PIL import Image
+
+TOPICS = {"fruit": "apple pear plum fig", "=tools": "saw drill file axe", "sea": "wave tide reef"}
+
+
+def save(path, levels, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(np.asarray(levels)).save(path, **options)
+    return path
+
+
+def stripes(count, seed=0):
+    """Noisy 12 x 12 images of stripes across, stripes down or none, and their labels."""
+    random, labels = np.random.default_rng(seed), np.arange(count) % 3
+    bars = np.tile(np.arange(12) // 2 % 2, (12, 1))
+    patterns = np.array([bars.T, bars, np.full((12, 12), 0.5)])
+    return (patterns[labels] * 180 + random.uniform(0, 70, (count, 12, 12))).astype("uint8"), labels
+
+
+def class_folders(folder, count=90):
+    for index, (levels, label) in enumerate(zip(*stripes(count), strict=True)):
+        save(folder / ("across", "down", "plain")[label] / f"{index}.png", levels)
+    return folder
+
+
+def blob(random, shape):
+    """A ball, and its picture in so much noise that no threshold finds it."""
+    centre = random.uniform(0.3, 0.7, len(shape)) * shape
+    distances = np.linalg.norm(np.moveaxis(np.indices(shape), 0, -1) - centre, axis=-1)
+    mask = distances < random.uniform(0.25, 0.35) * min(shape)
+    return 90 + 45 * mask + random.normal(0, 25, shape), mask
+
+
+def masked_images(folder, count=20):
+    random = np.random.default_rng(0)
+    for index in range(count):
+        pixels, mask = blob(random, (24 + index, 40))
+        save(folder / "images" / f"{index}.png", pixels.clip(0, 255).astype("uint8"))
+        save(folder / "masks" / f"{index}.png", mask * np.uint8(255))
+    return folder
+
+
+def masked_volumes(folder, count=10):
+    random, affine = (
+        np.random.default_rng(0),
+        np.array([[0, 2, 0, 5], [-1, 0, 0, 9], [0, 0, 3, 0], [0, 0, 0, 1.0]]),
+    )
+    for index in range(count):
+        voxels, mask = blob(random, (20, 24, 14))
+        for name, values in {
+            "imagesTr": voxels.astype("int16"),
+            "labelsTr": mask.astype("uint8"),
+        }.items():
+            (folder / name).mkdir(parents=True, exist_ok=True)
+            nibabel.save(nibabel.Nifti1Image(values, affine), folder / name / f"{index}.nii.gz")
+    return folder
+
+
+def dots(folder, count=40):
+    """A DeepLabCut project: a red square, and a green one that is at times unlabelled."""
+    random, video = np.random.default_rng(0), folder / "labeled-data" / "video"
+    rows = [["scorer", *"aaaa"], ["bodyparts", "red", "red", "green", "green"], ["coords", *"xyxy"]]
+    for index in range(count):
+        levels, points = np.zeros((80, 100, 3), "uint8"), random.integers(8, (92, 72), (2, 2))
+        for channel, (x, y) in enumerate(points):
+            levels[y - 4 : y + 5, x - 4 : x + 5, channel] = 255
+        save(video / f"{index}.png", levels)
+        rows.append(
+            [f"labeled-data/video/{index}.png", *points[0], *(points[1] if index % 5 else ["", ""])]
+        )
+    with (video / "CollectedData_a.csv").open("w", newline="") as file:
+        csv.writer(file).writerows(rows)
+    return folder
+
+
+def sentences(path, count=150):
+    random, filler = (
+        np.random.default_rng(0),
+        ["the", "a", "of", "my", "your", "that", "this", "some"],
+    )
+    with path.open("w", newline="") as file:
+        table = csv.writer(file)
+        table.writerow(["text", "label"])
+        for index in range(count):
+            label, words = list(TOPICS.items())[index % 3]
+            chosen = [*random.choice(filler, random.integers(1, 8)), random.choice(words.split())]
+            table.writerow([" ".join(random.permutation(chosen)), label])
+    return path
+
+
+# By trainer: what writes its data, and the flags that shrink its network to suit.
+TOYS = {
+    "classifier": (class_folders, {"width_multiplier": 0.1, "batch_size": 16}),
+    "segmenter": (masked_images, {"filters": "8,8", "patch_size": "16,16", "window_size": "32,32"}),
+    "pose": (dots, {"image_size": 64, "stacks": 1, "width": 16, "batch_size": 4}),
+    "text": (
+        lambda path: sentences(path.with_suffix(".csv")),
+        {"pretrained": "", "width": 32, "batch_size": 8},
+    ),
+}
