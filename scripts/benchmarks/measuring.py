@@ -45,7 +45,8 @@ def train(flags: Sequence[str], run_dir: Path | None = None) -> Measurement:
 
 
 def peer(program: str, flags: Sequence[str]) -> Measurement:
-    return _measure([str(PEERS_PYTHON), "-m", f"scripts.benchmarks.peers.{program}", *flags], None)
+    python = sys.executable if program == "keras_fit" else str(PEERS_PYTHON)
+    return _measure([python, "-m", f"scripts.benchmarks.peers.{program}", *flags], None)
 
 
 def _measure(command: Sequence[str], run_dir: Path | None) -> Measurement:

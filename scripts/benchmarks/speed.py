@@ -1,4 +1,4 @@
-"""Steps per second against Stable-Baselines3 and JAX. Run it through scripts/benchmark."""
+"""Steps per second against Stable-Baselines3, JAX and Keras. Run it through scripts/benchmark."""
 
 import argparse
 import dataclasses
@@ -21,11 +21,12 @@ _DQN = (
     *("--learn_every=2", "--batch_size=64", "--target_every=128", "--learning_rate=2.3e-3"),
     *("--exploration_steps=8000", "--final_exploration=0.04"),
 )
+_CLASSIFIER = ("--flagfile=fashion_classifier", "--noflip", "--shift=0", "--checkpoint_every=1e9")
 
 
 @dataclasses.dataclass(frozen=True)
 class Case:
-    """An update learns from `envs` x `rollout_steps` steps on both sides."""
+    """An update learns from `envs` x `rollout_steps` steps on both sides. On data, both are 0."""
 
     envs: int
     rollout_steps: int
@@ -40,13 +41,13 @@ class Case:
         shape = (
             f"--envs_per_worker={self.envs // self.sharers}",
             f"--rollout_steps={self.rollout_steps}",
-        )
+        ) * bool(self.envs)
         # The peers do not validate. Summaries and checkpoints stay on.
         budget = f"--steps={self.our_steps}", "--validate_every=0", "--device=cpu"
         return _noted("ours", measuring.train([*self.ours, *shape, *budget]))
 
     def run_peer(self, options: Sequence[str]) -> Measurement:
-        shape = f"--envs={self.envs}", f"--rollout_steps={self.rollout_steps}"
+        shape = (f"--envs={self.envs}", f"--rollout_steps={self.rollout_steps}") * bool(self.envs)
         program, *arguments = self.peer
         run = measuring.peer(program, [*arguments, *shape, f"--steps={self.peer_steps}", *options])
         return _noted(" ".join([program, *options]), run)
@@ -74,6 +75,7 @@ CASES = {
     "tensor_64_sb3": Case(64, 16, _TENSOR, 8_000_000, ("sb3", "a2c"), 250_000),
     "tensor_64_jax": Case(64, 16, _TENSOR, 8_000_000, ("jax_a2c",), 4_000_000),
     "tensor_256_jax": Case(256, 16, _TENSOR, 12_000_000, ("jax_a2c",), 5_000_000),
+    "classifier_fit": Case(0, 0, _CLASSIFIER, 12_800, ("keras_fit",), 12_800),
 }
 
 _FIGURES: dict[str, Callable[[Measurement], float]] = {
