@@ -103,7 +103,8 @@ def test_it_learns_a_toy_task(name, flags_of, tmp_path):
     toys = WORLD_TOYS.get(getattr(settings, "env", None), TOYS | DATA_TOYS)
     task, goal = toys[settings.trainer]
     if settings.trainer in DATA_TOYS:
-        task = task | {"learning_rate_schedule": "linear"}
+        task = task | {"learning_rate_schedule": "linear", "teacher_decay": 0.8, "cutout": 0}
+        task |= {"consistency_weight": 0.1, "unlabelled_batch_size": 4}
     quiet = {"validate_every": 1e9, "validation_episodes": 20, "checkpoint_every": 1e9}
     flags = flags_of(name, **EAGER | task | quiet, summary_every=1000)
     runs.train(tmp_path, *flags, "--deterministic")

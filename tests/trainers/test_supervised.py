@@ -92,7 +92,8 @@ def test_a_classifier_is_scored_calibrated_and_used(train, tmp_path):
     report = json.loads((run / "evaluation.json").read_text())
     assert min(report["summary"][name] for name in ("top1", "top5", "student_top1")) > 0.8
     assert {"ece", "uncalibrated_ece", "temperature"} <= report["summary"].keys()
-    assert sum(int(row["down"]) for row in table(run / "evaluation" / "confusion.csv")) == 3
+    right = int(table(run / "evaluation" / "confusion.csv")[1]["down"])
+    assert right == 3 * report["tasks"]["down"]["recall"]
     assert runs.board(run).Tags()["images"] == ["Confusion"]
     for task in ("training", "validation"):
         assert {"Loss", "Top-1"} <= set(runs.board(run, task).Tags()["scalars"])

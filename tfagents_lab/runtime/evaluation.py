@@ -70,26 +70,31 @@ def placement(settings: RunSettings) -> devices.Placement:
 
 
 def print_report(report: Mapping[str, Any]) -> None:
-    """A row for each task, then one for each prefix of the summary, such as `unseen_`."""
+    """A row for each task, and one for each prefix of the summary, such as `unseen_`.
+
+    Figures of the summary that no task has follow, a line each.
+    """
     metrics = list(dict.fromkeys(name for task in report["tasks"].values() for name in task))
     groups: dict[str, dict[str, float]] = {}
-    known = [*metrics, *sorted(report["summary"], key=len)]
+    others = rich.table.Table("", rich.table.Column(justify="right"), box=None, show_header=False)
     for name, value in report["summary"].items():
-        metric = next((each for each in known if name.endswith(f"_{each}")), name)
-        label = name.removesuffix(metric).replace("_", " ") + "overall"
-        groups.setdefault(label, {})[metric] = value
-    columns = list(dict.fromkeys([*metrics, *(name for row in groups.values() for name in row)]))
+        if metric := next((each for each in metrics if f"_{name}".endswith(f"_{each}")), None):
+            label = name.removesuffix(metric).replace("_", " ") + "overall"
+            groups.setdefault(label, {})[metric] = value
+        else:
+            others.add_row(rich.text.Text(name), f"{value:.3f}", style="bold")
 
     table = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False)
     table.add_column(f"step {report['step']:,}", overflow="fold")
-    for column in columns:
-        table.add_column(rich.text.Text(column), justify="right")
+    for metric in metrics:
+        table.add_column(rich.text.Text(metric), justify="right")
     for rows, style in ((report["tasks"], ""), (groups, "bold")):
-        table.add_row()
+        if rows:
+            table.add_row()
         for label, row in rows.items():
-            cells = [f"{row[name]:.3f}" if name in row else "" for name in columns]
+            cells = [f"{row[name]:.3f}" if name in row else "" for name in metrics]
             table.add_row(rich.text.Text(label), *cells, style=style)
-    rich.console.Console().print(table)
+    rich.console.Console().print(table, *[others] * bool(others.rows))
 
 
 def _choose(checkpoints: Checkpoints, choice: str, folder: RunFolder) -> Snapshot:
