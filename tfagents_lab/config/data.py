@@ -75,7 +75,10 @@ class TeacherSettings(DataSettings):
     )
     teacher_decay: float = setting(0.99, "What an update keeps of the average.", low=0, below=1)
     consistency_weight: float = setting(
-        10.0, "Of the squared distance between student's and teacher's probabilities.", low=0
+        1.0, "Of the squared distance between student's and teacher's probabilities.", low=0
+    )
+    teacher_temperature: float = setting(
+        1.0, "Below 1, it sharpens the probabilities that the teacher teaches.", low=0.01
     )
     consistency_ramp: float = setting(
         0.3, "The share of the budget over which that weight grows.", low=0, high=1

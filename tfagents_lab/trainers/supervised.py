@@ -132,8 +132,10 @@ class SupervisedTrainer(Trainer):
         rate, weight, least_rate = tf.unstack(coefficients, 3)
         general = {}
         if self.teacher and self.unlabelled_batch_size:
+            assert isinstance(self.settings, TeacherSettings)
             with self.teacher.in_use():
                 taught = self.network(batch["plain"], training=False)
+            taught /= self.settings.teacher_temperature
         with tf.GradientTape() as tape:
             if self.unlabelled_batch_size:
                 both = tf.concat([batch["inputs"], batch["perturbed"]], axis=0)
