@@ -44,7 +44,7 @@ class ClassifierSettings(ClassSettings, TeacherSettings):
     pretrained: str = setting(
         "", "Start from imagenet, or from a weights file of keras.applications.MobileNetV2."
     )
-    flip: bool = setting(False, "Mirror half of the training images, left to right.")
+    flip: bool = setting(False, "Mirror half of the training images, and predict from both views.")
     shift: float = setting(0.0, "Move them by up to this share of a side.", low=0, high=0.5)
     jitter: float = setting(0.0, _JITTER, low=0, high=1)
     cutout: float = setting(0.0, "Blank a patch, of this share of each side.", low=0, high=1)

@@ -30,6 +30,12 @@ class Classifier(LabellingTrainer):
             self.dataset.shape, classes, settings.width_multiplier, self._stride, settings.dropout
         )
 
+    def infer(self, inputs: tf.Tensor) -> tf.Tensor:
+        if not self.settings.flip:
+            return super().infer(inputs)
+        plain, mirrored = tf.split(super().infer(tf.concat([inputs, inputs[:, :, ::-1]], 0)), 2)
+        return (plain + mirrored) / 2
+
     def initialize(self) -> tuple[str, ...]:
         if not (source := self.settings.pretrained):
             return ()

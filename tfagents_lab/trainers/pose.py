@@ -49,6 +49,12 @@ class PoseEstimator(SupervisedTrainer):
             settings.width,
         )
 
+    def infer(self, inputs: tf.Tensor) -> tf.Tensor:
+        if not self.settings.flip:
+            return super().infer(inputs)
+        plain, mirrored = tf.split(super().infer(tf.concat([inputs, inputs[:, :, ::-1]], 0)), 2)
+        return (plain + tf.gather(mirrored[:, :, :, ::-1], self._mirrored, axis=-1)) / 2
+
     def measure(self, outputs: tf.Tensor, batch: Batch) -> dict[str, tf.Tensor]:
         true = batch["points"]
         errors = tf.norm(heatmaps.peaks(outputs[:, -1])[0] - true, axis=-1)
@@ -109,11 +115,7 @@ class PoseEstimator(SupervisedTrainer):
         for batch, outputs in self.outputs(model, records):
             losses.append(heatmaps.loss(outputs, batch["points"], self.settings.sigma))
             counts.append(np.sum(heatmaps.inside(batch["points"])))
-            maps = outputs[:, -1]
-            if self.settings.flip:
-                mirrored = model.infer(batch["inputs"][:, :, ::-1])[:, -1, :, ::-1]
-                maps = (maps + tf.gather(mirrored, self._mirrored, axis=-1)) / 2
-            (places, heights), to_image = heatmaps.peaks(maps), batch["to_image"].numpy()
+            (places, heights), to_image = heatmaps.peaks(outputs[:, -1]), batch["to_image"].numpy()
             places = places.numpy() @ to_image[:, :, :2].mT + to_image[:, None, :, 2]
             points.append(np.dstack([places, np.clip(heights, 0, 1)]))
             sides.append(to_image[:, 0, 0])

@@ -94,6 +94,9 @@ class SupervisedTrainer(Trainer):
     def score(self, model: Model, records: Sequence[Record], validating: bool) -> Report:
         """Its summary has the `loss` and the score."""
 
+    def infer(self, inputs: tf.Tensor) -> tf.Tensor:
+        return self.network(inputs, training=False)
+
     def outputs(self, model: Model, records: Sequence[Record]) -> Iterator[tuple[Batch, tf.Tensor]]:
         return ((batch, model.infer(batch["inputs"])) for batch in self.dataset.batches(records))
 
@@ -195,7 +198,7 @@ class SupervisedTrainer(Trainer):
     def _model(self, name: str, weights: Callable[[], Any]) -> Model:
         def infer(inputs: tf.Tensor) -> tf.Tensor:
             with weights():
-                return self.network(inputs, training=False)
+                return self.infer(inputs)
 
         return Model(name, Compiled(infer, any_batch_size=True, any_shape=self.ragged))
 
