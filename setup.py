@@ -32,7 +32,11 @@ setup(
     python_requires=">=3.11",
     packages=[*find_packages(include=["tfagents_lab*"]), "tfagents_lab.flags"],
     package_dir={"tfagents_lab.flags": "flags"},
-    package_data={"tfagents_lab": ["py.typed"], "tfagents_lab.flags": ["*.cfg"]},
+    package_data={
+        "tfagents_lab": ["py.typed"],
+        "tfagents_lab.envs.painting": ["*.myb"],
+        "tfagents_lab.flags": ["*.cfg"],
+    },
     install_requires=[
         "absl-py>=2.1.0",
         "cloudpickle>=3.0.0",

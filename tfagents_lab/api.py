@@ -22,6 +22,7 @@ import numpy as np
 from tfagents_lab import command
 from tfagents_lab.config import commands, values
 from tfagents_lab.config.actor_critic import A3CSettings, PPOSettings
+from tfagents_lab.config.adversarial import GANSettings, SpiralSettings
 from tfagents_lab.config.dagger import DaggerSettings
 from tfagents_lab.config.gym import FROM_PYTHON
 from tfagents_lab.config.replay import DOPSettings, DQNSettings
@@ -46,6 +47,7 @@ __all__ = [
     "DOPSettings",
     "DQNSettings",
     "DaggerSettings",
+    "GANSettings",
     "InputError",
     "Outcome",
     "PPOSettings",
@@ -53,6 +55,7 @@ __all__ = [
     "RunError",
     "RunSettings",
     "SegmenterSettings",
+    "SpiralSettings",
     "TextSettings",
     "Training",
     "evaluate",

@@ -30,7 +30,19 @@ def read_pickle(path: Path, stand_ins: StandIns) -> Any:
 
     `stand_ins` take the place of further functions and classes, by `module.name` or by `name`.
     """
-    reader = _Unpickler(io.BytesIO(read_bytes(path)), encoding="latin1")
+    return _unpickle(read_bytes(path), path, stand_ins)
+
+
+def unpickle_list(data: bytes, path: Path) -> list[Any]:
+    """The items of an array of objects, as NumPy pickles one within its files."""
+    found = _unpickle(data, path, {"numpy.dtype": _DataTypeOrObjects})
+    if not isinstance(items := getattr(found, "objects", None), list):
+        raise InputError(f"{path}: expected an array of objects.")
+    return items
+
+
+def _unpickle(data: bytes, path: Path, stand_ins: StandIns) -> Any:
+    reader = _Unpickler(io.BytesIO(data), encoding="latin1")
     reader.allowed = {**_PLAIN, **stand_ins}
     try:
         return reader.load()
@@ -69,10 +81,19 @@ class _DataType:
         self.real = self.real.newbyteorder(state[1])
 
 
+class _DataTypeOrObjects(_DataType):
+    def __init__(self, code: str, *_: Any) -> None:
+        self.of_objects = code in ("O4", "O8")
+        super().__init__("u1" if self.of_objects else code)
+
+
 class _Array(np.ndarray):
     def __setstate__(self, state: Any) -> None:
         _, shape, kind, fortran, data = state
-        super().__setstate__((1, shape, kind.real, fortran, data))
+        if getattr(kind, "of_objects", False):  # They stay a list, and the array stays empty.
+            self.objects = data
+        else:
+            super().__setstate__((1, shape, kind.real, fortran, data))
 
 
 def _from_buffer(data: bytes | str, kind: _DataType, shape: Any, order: Any = "C") -> np.ndarray:

@@ -56,10 +56,14 @@ class DataSettings(OptimizerSettings, RunSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.data is None:
+        if self.needs_data and self.data is None:
             raise InputError(f"Give --data, the data set's file or folder. {self.data_source}")
         if self.validation_share + self.test_share >= 1:
             raise InputError("--validation_share and --test_share leave nothing to train on.")
+
+    @property
+    def needs_data(self) -> bool:
+        return True
 
     @property
     def epoch_budget(self) -> float | None:

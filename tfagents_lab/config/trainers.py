@@ -5,6 +5,7 @@ from typing import Any
 
 from tfagents_lab.config import imports
 from tfagents_lab.config.actor_critic import A3CSettings, PPOSettings
+from tfagents_lab.config.adversarial import GANSettings, SpiralSettings
 from tfagents_lab.config.dagger import DaggerSettings
 from tfagents_lab.config.replay import DOPSettings, DQNSettings
 from tfagents_lab.config.run import RunSettings
@@ -26,6 +27,8 @@ BUILT_IN: dict[str, tuple[type[RunSettings], str]] = {
     "segmenter": (SegmenterSettings, "tfagents_lab.trainers.segmenter:Segmenter"),
     "pose": (PoseSettings, "tfagents_lab.trainers.pose:PoseEstimator"),
     "text": (TextSettings, "tfagents_lab.trainers.text:TextClassifier"),
+    "gan": (GANSettings, "tfagents_lab.trainers.gan:GAN"),
+    "spiral": (SpiralSettings, "tfagents_lab.trainers.spiral:Spiral"),
 }
 
 

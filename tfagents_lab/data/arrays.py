@@ -1,69 +1,90 @@
-"""Images and their labels from idx files, as MNIST has them, and from NumPy's npz."""
+"""Images and their labels from idx files, as MNIST has them, and from NumPy's files."""
 
+import contextlib
 import gzip
 import math
 import re
 import struct
 import zipfile
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from tfagents_lab.data import listing
+from tfagents_lab.data.images import read as read_image
 from tfagents_lab.data.records import TRAIN, Parts, Record, part_named
 from tfagents_lab.errors import InputError
 
 MAX_BYTES = 2**33  # Of a file's arrays, which are held in memory.
 
 _IDX_IMAGES = re.compile(r"images([-.])idx3(?=-ubyte(\.gz)?$)", re.IGNORECASE)
-_IMAGE_WORDS, _LABEL_WORDS = {"x", "images", "image", "imgs"}, {"y", "labels", "label", "targets"}
+_IMAGE_WORDS, _LABEL_WORDS = (
+    {"x", "images", "image", "imgs", "img"},
+    {"y", "labels", "label", "targets", "tag"},
+)
 _DAMAGE = (OSError, EOFError, ValueError, MemoryError, struct.error, zipfile.BadZipFile, zlib.error)
 
 
 def are_in(path: Path) -> bool:
-    """Whether it is an npz file, an idx file of images, or a folder with such idx files."""
-    return path.suffix.lower() == ".npz" or bool(_idx_files(path))
+    """Whether it is an npz or npy file, an idx file of images, or a folder with such idx files."""
+    return path.suffix.lower() in (".npz", ".npy") or bool(_idx_files(path))
 
 
 def read(path: Path, labelled: bool = True) -> Parts:
     if path.suffix.lower() == ".npz":
         return _from_npz(path, labelled)
+    if path.suffix.lower() == ".npy":
+        if labelled:
+            raise InputError(f"{path}: an .npy file has no labels.")
+        with _reading(path):
+            _require_room(path.stat().st_size)
+            with path.open("rb") as file:
+                return {TRAIN: _records(path, np.lib.format.read_array(file), None)}
     found = _idx_files(path)
     files = {TRAIN: found[0]} if len(found) == 1 else listing.by_part(found)
     return {part: _from_idx(file, labelled) for part, file in files.items()}
 
 
 def read_idx(path: Path) -> np.ndarray:
-    try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            magic, rank = struct.unpack(">3sB", file.read(4))
-            if magic != b"\0\0\x08":
-                raise ValueError("it does not begin like an idx file of bytes")
-            shape = struct.unpack(f">{rank}I", file.read(4 * rank))
-            _require_room(size := math.prod(shape))
-            if len(data := file.read(size + 1)) != size:
-                raise ValueError(f"its length does not fit its header's shape, {shape}")
-            return np.frombuffer(data, np.uint8).reshape(shape)
-    except _DAMAGE as error:
-        raise InputError(
-            f"{path}: cannot be read: {getattr(error, 'strerror', None) or error}."
-        ) from None
+    with (
+        _reading(path),
+        gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file,
+    ):
+        magic, rank = struct.unpack(">3sB", file.read(4))
+        if magic != b"\0\0\x08":
+            raise ValueError("it does not begin like an idx file of bytes")
+        shape = struct.unpack(f">{rank}I", file.read(4 * rank))
+        _require_room(size := math.prod(shape))
+        if len(data := file.read(size + 1)) != size:
+            raise ValueError(f"its length does not fit its header's shape, {shape}")
+        return np.frombuffer(data, np.uint8).reshape(shape)
 
 
-def read_npz(path: Path) -> dict[str, np.ndarray]:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            _require_room(sum(member.file_size for member in archive.infolist()))
-        with np.load(path, allow_pickle=False) as arrays:
-            return dict(arrays)
-    except _DAMAGE as error:
-        raise InputError(f"{path}: cannot be read as plain arrays: {error}.") from None
+@contextlib.contextmanager
+def opened_npz(path: Path) -> Iterator[zipfile.ZipFile]:
+    with _reading(path), zipfile.ZipFile(path) as archive:
+        _require_room(sum(member.file_size for member in archive.infolist()))
+        yield archive
 
 
-def to_pixels(levels: np.ndarray) -> np.ndarray:
-    """A record's content as numbers from 0 to 1."""
+def pixels_of(record: Record) -> np.ndarray:
+    """From 0 to 1: its row of an array, or else its image file."""
+    if (levels := record.content) is None:
+        return read_image(record.path)
     return levels / np.float32(np.iinfo(levels.dtype).max) if levels.dtype.kind == "u" else levels
+
+
+@contextlib.contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except _DAMAGE as error:
+        cause = getattr(error, "strerror", None) or str(error).rstrip(".")
+        raise InputError(f"{path}: cannot be read as plain arrays: {cause}.") from None
 
 
 def _idx_files(path: Path) -> list[Path]:
@@ -73,17 +94,22 @@ def _idx_files(path: Path) -> list[Path]:
 
 def _from_idx(path: Path, labelled: bool) -> list[Record]:
     beside = path.with_name(_IDX_IMAGES.sub(r"labels\1idx1", path.name))
-    return _records(path, read_idx(path), read_idx(beside) if labelled else None)
+    images = read_idx(path)
+    if "emnist" in path.name.lower() and images.ndim == 3:  # It stores columns first.
+        images = images.transpose(0, 2, 1)
+    return _records(path, images, read_idx(beside) if labelled else None)
 
 
 def _from_npz(path: Path, labelled: bool) -> Parts:
-    arrays, parts = read_npz(path), {}
+    with opened_npz(path), np.load(path, allow_pickle=False) as archive:
+        arrays, parts = dict(archive), {}
 
     def named(words: set[str]) -> dict[str, str]:
         found = (name for name in arrays if words & set(name.lower().split("_")))
         return {part_named(name) or TRAIN: name for name in found}
 
     images, labels = named(_IMAGE_WORDS), named(_LABEL_WORDS)
+    images = images or {part: name for name in arrays if (part := part_named(name))}
     if not images or (labelled and images.keys() - labels.keys()):
         raise InputError(
             f"{path}: holds {', '.join(arrays) or 'nothing'}. Expected images and labels, x and y, "
@@ -102,6 +128,10 @@ def _records(origin: Path, images: np.ndarray, labels: np.ndarray | None) -> lis
 
 
 def _channels_last(origin: Path, images: np.ndarray) -> np.ndarray:
+    if images.ndim == 2 and (side := math.isqrt(images.shape[1])) ** 2 == images.shape[1]:
+        images = images.reshape(
+            len(images), side, side
+        )  # A row each, as in Quick, Draw!'s bitmaps.
     if images.ndim == 3:
         images = images[..., None]
     if images.ndim == 4 and images.shape[3] not in (1, 3) and images.shape[1] in (1, 3):

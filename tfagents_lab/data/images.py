@@ -3,8 +3,10 @@
 import contextlib
 import io
 import warnings
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -55,6 +57,16 @@ def read(path: Path) -> np.ndarray:
         levels = np.atleast_3d(np.asarray(image if image.mode == "L" else image.convert("RGB")))
     grey = all(np.array_equal(levels[..., 0], levels[..., i]) for i in range(1, levels.shape[2]))
     return (levels[..., :1] if grey else levels) / np.float32(255)
+
+
+def usual_shape(shapes: Sequence[tuple[int, ...]], largest_side: int) -> dict[str, Any]:
+    """The commonest size, shrunk to the limit, and 3 channels if any has colour."""
+    size = Counter(shape[:2] for shape in shapes).most_common(1)[0][0]
+    scale = min(1, largest_side / max(size))
+    return {
+        "image_size": [max(1, round(side * scale)) for side in size],
+        "channels": max(shape[2] for shape in shapes),
+    }
 
 
 def with_channels(pixels: np.ndarray, channels: int) -> np.ndarray:

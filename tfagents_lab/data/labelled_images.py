@@ -2,7 +2,6 @@
 
 import functools
 import logging
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -58,22 +57,17 @@ class LabelledImages(Dataset):
         return (images.read(record.path) if record.content is None else record.content).shape
 
     def describe(self, facts: Sequence[tuple[int, ...]]) -> dict[str, Any]:
-        size = Counter(shape[:2] for shape in facts).most_common(1)[0][0]
-        scale = min(1, _LARGEST_SIDE / max(size))
-        return {
-            "classes": classes.given(self.settings.classes) or classes.found(self.splits.train),
-            "image_size": [max(1, round(side * scale)) for side in size],
-            "channels": max(shape[2] for shape in facts),
-        }
+        names = classes.given(self.settings.classes) or classes.found(self.splits.train)
+        return {"classes": names} | images.usual_shape(facts, _LARGEST_SIDE)
 
     def check(self, record: Record, facts: Any) -> None:
         self.classes.number(record)
 
     def example(self, record: Record, random: Random | None) -> Example:
         height, width, channels = self.shape
-        content = record.content
-        pixels = images.read(record.path) if content is None else arrays.to_pixels(content)
-        pixels = images.with_channels(images.resized(pixels, height, width), channels)
+        pixels = images.with_channels(
+            images.resized(arrays.pixels_of(record), height, width), channels
+        )
         return {"inputs": pixels, "label": self.classes.number(record)}
 
     def perturbed(self, inputs: np.ndarray, random: Random) -> np.ndarray:

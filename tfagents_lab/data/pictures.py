@@ -73,3 +73,14 @@ def confusion(counts: np.ndarray, names: Sequence[str]) -> np.ndarray:
             place = margin + (column + 0.5) * cell, middle
             pen.text(place, str(counts[row, column]), "black", anchor="mm")
     return np.array(picture)
+
+
+def sheet(pictures: np.ndarray, columns: int = 8) -> np.ndarray:
+    """Of small `[N, H, W, C]` pictures from 0 to 1, enlarged by whole pixels."""
+    scale = max(1, 64 // max(pictures.shape[1:3]))
+    levels = np.round(255 * images.with_channels(pictures, 3).clip(0, 1)).astype(np.uint8)
+    levels = levels.repeat(scale, axis=1).repeat(scale, axis=2)
+    framed = np.pad(
+        levels, [(0, -len(levels) % columns), (1, 1), (1, 1), (0, 0)], constant_values=160
+    )
+    return np.vstack([np.hstack(row) for row in framed.reshape(-1, columns, *framed.shape[1:])])

@@ -92,6 +92,12 @@ def draw(
     )
 
 
+def spread(records: Sequence[Record], most: int) -> list[Record]:
+    """At most so many, at even gaps, as data may be sorted by class."""
+    count = min(most, len(records))
+    return [records[index * len(records) // count] for index in range(count)]
+
+
 def fingerprint(records: Iterable[Record]) -> str:
     """Of which examples these are, wherever their data set now lies."""
     digest = hashlib.sha256()

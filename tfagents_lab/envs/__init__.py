@@ -22,3 +22,4 @@ gymnasium.register(
     reward_threshold=475,
 )
 gymnasium.register("MatrixGame-v0", entry_point="tfagents_lab.envs.matrix_game:MatrixGameEnv")
+gymnasium.register("Painting-v0", entry_point="tfagents_lab.envs.painting.gym_env:PaintingEnv")

@@ -33,6 +33,10 @@ class TargetWeights:
         for weight, copy in self._pairs:
             copy.assign(weight)
 
+    def take_over(self) -> None:
+        for weight, copy in self._pairs:
+            weight.assign(copy)
+
     def count_step(self, least_rate: tf.Tensor | None = None) -> None:
         """Call it after each step of the optimizer."""
         rate = self._rate if least_rate is None else tf.maximum(self._rate, least_rate)

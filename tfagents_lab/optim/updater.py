@@ -54,6 +54,10 @@ class Updater:
         """The slots and counters."""
         return self._optimizer.variables
 
+    def watched(self) -> list[tf.Tensor]:
+        """The weights as a tape must watch them, also while a scope stands others in for them."""
+        return [weight.value for weight in self.weights]
+
     def learning_rate(self, step: int, budget: float) -> float:
         return self._base_rate * self._settings.learning_rate_schedule(step, budget)
 

@@ -49,6 +49,7 @@ class Validation:
     score: float  # The checkpoint with the highest is kept as the best.
     scalars: Sequence[Scalars] = ()
     images: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)  # [H, W, 3] bytes.
+    keep_images: bool = False  # As files in DIR/samples too.
 
 
 @dataclasses.dataclass(frozen=True)

@@ -34,6 +34,7 @@ class RunFolder:
         self.details = path / "evaluation"
         self.assets = path / "assets"
         self.predictions = path / "predictions"
+        self.samples = path / "samples"
         self.videos = path / "videos"
 
     @contextlib.contextmanager

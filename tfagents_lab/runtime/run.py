@@ -159,7 +159,7 @@ class Run:
         """Returns whether it is the best so far."""
         self._flush()
         self.summaries.add(validation.scalars)
-        self.summaries.add_images(self.step, validation.images)
+        self.summaries.add_images(self.step, validation.images, validation.keep_images)
         self.summaries.add([Scalars.of({"Validation Score": validation.score})])
         self.summaries.flush(self.step, self.seconds)
         self.scores["validation"] = validation.score

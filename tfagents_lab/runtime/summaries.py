@@ -62,9 +62,14 @@ class Summaries:
             )
         return {name: total / count for name, (total, count) in pooled.items()}
 
-    def add_images(self, step: int, images: Mapping[str, np.ndarray]) -> None:
+    def add_images(
+        self, step: int, images: Mapping[str, np.ndarray], as_files: bool = False
+    ) -> None:
         for name, pixels in images.items():
             self._writer(GLOBAL).image(step, name, pixels)
+            if as_files:
+                path = self._folder.samples / f"{files.safe_name(name.lower())}-{step}.png"
+                files.replace_bytes(path, tf.io.encode_png(pixels).numpy())
 
     def add_graph(self, graph: tf.Graph) -> None:
         self._writer(GLOBAL).graph(graph)

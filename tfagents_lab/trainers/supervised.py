@@ -7,8 +7,6 @@ statistics predicts on plain inputs, and the network learns to agree with it on 
 import abc
 import contextlib
 import dataclasses
-import logging
-import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
@@ -22,24 +20,16 @@ from tfagents_lab.data import splits
 from tfagents_lab.data.dataset import Dataset
 from tfagents_lab.data.records import Record
 from tfagents_lab.data.stream import Batch
-from tfagents_lab.errors import InputError
 from tfagents_lab.losses import consistency
 from tfagents_lab.optim.target import TargetWeights
 from tfagents_lab.optim.updater import Updater, global_norm, require_finite
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import (
-    Collected,
     Evaluation,
     Scalars,
-    State,
-    Trainer,
     Validation,
-    Worker,
 )
-
-_log = logging.getLogger(__name__)
-
-_ENDLESS = 2**62
+from tfagents_lab.trainers.feeding import DataTrainer
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,21 +45,18 @@ class Report(Evaluation):
     images: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)
 
 
-class SupervisedTrainer(Trainer):
-    settings: DataSettings
-    needs_rounds = True
+class SupervisedTrainer(DataTrainer):
     tags: ClassVar[Mapping[str, str]]  # A metric's name in the logs. The first is the score.
     ragged: ClassVar[bool] = False  # Whether batches differ in length.
 
     def __init__(self, settings: DataSettings, dataset: Dataset) -> None:
-        super().__init__(settings)
-        self.dataset = dataset
+        super().__init__(settings, dataset)
         with keras.name_scope("network"):
             self.network = self.build_network()
         self.updater = Updater(self.network.trainable_weights, settings)
         self.teacher: TargetWeights | None = None
         self.models = [self._model("student", contextlib.nullcontext)]  # The first predicts.
-        self._consistency_weight, self._ramp, self.unlabelled_batch_size = 0.0, 0.0, 0
+        self._consistency_weight, self._ramp = 0.0, 0.0
         if isinstance(settings, TeacherSettings) and settings.mean_teacher:
             self.teacher = TargetWeights(self.network.weights, 1, 1 - settings.teacher_decay)
             self.models.insert(0, self._model("teacher", self.teacher.in_use))
@@ -100,36 +87,15 @@ class SupervisedTrainer(Trainer):
     def outputs(self, model: Model, records: Sequence[Record]) -> Iterator[tuple[Batch, tf.Tensor]]:
         return ((batch, model.infer(batch["inputs"])) for batch in self.dataset.batches(records))
 
-    def prepare(self) -> None:
-        self.dataset.check_if_changed()
-        parts = self.dataset.splits
-        counts = {"training": parts.train, "validation": parts.validation, "test": parts.test}
-        if self.unlabelled_batch_size:
-            counts["unlabelled"] = [*parts.spare, *self.dataset.unlabelled]
-        listed = (f"{len(records):,} {name}" for name, records in counts.items())
-        _log.info("%-12s %s", "Examples:", ", ".join(listed))
-
-    def make_worker(self, index: int) -> Worker:
-        return _Feeder(self, index)
-
-    def learn(self, experiences: Sequence[Batch], step: int) -> list[Scalars]:
-        """One update for each worker's batch."""
-        settings, scalars = self.settings, []
-        for batch in experiences:
-            rate = self.updater.learning_rate(
-                min(step, math.ceil(self.final_step) - 1), self.final_step
-            )
-            rate *= settings.epoch_decay ** (step // self.epoch_size())
-            weight = self._consistency_weight * consistency.ramp(step, self._ramp * self.final_step)
-            # At first the teacher is the plain mean of all the weights so far.
-            least_rate = settings.batch_size / (step + settings.batch_size)
-            own, general = self._train(batch, tf.constant([rate, weight, least_rate], tf.float32))
-            own, general = tf.nest.map_structure(float, (own, general))
-            require_finite(own["loss"], general["Gradient Norm"])
-            step += settings.batch_size
-            general |= {"Learning Rate": rate, "Epoch": step / self.epoch_size()}
-            scalars += [self._scalars(own, "training"), Scalars.of(general)]
-        return scalars
+    def update(self, batch: Batch, step: int) -> list[Scalars]:
+        size = self.settings.batch_size
+        weight = self._consistency_weight * consistency.ramp(step, self._ramp * self.final_step)
+        # At first the teacher is the plain mean of all the weights so far.
+        coefficients = [self.rate(self.updater, step), weight, size / (step + size)]
+        figures = self._train(batch, tf.constant(coefficients, tf.float32))
+        own, general = tf.nest.map_structure(float, figures)
+        require_finite(own["loss"], general["Gradient Norm"])
+        return [self._scalars(own, "training"), Scalars.of(general)]
 
     def _step(self, batch: Batch, coefficients: tf.Tensor) -> tuple[dict[str, tf.Tensor], ...]:
         rate, weight, least_rate = tf.unstack(coefficients, 3)
@@ -151,7 +117,6 @@ class SupervisedTrainer(Trainer):
             figures = self.measure(outputs, batch)
             loss = figures["loss"] + weight * general.get("Consistency", 0.0)
         gradients = tape.gradient(loss, self.updater.weights)
-        # If it is not finite, `learn` raises, and the runtime saves nothing of a failed update.
         self.updater.apply_finite(gradients, norm := global_norm(gradients), rate)
         if self.teacher:
             self.teacher.count_step(least_rate)
@@ -169,11 +134,7 @@ class SupervisedTrainer(Trainer):
         return splits.fingerprint(self.dataset.splits.validation)
 
     def evaluate(self, episodes: int, videos: Path | None) -> Evaluation:
-        if videos or episodes != self.settings.test_episodes:
-            raise InputError(
-                f"--trainer={self.settings.trainer} scores all its test data, and takes neither "
-                "--episodes nor --video."
-            )
+        self.refuse_episodes(episodes, videos)
         records = self.dataset.test_records()
         first, *others = (self.score(model, records, validating=False) for model in self.models)
         summary = dict(first.summary)
@@ -189,12 +150,6 @@ class SupervisedTrainer(Trainer):
         taught = self.teacher.variables if self.teacher else []
         return [*self.network.variables, *self.updater.variables, *taught]
 
-    def assets(self) -> Mapping[str, bytes]:
-        return self.dataset.assets
-
-    def epoch_size(self) -> int:
-        return len(self.dataset.splits.train)
-
     def _model(self, name: str, weights: Callable[[], Any]) -> Model:
         def infer(inputs: tf.Tensor) -> tf.Tensor:
             with weights():
@@ -205,21 +160,3 @@ class SupervisedTrainer(Trainer):
     def _scalars(self, metrics: Mapping[str, float], task: str) -> Scalars:
         tags = {"loss": "Loss", **self.tags}
         return Scalars.of({tags[name]: metrics[name] for name in tags if name in metrics}, task)
-
-
-class _Feeder(Worker):
-    """In a round that begins at a step, worker i brings the i-th batch from that position on."""
-
-    def __init__(self, trainer: SupervisedTrainer, index: int) -> None:
-        self._trainer, self._index = trainer, index
-        self._batches: Iterator[Batch] | None = None
-
-    def collect(self, state: State, step: int) -> Collected:
-        trainer, size = self._trainer, self._trainer.settings.batch_size
-        if self._batches is None:
-            starts = range(step + self._index * size, _ENDLESS, trainer.settings.workers * size)
-            self._batches = trainer.dataset.training_batches(starts, trainer.unlabelled_batch_size)
-        return Collected(size, next(self._batches), state)
-
-    def close(self) -> None:
-        self._batches = None

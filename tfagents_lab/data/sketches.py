@@ -1,0 +1,64 @@
+"""Sketch-RNN's files of pen strokes: rows of a move in x, one in y, and 1 to lift the pen after it."""
+
+import zipfile
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from tfagents_lab import documents
+from tfagents_lab.data import arrays
+from tfagents_lab.data.records import TRAIN, Parts, Record, part_named
+
+_FINER = 4  # Lines are drawn this much larger, and then shrunk.
+_MARGIN, _LINE = 0.1, 0.07  # As shares of a side.
+
+
+def read(path: Path) -> Parts:
+    """Nothing, if the npz file holds no pickled arrays. A record's content is `[N, 3]`."""
+    parts = {}
+    with arrays.opened_npz(path) as archive:
+        for name in archive.namelist():
+            if (pickled := _pickle_in(archive, name)) is not None:
+                origin = Path(f"{path}[{name.removesuffix('.npy')}]")
+                rows = enumerate(documents.unpickle_list(pickled, origin))
+                parts[part_named(name) or TRAIN] = [
+                    _checked(Record(origin, row), each) for row, each in rows
+                ]
+    return parts
+
+
+def render(strokes: np.ndarray, height: int, width: int) -> np.ndarray:
+    """`[H, W, 1]` black on white, centred and as large as fits."""
+    size, points = _FINER * np.array([width, height]), np.cumsum([[0, 0], *strokes[:, :2]], axis=0)
+    low, high = points.min(axis=0), points.max(axis=0)
+    scale = (1 - 2 * _MARGIN) * size.min() / (max(high - low) or 1)
+    paper, thickness = Image.new("L", tuple(size.tolist()), 255), max(1, round(_LINE * size.min()))
+    pen = ImageDraw.Draw(paper)
+    for line in np.split(
+        size / 2 + scale * (points - (low + high) / 2), np.flatnonzero(strokes[:-1, 2]) + 2
+    ):
+        pen.line(line.ravel().tolist(), 0, thickness, joint="curve")
+        for end in line[[0, -1]]:
+            pen.ellipse([*(end - thickness / 2), *(end + thickness / 2)], 0)
+    return np.asarray(paper.reduce(_FINER))[..., None] / np.float32(255)
+
+
+def _pickle_in(archive: zipfile.ZipFile, name: str) -> bytes | None:
+    with archive.open(name) as member:
+        old = np.lib.format.read_magic(member) == (1, 0)
+        read_header = (
+            np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
+        )
+        return member.read() if read_header(member)[2].hasobject else None
+
+
+def _checked(record: Record, strokes: object) -> Record:
+    if (
+        isinstance(strokes, np.ndarray)
+        and strokes.dtype.kind in "iuf"
+        and strokes.shape[1:] == (3,)
+    ):
+        if len(strokes) and np.isfinite(strokes).all():
+            return record._replace(content=np.asarray(strokes))
+    raise record.refuse("expected an array of strokes, with three numbers in each row.")

@@ -1,0 +1,1 @@
+"""Canvases that are painted stroke by stroke."""

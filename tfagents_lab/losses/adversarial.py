@@ -1,0 +1,36 @@
+"""The two players' losses, of a discriminator's `[B]` scores. Each descends its own."""
+
+from collections.abc import Callable
+
+import tensorflow as tf
+
+JSD = "jsd"  # Any other kind is Wasserstein's (Arjovsky et al., 2017).
+
+
+def discriminator_loss(kind: str, real: tf.Tensor, fake: tf.Tensor) -> tf.Tensor:
+    real.shape.assert_is_compatible_with(fake.shape)
+    return tf.reduce_mean(
+        tf.nn.softplus(-real) + tf.nn.softplus(fake) if kind == JSD else fake - real
+    )
+
+
+def generator_loss(kind: str, fake: tf.Tensor) -> tf.Tensor:
+    """For `jsd`, the form that does not saturate (Goodfellow et al., 2014)."""
+    return tf.reduce_mean(tf.nn.softplus(-fake) if kind == JSD else -fake)
+
+
+def gradient_penalty(
+    score: Callable[[tf.Tensor], tf.Tensor], real: tf.Tensor, fake: tf.Tensor, uniform: tf.Tensor
+) -> tf.Tensor:
+    """The mean of (|grad score| - 1)^2, `uniform` `[B]` of the way between `[B, H, W, C]` pairs.
+
+    From Gulrajani et al. (2017).
+    """
+    between = tf.stop_gradient(real + uniform[:, None, None, None] * (fake - real))
+    with tf.GradientTape() as tape:
+        tape.watch(between)
+        scores = score(between)
+    norms = tf.sqrt(
+        tf.reduce_sum(tf.square(tape.gradient(scores, between)), axis=(1, 2, 3)) + 1e-12
+    )
+    return tf.reduce_mean(tf.square(norms - 1))

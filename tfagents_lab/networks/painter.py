@@ -1,0 +1,128 @@
+"""SPIRAL's policy and critic (Ganin et al., 2018), with its decoder as maps over the pen's grid.
+
+The paper decodes a place from the LSTM's output alone. Here the encoder's maps go to the decoder
+too, so that what is learnt of one place holds for all.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfagents_lab import nests
+
+_Tensors = Mapping[str, tf.Tensor]
+
+
+@keras.saving.register_keras_serializable(package="tfagents_lab")
+class Painter(keras.Model):
+    """From a canvas's observation and `memory` to `logits`, `value` and the next `memory`.
+
+    The decoder is autoregressive: a place, and given that, whether the pen is down. It works the second
+    out for every place at once, so `logits` are the joint ones, `[B, places * 2]`.
+    """
+
+    def __init__(
+        self, grid: int, width: int, lstm_units: int, conditional: bool, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        self.grid, self.width, self.lstm_units, self.conditional = (
+            grid,
+            width,
+            lstm_units,
+            conditional,
+        )
+        self.memory_size = 2 * lstm_units
+
+        def convolution(name: str, filters: int, stride: int = 1) -> keras.Layer:
+            return keras.layers.Conv2D(
+                filters,
+                3,
+                stride,
+                "same",
+                activation="relu",
+                kernel_initializer="he_normal",
+                name=name,
+            )
+
+        self.fine, self.blend = convolution("fine", width), convolution("blend", width)
+        self.halve, self.coarse = (
+            convolution("halve", 2 * width, 2),
+            convolution("coarse", 2 * width),
+        )
+        self.shrink = convolution("shrink", width, max(1, grid // 8))
+        self.summary_layer = keras.layers.Dense(lstm_units, "relu", name="summary")
+        self.cell = keras.layers.LSTMCell(lstm_units, name="lstm")
+        self.spread = keras.layers.Dense(2 * width, name="spread")
+        self.narrow = keras.layers.Dense(width, name="narrow")
+        self.by_maps = keras.layers.Dense(2, kernel_initializer="zeros", name="by_maps")
+        self.by_memory = keras.layers.Dense(
+            2 * grid**2, kernel_initializer="zeros", name="by_memory"
+        )
+        self.value = keras.layers.Dense(1, kernel_initializer="zeros", name="value")
+
+    def call(self, inputs: _Tensors) -> dict[str, tf.Tensor]:
+        fine, coarse, features = self._encode(inputs)
+        memory, thought = self._remember(inputs["memory"], features)
+        return self._decode(fine, coarse, thought) | {"memory": memory}
+
+    def replay(
+        self, inputs: _Tensors, memory: tf.Tensor, forget: tf.Tensor
+    ) -> dict[str, tf.Tensor]:
+        """What `call` gave for `[T * B, ...]` inputs."""
+        fine, coarse, features = self._encode(inputs)
+        return self._decode(fine, coarse, nests.recur(self._remember, memory, features, forget))
+
+    def _encode(self, inputs: _Tensors) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        pictures = [inputs["canvas"], inputs["target"]] if self.conditional else [inputs["canvas"]]
+        planes = [self._on_grid(picture) for picture in pictures]
+        planes += [planes[1] * (1 - planes[0])] if self.conditional else []  # What is still to do.
+        fine = self.fine(tf.concat([*planes, self._bearings(inputs["action"] // 2)], axis=-1))
+        coarse = self.coarse(self.halve(fine))
+        small = self.shrink(coarse)
+        flat = tf.reshape(small, [-1, small.shape[1:].num_elements()])
+        extras = tf.stack([tf.cast(inputs["action"] % 2, tf.float32), inputs["progress"]], axis=1)
+        return fine, coarse, tf.concat([self.summary_layer(flat), extras], axis=1)
+
+    def _on_grid(self, picture: tf.Tensor) -> tf.Tensor:
+        """Each cell's mean, or where it can be halved, the means of its quarters."""
+        cell = picture.shape[1] // self.grid
+        if cell % 2:
+            return tf.nn.avg_pool2d(picture, cell, cell, "VALID")
+        return tf.nn.space_to_depth(tf.nn.avg_pool2d(picture, cell // 2, cell // 2, "VALID"), 2)
+
+    def _bearings(self, place: tf.Tensor) -> tf.Tensor:
+        """`[B, G, G, 5]` for each cell: the direction from the pen, and three measures of nearness."""
+        cells = tf.range(self.grid**2)
+        down, across = (
+            tf.cast(f(cells, self.grid) - f(place, self.grid)[:, None], tf.float32)
+            for f in (tf.math.floordiv, tf.math.floormod)
+        )
+        distance = tf.sqrt(down**2 + across**2)
+        nearness = [tf.exp(-distance / reach) for reach in (0.25, self.grid / 8, self.grid / 2)]
+        planes = [down / (distance + 1), across / (distance + 1), *nearness]
+        return tf.reshape(tf.stack(planes, axis=-1), [-1, self.grid, self.grid, 5])
+
+    def _remember(self, memory: tf.Tensor, features: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        thought, states = self.cell(features, tf.split(memory, 2, axis=1))
+        return tf.concat(states, axis=1), thought
+
+    def _decode(
+        self, fine: tf.Tensor, coarse: tf.Tensor, thought: tf.Tensor
+    ) -> dict[str, tf.Tensor]:
+        coarse = self.narrow(tf.nn.relu(coarse + self.spread(thought)[:, None, None]))
+        doubled = tf.nn.depth_to_space(tf.concat([coarse] * 4, axis=-1), 2)
+        maps = self.blend(fine + doubled[:, : self.grid, : self.grid])
+        shape = [-1, self.grid**2, 2]
+        place, pen = tf.unstack(
+            tf.reshape(self.by_maps(maps), shape) + tf.reshape(self.by_memory(thought), shape),
+            axis=-1,
+        )
+        up = tf.nn.log_softmax(place) - tf.nn.softplus(pen)
+        logits = tf.reshape(tf.stack([up, up + pen], axis=-1), [-1, 2 * self.grid**2])
+        return {"logits": logits, "value": self.value(thought)[:, 0]}
+
+    def get_config(self) -> dict[str, Any]:
+        own = {name: getattr(self, name) for name in ("grid", "width", "lstm_units", "conditional")}
+        return super().get_config() | own

@@ -1,0 +1,164 @@
+"""A generative adversarial network (Goodfellow et al., 2014)."""
+
+import functools
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfagents_lab.config.adversarial import GANSettings
+from tfagents_lab.data import images, pictures, splits
+from tfagents_lab.data.real_pictures import RealPictures
+from tfagents_lab.data.records import Record
+from tfagents_lab.data.stream import Batch
+from tfagents_lab.losses import adversarial
+from tfagents_lab.metrics import samples
+from tfagents_lab.networks.adversarial import generator
+from tfagents_lab.optim.updater import Updater, global_norm, require_finite
+from tfagents_lab.runtime.compiled import Compiled
+from tfagents_lab.runtime.contract import Evaluation, Scalars, Validation
+from tfagents_lab.runtime.streams import Draws, Stream
+from tfagents_lab.trainers.adversary import NORM, Adversary
+from tfagents_lab.trainers.feeding import DataTrainer
+from tfagents_lab.trainers.judge import Judge, thumbnails
+
+_SHOWN, _BATCH = 64, 250
+
+
+class GAN(DataTrainer):
+    settings_class = GANSettings
+    settings: GANSettings
+    dataset: RealPictures
+
+    def __init__(self, settings: GANSettings, assets: Mapping[str, bytes] | None = None) -> None:
+        self._judge = Judge(settings.judge) if settings.judge else None
+        keras.utils.set_random_seed(settings.seed)  # The judge's own was set meanwhile.
+        super().__init__(settings, RealPictures(settings, assets or {}))
+        with keras.name_scope("network"):
+            self.network = generator(
+                settings.network, settings.noise_size, self.dataset.shape, settings.width
+            )
+        self._untrained = self.network.get_weights()
+        self.updater = Updater(self.network.trainable_weights, settings)
+        self.adversary = Adversary(settings, settings.network, settings.loss, self.dataset.shape)
+        self.adversary_updater = self.adversary.updater  # Where `--init_from` finds it.
+        self.headlines = {"real": "Real Score", "fake": "Fake Score"}
+        self.plotted = ("Real Score", "Fake Score", "Validation Score")
+        self._noise = Stream(settings.seed, worker=0)
+        self._steps = {
+            both: Compiled(functools.partial(self._step, both)) for both in (True, False)
+        }
+        self._generate = Compiled(self.network, any_batch_size=True)
+
+    def update(self, batch: Batch, step: int) -> list[Scalars]:
+        settings = self.settings
+        rates = [self.rate(each, step) for each in (self.updater, self.adversary.updater)]
+        both = (step // settings.batch_size + 1) % settings.discriminator_updates == 0
+        figures = self._steps[both](
+            batch["inputs"], self._noise.seed(step), tf.constant(rates, tf.float32)
+        )
+        figures = {name: float(value) for name, value in figures.items()}
+        require_finite(
+            figures["Discriminator Loss"], figures[NORM] + figures.get("Gradient Norm", 0)
+        )
+        return [Scalars.of(figures)]
+
+    def _step(
+        self, both: bool, real: tf.Tensor, seed: tf.Tensor, rates: tf.Tensor
+    ) -> dict[str, tf.Tensor]:
+        """The discriminator's update, and if `both`, the generator's."""
+        settings, adversary, size = self.settings, self.adversary, self.settings.batch_size
+        with tf.GradientTape() as tape:
+            fake = self.network(
+                tf.random.stateless_normal([size, settings.noise_size], seed), training=True
+            )
+
+        def generator_step() -> dict[str, tf.Tensor]:
+            with tape:
+                loss = adversarial.generator_loss(settings.loss, adversary.score(fake))
+            gradients = tape.gradient(loss, self.updater.weights)
+            self.updater.apply_finite(gradients, norm := global_norm(gradients), rates[0])
+            return {"Generator Loss": loss, "Gradient Norm": norm}
+
+        gradients, figures = adversary.gradients(real, fake, Draws(seed).uniform([size]))
+        if both and settings.updates == "simultaneous":
+            figures |= generator_step()
+        adversary.updater.apply_finite(gradients, figures[NORM], rates[1])
+        if settings.loss == "wgan" and (limit := settings.weight_clip):
+            for weight in adversary.updater.weights:
+                weight.assign(tf.clip_by_value(weight, -limit, limit))
+        if both and settings.updates == "alternating":
+            figures |= generator_step()
+        return figures
+
+    def validate(self) -> Validation:
+        parts, count = self.dataset.splits, self.settings.validation_samples
+        fake, real = self._samples(count), self._some(parts.validation or parts.train, count)
+        distance = samples.frechet_distance(self._features(fake), self._features(real))
+        scalars = [Scalars.of({"Frechet Distance": distance}, "validation")]
+        return Validation(
+            -distance, scalars, {"Samples": pictures.sheet(fake[:_SHOWN])}, keep_images=True
+        )
+
+    def validation_rules(self) -> str:
+        judge = self._judge and (self._judge.step, self._judge.classes)
+        return f"{splits.fingerprint(self.dataset.splits.validation)} {self.settings.validation_samples} {judge}"
+
+    def evaluate(self, episodes: int, videos: Path | None) -> Evaluation:
+        self.refuse_episodes(episodes, videos)
+        count, tasks = self.settings.test_samples, {}
+        real, fake = (
+            self._features(self._some(self.dataset.test_records(), count)),
+            self._samples(count),
+        )
+        train, random = (
+            self._some(self.dataset.splits.train, 2 * count),
+            np.random.default_rng(self.settings.seed),
+        )
+        blurs = samples.gaussian_samples(train.reshape(len(train), -1), count, random)
+        trained = self.network.get_weights()
+        self.network.set_weights(self._untrained)
+        others = {
+            "gaussian_": np.float32(blurs.clip(0, 1)).reshape(fake.shape),
+            "untrained_": self._samples(count),
+        }
+        self.network.set_weights(trained)
+
+        name = "frechet" if self._judge else "pixel_frechet"
+        features, seen = self._judge(fake) if self._judge else (thumbnails(fake), None)
+        summary = {name: samples.frechet_distance(features, real)}
+        summary |= {
+            k + name: samples.frechet_distance(self._features(v), real) for k, v in others.items()
+        }
+        if self._judge:
+            shares = np.bincount(seen, minlength=len(self._judge.classes)) / count
+            tasks = {
+                label: {"share": share}
+                for label, share in zip(self._judge.classes, shares.tolist(), strict=True)
+            }
+            summary["least_share"] = float(shares.min())
+        return Evaluation(
+            summary, tasks, {"samples.png": images.to_png(pictures.sheet(fake[:_SHOWN]))}
+        )
+
+    def variables(self) -> list[keras.Variable]:
+        return [*self.network.weights, *self.updater.variables, *self.adversary.variables]
+
+    def example_inputs(self) -> tf.Tensor:
+        return tf.zeros([1, self.settings.noise_size])
+
+    def _samples(self, count: int) -> np.ndarray:
+        """From the same noise each time."""
+        random = np.random.default_rng(self.settings.seed)
+        noise = random.standard_normal((count, self.settings.noise_size), np.float32)
+        batches = np.array_split(noise, math.ceil(count / _BATCH))
+        return np.concatenate([self._generate(tf.constant(batch)) for batch in batches])
+
+    def _some(self, records: Sequence[Record], most: int) -> np.ndarray:
+        return self.dataset.pictures(splits.spread(records, most))
+
+    def _features(self, some: np.ndarray) -> np.ndarray:
+        return self._judge(some)[0] if self._judge else thumbnails(some)

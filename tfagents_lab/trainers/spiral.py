@@ -1,0 +1,247 @@
+"""SPIRAL (Ganin et al., 2018): A3C workers paint, and a shared discriminator scores their work.
+
+A worker finishes its paintings within one turn, so it has no state, and a resume is exact.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfagents_lab import documents, nests
+from tfagents_lab.config.adversarial import TOY, SpiralSettings
+from tfagents_lab.data import splits
+from tfagents_lab.data.real_pictures import Drawings, ToyPatterns
+from tfagents_lab.envs.painting import brush
+from tfagents_lab.envs.painting.canvas import Canvases, MyPaintCanvases, Rules, ToyCanvases
+from tfagents_lab.losses import adversarial, policy_gradient, returns
+from tfagents_lab.networks.distributions import Categorical
+from tfagents_lab.networks.painter import Painter
+from tfagents_lab.optim.updater import Updater, global_norm, require_finite
+from tfagents_lab.runtime.compiled import Compiled
+from tfagents_lab.runtime.contract import (
+    Collected,
+    Evaluation,
+    Scalars,
+    State,
+    Trainer,
+    Validation,
+    Worker,
+)
+from tfagents_lab.runtime.streams import Draws, Stream
+from tfagents_lab.trainers.adversary import NORM, Adversary
+from tfagents_lab.trainers.policy import Policy
+from tfagents_lab.trainers.rollouts import RETURN, Rollout
+from tfagents_lab.trainers.studio import Studio, paint
+
+_BRUSH = "brush.myb"
+
+
+class _Gradient(NamedTuple):
+    gradients: list[tf.Tensor]
+    norm: tf.Tensor
+
+
+class Spiral(Trainer):
+    settings_class = SpiralSettings
+    settings: SpiralSettings
+
+    def __init__(self, settings: SpiralSettings, assets: Mapping[str, bytes] | None = None) -> None:
+        super().__init__(settings)
+        self.dataset = (ToyPatterns if settings.env == TOY else Drawings)(settings, assets or {})
+        self.env = env = self._make_env()
+        self.network = Painter(
+            env.grid, settings.width, settings.lstm_units, settings.conditional, name="network"
+        )
+        self.policy = Policy(self.network, Categorical([2 * env.grid**2]))
+        self.network(self.example_inputs())
+        self.updater = Updater(self.network.trainable_weights, settings)
+        self.adversary, self._updaters = None, [self.updater]
+        if settings.reward != "l2":
+            loss = adversarial.JSD if settings.reward == "dcgan" else settings.reward
+            self.adversary = Adversary(
+                settings, "dcgan", loss, (env.side, env.side, 1 + settings.conditional)
+            )
+            self.adversary_updater = self.adversary.updater  # Where `--init_from` finds it.
+            self._updaters.append(self.adversary.updater)
+        self._weights = [weight for updater in self._updaters for weight in updater.weights]
+        self._studio = Studio(settings, self.dataset, env, self.policy)
+        self.headlines, self.plotted = {"return": RETURN, "l2": "L2"}, (RETURN, "L2")
+        self._cycle, self._apply = Compiled(self._take_gradients), Compiled(self._apply_gradients)
+
+    def collect(self, worker: int, step: int) -> Collected:
+        settings, train = self.settings, self.dataset.splits.train
+        chosen = np.random.default_rng([settings.seed, worker, step]).integers(
+            len(train), size=settings.batch_size
+        )
+        targets = tf.constant(self.dataset.pictures([train[index] for index in chosen]))
+        entropy_weight = settings.entropy_weight * settings.entropy_schedule(step, self.final_step)
+        seed = Stream(settings.seed, worker).seed(step)
+        gradients, *figures = self._cycle(
+            self.published,
+            targets,
+            tf.constant(worker),
+            seed,
+            tf.constant(entropy_weight, tf.float32),
+        )
+        own, general = tf.nest.map_structure(float, figures)
+        require_finite(general["Loss"], general["Gradient Norm"] + general.get(NORM, 0))
+        scalars = [Scalars.of(own, "training"), Scalars.of(general)]
+        return Collected(settings.batch_size * settings.strokes, gradients, (), scalars)
+
+    def learn(self, experiences: Sequence[list[_Gradient]], step: int) -> list[Scalars]:
+        rates = [updater.learning_rate(step, self.final_step) for updater in self._updaters]
+        for gradients in experiences:
+            self.published = self._apply(gradients, tf.constant(rates, tf.float32))
+        return [Scalars.of({"Learning Rate": rates[0]})]
+
+    def _take_gradients(
+        self,
+        weights: list[tf.Tensor],
+        targets: tf.Tensor,
+        easel: tf.Tensor,
+        seed: tf.Tensor,
+        entropy_weight: tf.Tensor,
+    ) -> tuple[Any, ...]:
+        """Without `--conditional`, the policy does not see the targets: they are just real pictures."""
+        draws = Draws(seed)
+        with keras.StatelessScope(list(zip(self._weights, weights, strict=True))):
+            rollout = paint(self.env, self.policy, targets, easel, draws)
+            rewards, paintings = (
+                rollout.reward + self._rewards(rollout, targets),
+                rollout.next_observation[-1],
+            )
+            own, figures = self._policy_gradient(rollout._replace(reward=rewards), entropy_weight)
+            gradients = [own]
+            if self.adversary:
+                real, fake = (self._paired(each, targets) for each in (targets, paintings))
+                theirs, more = self.adversary.gradients(
+                    real, fake, draws.uniform(targets.shape[:1])
+                )
+                gradients, figures = [own, _Gradient(theirs, more[NORM])], figures | more
+        outcomes = {RETURN: tf.reduce_mean(tf.reduce_sum(rewards, axis=0))}
+        if self.settings.conditional:
+            outcomes["L2"] = tf.reduce_mean(tf.square(paintings - targets))
+        return gradients, outcomes, figures
+
+    def _rewards(self, rollout: Rollout, targets: tf.Tensor) -> tf.Tensor:
+        """`[T, B]`, which add up to by how much a painting outscores a blank canvas."""
+        canvases, length = rollout.next_observation, self.settings.strokes
+        judged = canvases if self.settings.reward_each_stroke else canvases[-1:]
+        stages = tf.concat([tf.zeros_like(judged[:1]), judged], axis=0)
+        if self.adversary:
+            pairs = self._paired(stages, tf.broadcast_to(targets, stages.shape))
+            scores = tf.reshape(self.adversary.score(nests.merge_time(pairs)), stages.shape[:2])
+            scores = tf.nn.softplus(scores) if self.settings.reward == "dcgan" else scores
+        else:  # In units of a blank canvas's error, so that penalties mean the same for any data.
+            errors = tf.reduce_mean(tf.square(stages - targets), axis=(2, 3, 4))
+            scores = -errors / tf.maximum(tf.reduce_mean(errors[0]), 1e-3)
+        gains = self.settings.reward_scale * (scores[1:] - scores[:-1])
+        return tf.pad(gains, [(length - judged.shape[0], 0), (0, 0)])
+
+    def _policy_gradient(
+        self, rollout: Rollout, entropy_weight: tf.Tensor
+    ) -> tuple[_Gradient, dict[str, tf.Tensor]]:
+        settings, policy, trained = self.settings, self.policy, self.updater.watched()
+        memory, shares = (
+            policy.blank_memory(settings.batch_size),
+            policy_gradient.shares(rollout.valid),
+        )
+        with tf.GradientTape() as tape:
+            tape.watch(trained)
+            outputs = policy.replay(nests.merge_time(rollout.observation), memory, rollout.forget)
+            values = outputs["value"]
+            advantages = returns.advantages(
+                rollout.reward,
+                values,
+                rollout.ended,
+                tf.zeros_like(values),
+                settings.discount,
+                settings.gae_lambda,
+            )
+            terms = {
+                "Policy Loss": policy_gradient.policy_gradient(
+                    policy.distribution.log_probability(outputs, rollout.action),
+                    policy_gradient.standardized(advantages, shares),
+                ),
+                "Value Loss": tf.square(values - tf.stop_gradient(values + advantages)),
+                "Entropy": policy.distribution.entropy(outputs),
+            }
+            means = {name: tf.reduce_mean(term) for name, term in terms.items()}
+            loss = means["Policy Loss"] + settings.value_weight * means["Value Loss"]
+            loss -= entropy_weight * means["Entropy"]
+        gradients = tape.gradient(loss, trained)
+        norm = global_norm(gradients)
+        return _Gradient(gradients, norm), {"Loss": loss, **means, "Gradient Norm": norm}
+
+    def _apply_gradients(self, gradients: list[_Gradient], rates: tf.Tensor) -> list[tf.Tensor]:
+        for index, (updater, gradient) in enumerate(zip(self._updaters, gradients, strict=True)):
+            updater.apply_finite(*gradient, rates[index])
+        return self._read_weights()
+
+    def _paired(self, pictures: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
+        return tf.concat([pictures, targets], axis=-1) if self.settings.conditional else pictures
+
+    def _read_weights(self) -> list[tf.Tensor]:
+        return [tf.convert_to_tensor(weight) for weight in self._weights]
+
+    def _make_env(self) -> Canvases:
+        """The run keeps its brush, so it needs the file no more."""
+        settings, assets = self.settings, self.dataset.assets
+        rules = Rules(settings.strokes, settings.staying_penalty, settings.empty_penalty)
+        if settings.env == TOY:
+            return ToyCanvases(rules)
+        if _BRUSH not in assets or (settings.brush and settings.brush.exists()):
+            assets[_BRUSH] = documents.read_bytes(settings.brush or brush.MARKER)
+        chosen = brush.parse(assets[_BRUSH], settings.brush or _BRUSH, settings.brush_radius)
+        return MyPaintCanvases(settings.image_size, settings.grid_size, rules, chosen)
+
+    def prepare(self) -> None:
+        self.dataset.check_if_changed()
+        self.published = self._read_weights()
+
+    def make_worker(self, index: int) -> Worker:
+        return _Painter(self, index)
+
+    def validate(self) -> Validation:
+        return self._studio.validate()
+
+    def validation_rules(self) -> str:
+        flags = self.settings.as_text()
+        rules = (
+            "validation_episodes",
+            "evaluation_temperature",
+            "strokes",
+            "brush_radius",
+            "binarize",
+        )
+        return " ".join(
+            [splits.fingerprint(self.dataset.splits.validation), *(flags[name] for name in rules)]
+        )
+
+    def evaluate(self, episodes: int, videos: Path | None) -> Evaluation:
+        return self._studio.evaluate(episodes, videos)
+
+    def predict(self, paths: Sequence[Path]) -> Iterator[tuple[str, bytes]]:
+        return self._studio.predict(paths)
+
+    def variables(self) -> list[keras.Variable]:
+        theirs = self.adversary.variables if self.adversary else []
+        return [*self.network.weights, *self.updater.variables, *theirs]
+
+    def assets(self) -> Mapping[str, bytes]:
+        return self.dataset.assets
+
+    def example_inputs(self) -> dict[str, tf.Tensor]:
+        return self.env.example_observation() | {"memory": self.policy.blank_memory(1)}
+
+
+class _Painter(Worker):
+    def __init__(self, trainer: Spiral, index: int) -> None:
+        self._trainer, self._index = trainer, index
+
+    def collect(self, state: State, step: int) -> Collected:
+        return self._trainer.collect(self._index, step)
