@@ -135,7 +135,7 @@ class SpiralSettings(AdversarialSettings):
             self.refuse([*of_data, "image_size", "grid_size", "brush", "brush_radius"], "--env=toy")
         elif self.image_size % self.grid_size:
             raise InputError(
-                f"--image_size={self.image_size} must be a multiple of --grid_size={self.grid_size}."
+                f"--image_size={self.image_size} is no multiple of --grid_size={self.grid_size}."
             )
 
     @property

@@ -1,7 +1,8 @@
-"""Sketch-RNN's files of pen strokes: rows of a move in x, one in y, and 1 to lift the pen after it."""
+"""Sketch-RNN's files of pen strokes. A row is a move in x and y, and 1 to lift the pen after it."""
 
 import zipfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -53,12 +54,8 @@ def _pickle_in(archive: zipfile.ZipFile, name: str) -> bytes | None:
         return member.read() if read_header(member)[2].hasobject else None
 
 
-def _checked(record: Record, strokes: object) -> Record:
-    if (
-        isinstance(strokes, np.ndarray)
-        and strokes.dtype.kind in "iuf"
-        and strokes.shape[1:] == (3,)
-    ):
-        if len(strokes) and np.isfinite(strokes).all():
-            return record._replace(content=np.asarray(strokes))
-    raise record.refuse("expected an array of strokes, with three numbers in each row.")
+def _checked(record: Record, strokes: Any) -> Record:
+    numeric = isinstance(strokes, np.ndarray) and strokes.dtype.kind in "iuf"
+    if not (numeric and strokes.shape[1:] == (3,) and len(strokes) and np.isfinite(strokes).all()):
+        raise record.refuse("expected an array of strokes, with three numbers in each row.")
+    return record._replace(content=np.asarray(strokes))

@@ -19,8 +19,8 @@ _Tensors = Mapping[str, tf.Tensor]
 class Painter(keras.Model):
     """From a canvas's observation and `memory` to `logits`, `value` and the next `memory`.
 
-    The decoder is autoregressive: a place, and given that, whether the pen is down. It works the second
-    out for every place at once, so `logits` are the joint ones, `[B, places * 2]`.
+    The decoder is autoregressive: a place, and given that, whether the pen is down. It works
+    that out for every place at once, so `logits` are the joint ones, `[B, places * 2]`.
     """
 
     def __init__(
@@ -93,7 +93,7 @@ class Painter(keras.Model):
         return tf.nn.space_to_depth(tf.nn.avg_pool2d(picture, cell // 2, cell // 2, "VALID"), 2)
 
     def _bearings(self, place: tf.Tensor) -> tf.Tensor:
-        """`[B, G, G, 5]` for each cell: the direction from the pen, and three measures of nearness."""
+        """`[B, G, G, 5]` each cell's direction from the pen, and three measures of nearness."""
         cells = tf.range(self.grid**2)
         down, across = (
             tf.cast(f(cells, self.grid) - f(place, self.grid)[:, None], tf.float32)

@@ -30,7 +30,7 @@ class DataTrainer(Trainer):
 
     @abc.abstractmethod
     def update(self, batch: Batch, step: int) -> list[Scalars]:
-        """It may apply a gradient that is not finite and then raise: the runtime saves none of it."""
+        """It may apply a gradient that is not finite and then raise: none of that is saved."""
 
     def rate(self, updater: Updater, step: int) -> float:
         decay = self.settings.epoch_decay ** (step // self.epoch_size())

@@ -105,7 +105,8 @@ class GAN(DataTrainer):
 
     def validation_rules(self) -> str:
         judge = self._judge and (self._judge.step, self._judge.classes)
-        return f"{splits.fingerprint(self.dataset.splits.validation)} {self.settings.validation_samples} {judge}"
+        examples = splits.fingerprint(self.dataset.splits.validation)
+        return f"{examples} {self.settings.validation_samples} {judge}"
 
     def evaluate(self, episodes: int, videos: Path | None) -> Evaluation:
         self.refuse_episodes(episodes, videos)

@@ -106,7 +106,7 @@ class Spiral(Trainer):
         seed: tf.Tensor,
         entropy_weight: tf.Tensor,
     ) -> tuple[Any, ...]:
-        """Without `--conditional`, the policy does not see the targets: they are just real pictures."""
+        """With `--noconditional`, the policy does not see the targets."""
         draws = Draws(seed)
         with keras.StatelessScope(list(zip(self._weights, weights, strict=True))):
             rollout = paint(self.env, self.policy, targets, easel, draws)

@@ -32,7 +32,7 @@ class Painting(NamedTuple):
 
 
 class Canvases(BatchEnv):
-    """A painting ends after `rules.strokes` steps. The next is begun by `begin`, with its target."""
+    """A painting ends after `rules.strokes` steps. Only `begin` starts another."""
 
     tasks, noise_size, can_be_saved = ("painting",), 0, True
 

@@ -13,7 +13,7 @@ from tfagents_lab.envs.painting.canvas import Canvases, MyPaintCanvases, Rules, 
 
 
 class PaintingEnv(gymnasium.Env):
-    """`targets` are `[N, S, S]` ink, from 0 to 1. Without them, it is the toy world with one line."""
+    """`targets` are `[N, S, S]` ink, from 0 to 1. Without them, it is the toy world."""
 
     metadata: ClassVar[dict[str, Any]] = {"render_modes": []}  # type: ignore[misc]
 
