@@ -12,6 +12,8 @@ os.environ["KERAS_BACKEND"] = "tensorflow"
 from tests.support import datasets
 from tests.support.rooms import write_room
 from tests.support.scenes import write_dump
+from tfagents_lab.envs.painting import mypaint
+from tfagents_lab.errors import InputError
 from tfagents_lab.runtime import devices
 
 devices.configure("cpu", threads=4)  # Before any test runs an op, as the commands do.
@@ -63,6 +65,14 @@ def toy_flags(tmp_path_factory):
         return [f"--{name}={value}" for name, value in (sizes | {"data": data}).items()]
 
     return flags
+
+
+@pytest.fixture
+def libmypaint():
+    try:
+        mypaint.library()
+    except InputError as error:
+        pytest.skip(str(error))
 
 
 @pytest.fixture(scope="session")

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from tests.support import datasets, processes, runs
+from tests.support import processes, runs
 from tests.support.worlds import env
 from tfagents_lab.config import commands, flagfile
 from tfagents_lab.errors import InputError
@@ -12,7 +12,7 @@ from tfagents_lab.errors import InputError
 every_file = pytest.mark.parametrize("name", flagfile.shipped())
 IN_VIZDOOM = [name for name in flagfile.shipped() if name.startswith("grounding")]
 ON_DATA = [
-    n for n in flagfile.shipped() if hasattr(commands.for_train([f"--flagfile={n}"]), "data")
+    n for n in flagfile.shipped() if getattr(commands.for_train([f"--flagfile={n}"]), "data", None)
 ]
 
 # These shrink a file's run, wherever its trainer has the flag.
@@ -41,16 +41,19 @@ WORLD_TOYS = {"navigation": SCENE_TOYS, "object_navigation": ROOM_TOYS}
 DATA = {"labelled_examples": "", "pretrained_learning_rate": "", "epochs": "", "op_threads": 1}
 DATA_TOYS = {"classifier": ({"steps": 1500}, 0.8), "segmenter": ({"steps": 1500}, 0.8)}
 DATA_TOYS |= {"pose": ({"steps": 600}, 0.7), "text": ({"steps": 1200}, 0.8)}
+DATA_TOYS |= {"gan": ({"steps": 8000}, -15), "spiral": ({"steps": 2e4}, -0.05)}
 
 
 @pytest.fixture
-def flags_of(scenes, rooms, toy_flags):
+def flags_of(scenes, rooms, toy_flags, request):
     worlds = {"navigation": SCENES | {"scenes": scenes}}
     worlds |= {"object_navigation": ROOMS | {"scenes": rooms}, "grounding": GROUNDING}
 
     def flags(name, **overrides):
         settings = commands.for_train([f"--flagfile={name}"])
-        on_data = settings.trainer in datasets.TOYS
+        if getattr(settings, "env", None) == "mypaint":
+            request.getfixturevalue("libmypaint")
+        on_data = name in ON_DATA
         chosen = (QUICK | (DATA if on_data else worlds.get(settings.env, {})) | overrides).items()
         own = [f"--{k}={v}" for k, v in chosen if k in settings.as_text()]
         return [f"--flagfile={name}", *(toy_flags(settings.trainer) if on_data else ()), *own]

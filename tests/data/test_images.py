@@ -1,4 +1,3 @@
-import gzip
 import struct
 
 import numpy as np
@@ -16,12 +15,6 @@ GREY = datasets.stripes(1)[0][0]
 
 def opened(data, **flags):
     return LabelledImages(ClassifierSettings(data=data, **flags), {})
-
-
-def write_idx(path, array):
-    header = struct.pack(f">3sB{array.ndim}I", b"\0\0\x08", array.ndim, *array.shape)
-    content = header + array.astype("uint8").tobytes()
-    path.write_bytes(gzip.compress(content) if path.suffix == ".gz" else content)
 
 
 @pytest.mark.parametrize(
@@ -99,7 +92,7 @@ def test_idx_and_npz_give_the_same_examples(tmp_path):
         "t10k-images.idx3-ubyte": test_x,
         "t10k-labels.idx1-ubyte": test_y,
     }.items():
-        write_idx(tmp_path / name, array)
+        datasets.write_idx(tmp_path / name, array)
     np.savez(tmp_path / "keras.npz", x_train=x, y_train=y, x_test=test_x, y_test=test_y)
     np.savez(
         tmp_path / "floats.NPZ.npz",

@@ -1,6 +1,8 @@
 """Small data sets that a network learns in seconds, in the layouts that users hold."""
 
 import csv
+import gzip
+import struct
 
 import nibabel
 import numpy as np
@@ -13,6 +15,12 @@ def save(path, levels, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
     Image.fromarray(np.asarray(levels)).save(path, **options)
     return path
+
+
+def write_idx(path, array):
+    header = struct.pack(f">3sB{array.ndim}I", b"\0\0\x08", array.ndim, *array.shape)
+    content = header + array.astype("uint8").tobytes()
+    path.write_bytes(gzip.compress(content) if path.suffix == ".gz" else content)
 
 
 def stripes(count, seed=0):
@@ -94,8 +102,33 @@ def sentences(path, count=150):
     return path
 
 
+def bars(path, count=80):
+    """One upright bar of ink each, in either half."""
+    pictures = np.zeros((count, 16, 16), "uint8")
+    pictures[::2, 2:14, 4:8] = pictures[1::2, 2:14, 8:12] = 255
+    np.save(path.with_suffix(".npy"), pictures)
+    return path.with_suffix(".npy")
+
+
+_SMALL = {"width": 8, "discriminator_width": 8}
 # By trainer: what writes its data, and the flags that shrink its network to suit.
 TOYS = {
+    "gan": (
+        bars,
+        _SMALL | {"noise_size": 4, "batch_size": 16, "validation_samples": 64, "test_samples": 64},
+    ),
+    "spiral": (
+        bars,
+        _SMALL
+        | {
+            "image_size": 16,
+            "grid_size": 4,
+            "strokes": 4,
+            "brush_radius": 2,
+            "lstm_units": 8,
+            "batch_size": 8,
+        },
+    ),
     "classifier": (class_folders, {"width_multiplier": 0.1, "batch_size": 16}),
     "segmenter": (masked_images, {"filters": "8,8", "patch_size": "16,16", "window_size": "32,32"}),
     "pose": (dots, {"image_size": 64, "stacks": 1, "width": 16, "batch_size": 4}),
