@@ -129,3 +129,18 @@ def test_damaged_arrays_and_pickles_are_refused(tmp_path):
 def test_the_public_digits_open(public_data):
     parts = opened(public_data / "mnist").splits
     assert (len(parts.train), len(parts.validation), len(parts.test)) == (4050, 450, 500)
+
+
+def test_a_stray_picture_does_not_turn_parts_into_classes(tmp_path):
+    for part in ("train", "val"):
+        datasets.class_folders(tmp_path / part, 9)
+    datasets.save(tmp_path / "train" / "preview.png", GREY)
+    assert opened(tmp_path).classes.names == ["across", "down", "plain"]
+
+
+def test_what_is_ambiguous_is_refused(tmp_path):
+    np.savez(tmp_path / "a.npz", x=[GREY], y=[0], coarse_labels=[1])
+    with pytest.raises(InputError, match="either y or coarse_labels"):
+        opened(tmp_path / "a.npz")
+    with pytest.raises(InputError, match="floats from 0 to 1"):
+        images.read(datasets.save(tmp_path / "a.tif", GREY.astype("float32")))

@@ -7,7 +7,7 @@ from PIL import Image
 
 from tests.support import datasets
 from tfagents_lab.config.supervised import SegmenterSettings
-from tfagents_lab.data import volumes
+from tfagents_lab.data import masks, volumes
 from tfagents_lab.data.masked_images import IGNORED, MaskedImages
 from tfagents_lab.errors import InputError
 from tfagents_lab.metrics import overlap
@@ -99,3 +99,39 @@ def test_the_plain_threshold_has_its_known_score_on_the_nuclei(public_data):
         overlap.dice(overlap.threshold(pixels.mean(axis=-1)), true, 2) for pixels, true in pairs
     ]
     assert np.mean(scores) == pytest.approx(0.865, abs=0.01)
+
+
+def test_parts_inside_the_images_and_masks_folders_stay_apart(mask, tmp_path):
+    for name in ("train/a.png", "train/b.png", "val/c.png"):
+        for kind in ("images", "masks"):
+            datasets.save(tmp_path / "split" / kind / name, mask * np.uint8(255))
+    found = opened(tmp_path / "split").splits
+    assert (len(found.train), [record.key for record in found.validation]) == (2, ["c.png"])
+
+
+def test_a_class_whose_colour_is_grey_keeps_its_number(mask, tmp_path):
+    image = Image.fromarray(mask * np.uint8(2))
+    image.putpalette([0, 0, 0, 128, 0, 0, 128, 128, 128])
+    image.save(tmp_path / "grey.png")
+    np.testing.assert_array_equal(masks.read([tmp_path / "grey.png"], mask.shape), 2 * mask)
+
+
+def test_masks_without_a_background_of_0_need_their_values_named(mask, tmp_path):
+    folder = datasets.masked_images(tmp_path / "one", 1)
+    datasets.save(folder / "masks" / "0.png", mask + np.uint8(1))
+    with pytest.raises(InputError, match="Give --mask_values"):
+        opened(folder)
+    np.testing.assert_array_equal(classes_of(opened(folder, mask_values=(1, 2))), mask)
+    with pytest.raises(InputError, match="is for scans"):
+        opened(folder, mask_values=(1, 2), intensity_range=(0, 255))
+
+
+def test_a_mask_must_lie_where_its_scan_does(tmp_path):
+    path = datasets.masked_volumes(tmp_path, 1) / "labelsTr" / "0.nii.gz"
+    wanted, original = classes_of(opened(tmp_path)), nibabel.load(path)
+    voxels, turned = original.get_fdata(), nibabel.as_closest_canonical(original)
+    nibabel.save(turned, path)
+    np.testing.assert_array_equal(classes_of(opened(tmp_path)), wanted)
+    nibabel.save(nibabel.Nifti1Image(voxels, original.affine * [-1, 1, 1, 1]), path)
+    with pytest.raises(InputError, match="lies elsewhere"):
+        opened(tmp_path)

@@ -52,6 +52,8 @@ def test_every_form_of_a_deeplabcut_file_reads_alike(content, sheet, tmp_path):
         ("1.png,1,2,3,400", r"green at \(3, 400\) is out of range"),
         ("1.png,1,2,3,", "green has only one of x and y"),
         ("1.png,1,two,3,4", "'two' is not a number"),
+        ("1.png,1,2,-1,-1", "green at .* is out of range"),
+        ("0.png,1,2,3,4", "its image is labelled in .* row 4 too"),
     ],
 )
 def test_a_bad_row_is_named(row, message, sheet):

@@ -95,3 +95,22 @@ def test_banking77_opens(public_data):
     texts = Texts(TextSettings(data=public_data / "text"), {})
     assert (len(texts.classes.names), len(texts.splits.test)) == (77, 3080)
     assert len({record.label for record in texts.splits.validation}) == 77
+
+
+def test_stray_quotes_do_not_join_the_rows_of_a_tsv(tmp_path):
+    (tmp_path / "a.tsv").write_text('text\tlabel\n"one\ta\ntwo\tb\n3"\tc\n')
+    assert read(tmp_path / "a.tsv") == [('"one', "a"), ("two", "b"), ('3"', "c")]
+
+
+def test_a_file_cannot_be_in_two_parts(tmp_path):
+    path = datasets.sentences(tmp_path / "a.csv")
+    with pytest.raises(InputError, match="is in both"):
+        Texts(TextSettings(data=path, validation_data=path), {})
+
+
+def test_other_texts_in_the_same_rows_are_not_those_held_out(tmp_path):
+    settings = TextSettings(data=datasets.sentences(tmp_path / "a.csv"))
+    assets = Texts(settings, {}).assets
+    settings.data.write_text(settings.data.read_text().replace("the", "thy"))
+    with pytest.raises(InputError, match="not those that this run held out"):
+        Texts(settings, assets).check_if_changed()

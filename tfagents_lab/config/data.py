@@ -20,7 +20,7 @@ class DataSettings(OptimizerSettings, RunSettings):
     """Data"""
 
     data: Path | None = setting(None, "The data set's file or folder.", at_evaluation=True)
-    data_source: str = setting("", "Where to get --data. The error for a missing path repeats it.")
+    data_hint: str = setting("", "Where to get --data. The error for a missing path repeats it.")
     validation_data: Path | None = setting(
         None, "The data that chooses the best checkpoint.", at_evaluation=True
     )
@@ -57,7 +57,7 @@ class DataSettings(OptimizerSettings, RunSettings):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.needs_data and self.data is None:
-            raise InputError(f"Give --data, the data set's file or folder. {self.data_source}")
+            raise InputError(f"Give --data, the data set's file or folder. {self.data_hint}")
         if self.validation_share + self.test_share >= 1:
             raise InputError("--validation_share and --test_share leave nothing to train on.")
 

@@ -69,7 +69,7 @@ class SegmenterSettings(TeacherSettings):
     ignore_value: int | None = setting(None, "A mask's value for pixels that have no label.")
     channels: int | None = setting(None, _CHANNELS, parse=parse_channels)
     intensity_range: tuple[float, ...] = setting(
-        (), "LOW,HIGH become -1 and 1, as for CT. If empty, each image is standardised."
+        (), "Of scans: LOW,HIGH become -1 and 1, as for CT. If empty, each is standardised."
     )
     filters: tuple[int, ...] = setting(
         (16, 32, 64, 128), "Channels of each level of the U-Net.", low=1, high=4096
@@ -83,7 +83,7 @@ class SegmenterSettings(TeacherSettings):
     window_size: tuple[int, ...] = setting(
         (), "Of inference. If empty, --patch_size.", low=1, high=4096, at_evaluation=True
     )
-    overlap: float = setting(
+    window_overlap: float = setting(
         0.25, "The least share by which windows overlap.", low=0, high=0.9, at_evaluation=True
     )
     foreground_share: float = setting(
@@ -120,14 +120,16 @@ class PoseSettings(DataSettings):
     channels: int | None = setting(None, _CHANNELS, parse=parse_channels)
     stacks: int = setting(2, "Hourglasses in a row. The paper has 1, 2 and 8.", low=1, high=16)
     width: int = setting(256, "Channels of an hourglass.", low=8, high=2048)
-    sigma: float = setting(1.0, "The deviation of a target's peak, in heatmap pixels.", low=0.5)
+    heatmap_sigma: float = setting(
+        1.0, "The deviation of a target's peak, in heatmap pixels.", low=0.5
+    )
     rotation: float = setting(30.0, "Turn training images by up to these degrees.", low=0, high=180)
     zoom: float = setting(0.25, "Scale them by up to this share.", low=0, high=0.9)
     shift: float = setting(0.0, "Move them by up to this share of a side.", low=0, high=0.5)
     jitter: float = setting(0.0, _JITTER, low=0, high=1)
     flip: bool = setting(False, "Mirror half of them, and predict from both views.")
     flip_pairs: tuple[str, ...] = setting(
-        (), "The joints that a mirror swaps, as left_ear:right_ear,... MPII's are known."
+        (), "The joints that a mirror swaps, as a:b,c:d. If empty, those named left and right."
     )
     pck_threshold: float = setting(
         0.05,

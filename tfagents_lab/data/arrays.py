@@ -105,10 +105,13 @@ def _from_npz(path: Path, labelled: bool) -> Parts:
         arrays, parts = dict(archive), {}
 
     def named(words: set[str]) -> dict[str, str]:
-        found = (name for name in arrays if words & set(name.lower().split("_")))
-        return {part_named(name) or TRAIN: name for name in found}
+        found: dict[str, str] = {}
+        for name in (name for name in arrays if words & set(name.lower().split("_"))):
+            if (first := found.setdefault(part_named(name) or TRAIN, name)) != name:
+                raise InputError(f"{path}: either {first} or {name} could be meant. Keep one.")
+        return found
 
-    images, labels = named(_IMAGE_WORDS), named(_LABEL_WORDS)
+    images, labels = named(_IMAGE_WORDS), named(_LABEL_WORDS) if labelled else {}
     images = images or {part: name for name in arrays if (part := part_named(name))}
     if not images or (labelled and images.keys() - labels.keys()):
         raise InputError(

@@ -87,7 +87,7 @@ class Dataset(abc.ABC):
                 raise InputError(
                     f"The {part} examples are not those that this run held out, so it may have "
                     f"trained on them: {self.settings.data} or a flag that splits it has changed. "
-                    f"Change it back, give --{part}_data, or start a new run with --init_from."
+                    f"Change it back, give --{part}_data, or start a new run."
                 )
         return found
 

@@ -43,13 +43,15 @@ def opened(path: Path) -> Iterator[Image.Image]:
         raise InputError(f"{path}: cannot be decoded: {cause}.") from None
 
 
-def read(path: Path) -> np.ndarray:
+def read(path: Path, any_range: bool = False) -> np.ndarray:
     """With one channel, unless it has colour. What is transparent lies on white."""
     with opened(path) as image:
         if image.mode.startswith(("I", "F")):
             pixels = np.asarray(image, np.float32) / (1 if image.mode == "F" else 65535)
             if not np.isfinite(pixels).all():
                 raise ValueError("some of its pixels are not numbers")
+            if not any_range and not 0 <= pixels.min() <= pixels.max() <= 1:
+                raise InputError(f"{path}: expected 8 or 16 bits, or floats from 0 to 1.")
             return pixels[..., None]
         if image.has_transparency_data:
             paper = Image.new("RGBA", image.size, "white")

@@ -41,14 +41,17 @@ class LabelledImages(Dataset):
                 f"{path}: expected a folder, an .npz file, or an idx file of images, such as "
                 "train-images-idx3-ubyte.gz."
             )
-        return listing.read_folders(path, images.SUFFIXES, _read_class_folders)
+        return listing.read_folders(path, _read_class_folders)
 
     def read_unlabelled(self, paths: Sequence[Path]) -> list[Record]:
         records = []
         for path in paths:
             if arrays.are_in(path):
                 parts = arrays.read(path, labelled=False)
-                records += parts.get(TRAIN) or next(iter(parts.values()))
+                part = TRAIN if TRAIN in parts else next(iter(parts))
+                if len(parts) > 1:
+                    _log.warning("%s: reading only its %s part.", path, part)
+                records += parts[part]
             else:
                 records += listing.unlabelled([path], images.SUFFIXES)
         return records

@@ -75,11 +75,14 @@ def by_part(paths: Iterable[Path]) -> dict[str, Path]:
     return parts
 
 
-def read_folders(folder: Path, suffixes: Suffixes, read: Callable[[Path], list[Record]]) -> Parts:
+def read_folders(folder: Path, read: Callable[[Path], list[Record]]) -> Parts:
     """Reads `train/`, `val/` and `test/` if it has them, and else the folder itself."""
     inner = [path for path in entries(folder) if path.is_dir()]
-    # A class may be named so too, but it holds the files themselves.
-    if any(part_named(p.name) == TRAIN and not having(entries(p), suffixes) for p in inner):
+    trains = [path for path in inner if part_named(path.name) == TRAIN]
+    # A class may be named so too, but it holds no folders, and stands beside other classes.
+    if any(path.is_dir() for train in trains for path in entries(train)) or (
+        trains and all(part_named(path.name) for path in inner)
+    ):
         return {part: read(path) for part, path in by_part(inner).items()}
     return {TRAIN: read(folder)}
 

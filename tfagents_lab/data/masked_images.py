@@ -50,13 +50,15 @@ class MaskedImages(Dataset):
         return self.settings.patch_size or ((96, 96) if self.rank == 2 else (32, 32, 32))
 
     def read(self, path: Path) -> Parts:
-        return listing.read_folders(path, masks.SUFFIXES, masks.pair)
+        return masks.find(path)
 
     def read_unlabelled(self, paths: Sequence[Path]) -> list[Record]:
         return listing.unlabelled(paths, masks.SUFFIXES)
 
     def inspect(self, record: Record) -> _Facts:
         pixels = _read(record.path)
+        if record.label and pixels.ndim == 4:
+            volumes.require_aligned(record.path, record.label)
         values = np.unique(masks.read(record.label or (), pixels.shape[:-1])).tolist()
         if len(values) > _MAX_CLASSES:
             raise InputError(
@@ -68,6 +70,11 @@ class MaskedImages(Dataset):
 
     def describe(self, facts: Sequence[_Facts]) -> dict[str, Any]:
         found = {value for each in facts[: len(self.splits.train)] for value in each.values}
+        if len(found) > 1 and 0 not in found and not self.settings.mask_values:
+            raise InputError(
+                f"--data={self.settings.data}: no training mask has a 0. Give --mask_values, "
+                f"background first. They have {', '.join(map(str, sorted(found)[:12]))}."
+            )
         count = next(number for number in range(1, _MAX_CLASSES + 2) if number not in found)
         if count > 2:
             values = list(range(min(count, _MAX_CLASSES)))
@@ -159,6 +166,8 @@ class MaskedImages(Dataset):
     def _check_kind(self, record: Record, rank: int, channels: int) -> None:
         if rank != self.rank:
             raise record.refuse(f"is {rank}D, but this run's data is {self.rank}D.")
+        if rank == 2 and self.settings.intensity_range:
+            raise record.refuse("is an image, and --intensity_range is for scans. Leave it out.")
         if rank == 3 and channels != self.channels:
             raise record.refuse(
                 f"has {channels} channel(s), but this run's scans have {self.channels}."
@@ -166,4 +175,4 @@ class MaskedImages(Dataset):
 
 
 def _read(path: Path) -> np.ndarray:
-    return volumes.read(path) if volumes.is_volume(path) else images.read(path)
+    return volumes.read(path) if volumes.is_volume(path) else images.read(path, any_range=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from tfagents_lab.data import images, listing, volumes
-from tfagents_lab.data.records import Record
+from tfagents_lab.data.records import TRAIN, Parts, Record
 from tfagents_lab.errors import InputError
 
 _log = logging.getLogger(__name__)
@@ -20,8 +20,22 @@ _MASK_FOLDERS = ("masks", "labels", "labelstr", "mask", "annotations")
 _MASK_ENDING = re.compile(r"[_-](mask|label|seg|segmentation|gt)$", re.IGNORECASE)
 
 
-def pair(folder: Path) -> list[Record]:
+def find(folder: Path) -> Parts:
     """Each record's label is the paths of its masks: one, or one for each object."""
+    if both := _folders(folder):
+        pictures, masks = (
+            listing.by_part(path for path in listing.entries(each) if path.is_dir())
+            for each in both
+        )
+        if TRAIN in pictures:
+            return {
+                part: _by_name(path, masks.get(part, both[1] / path.name))
+                for part, path in pictures.items()
+            }
+    return listing.read_folders(folder, _pair)
+
+
+def _pair(folder: Path) -> list[Record]:
     if both := _folders(folder):
         return _by_name(*both)
     records = []
@@ -91,10 +105,13 @@ def _read_image(path: Path) -> np.ndarray:
         if image.mode == "L" or image.mode.startswith(("I", "F")):
             return _whole(path, np.asarray(image))
         colours = np.asarray(image.convert("RGBA"))
-        grey = (colours[..., :3] == colours[..., :1]).all()
-        if image.mode == "P" and not grey:
+        # One class's colour may be a grey, so the whole palette decides.
+        if (
+            image.mode == "P"
+            and np.ptp(np.reshape(image.getpalette() or (), (-1, 3)), axis=1).any()
+        ):
             return np.asarray(image)
-    if not grey:
+    if (colours[..., :3] != colours[..., :1]).any():
         raise InputError(f"{path}: the mask has colours. Save it with a palette, or in grey.")
     if colours[..., 3].min() == 0:  # Painted on a transparent layer, perhaps in black.
         return np.where(colours[..., 3] == 0, 0, colours[..., 0] if colours[..., 0].any() else 255)

@@ -30,16 +30,15 @@ class Pose(NamedTuple):
 def read(path: Path) -> Parts:
     """A record's content is its image's path, and its label a `Pose`."""
     if not path.is_dir():
-        return (
-            _read_mpii(path) if path.suffix.lower() == ".json" else {TRAIN: _read_deeplabcut(path)}
-        )
+        is_mpii = path.suffix.lower() == ".json"
+        return _read_mpii(path) if is_mpii else _each_image_once(_read_deeplabcut(path))
     for pattern in (
         "CollectedData*.csv",
         "labeled-data/*/CollectedData*.csv",
         "*/CollectedData*.csv",
     ):
         if found := sorted(path.glob(pattern)):
-            return {TRAIN: [record for file in found for record in _read_deeplabcut(file)]}
+            return _each_image_once([record for file in found for record in _read_deeplabcut(file)])
     folder = path / "annot" if (path / "annot").is_dir() else path
     files = listing.by_part(listing.having(listing.entries(folder), (".json",)))
     if TRAIN not in files:
@@ -93,6 +92,15 @@ def _read_deeplabcut(path: Path) -> list[Record]:
         image = _locate(record, "/".join(filter(None, cells[: columns[0]])))
         records.append(record._replace(label=Pose(joints, points), content=image))
     return records
+
+
+def _each_image_once(records: list[Record]) -> Parts:
+    """A second copy of an image could be held out while the first is trained on."""
+    seen: dict[Path, Record] = {}
+    for record in records:
+        if (first := seen.setdefault(record.content, record)) is not record:
+            raise record.refuse(f"its image is labelled in {first.place} too. Keep one.")
+    return {TRAIN: records}
 
 
 def _number(record: Record, cell: str) -> float:

@@ -35,10 +35,10 @@ class PosedImages(Dataset):
     def mirrored(self) -> list[int]:
         """The joint that each becomes in a mirror."""
         pairs = [pair.split(":") for pair in self.settings.flip_pairs]
-        if not pairs and tuple(self.joints) == pose_files.MPII_JOINTS:
-            pairs = [
-                [name, name.replace("left", "right")] for name in self.joints if "left" in name
-            ]
+        if not pairs:
+            known = {name.lower(): name for name in self.joints}
+            rights = {name: name.replace("left", "right") for name in known if "left" in name}
+            pairs = [[known[left], known[r]] for left, r in rights.items() if r in known]
         named = [name for pair in pairs for name in pair]
         if any(len(pair) != 2 for pair in pairs) or len(set(named) & set(self.joints)) < len(named):
             raise InputError(
@@ -66,6 +66,7 @@ class PosedImages(Dataset):
         points, (height, width, _) = self.points(record), facts
         if record.label and record.label.box is None:  # MPII labels joints beyond the edge too.
             outside = (points < -_MARGIN) | (points > np.array([width, height]) + _MARGIN)
+            outside |= (points == -1).all(axis=1, keepdims=True)  # A common mark of a missing one.
             if (wrong := np.flatnonzero(outside.any(axis=1))).size:
                 x, y = points[wrong[0]]
                 raise record.refuse(

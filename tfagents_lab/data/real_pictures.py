@@ -40,7 +40,7 @@ class RealPictures(Dataset):
         if not parts and arrays.are_in(path):
             parts = arrays.read(path, labelled=bool(wanted))
         elif not parts and path.is_dir():
-            parts = listing.read_folders(path, images.SUFFIXES, _read_folder)
+            parts = listing.read_folders(path, _read_folder)
         elif not parts:
             raise InputError(
                 f"{path}: expected a folder, an .npz or .npy file, or an idx file of images."

@@ -1,7 +1,9 @@
 """Training, validation and test data: as given, or held out by a seed."""
 
 import dataclasses
+import functools
 import hashlib
+import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -46,6 +48,7 @@ def read(settings: DataSettings, reader: Reader) -> Splits:
             f"--data={settings.data} has {total} example(s), and none is left to train on. Add "
             "some, or set --validation_share=0 and --test_share=0."
         )
+    _require_apart({**parts, TRAIN: train})
     spare: list[Record] = []
     if count := settings.labelled_examples:
         if count > len(train):
@@ -69,7 +72,7 @@ def read_given(settings: DataSettings, part: str, reader: Reader) -> list[Record
 
 def existing(settings: DataSettings, flag: str) -> Path:
     if not (path := getattr(settings, flag)).exists():
-        source = settings.data_source if flag == "data" else ""
+        source = settings.data_hint if flag == "data" else ""
         raise InputError(f"--{flag}={path}: no such file or folder. {source}".rstrip())
     return path
 
@@ -102,5 +105,15 @@ def fingerprint(records: Iterable[Record]) -> str:
     """Of which examples these are, wherever their data set now lies."""
     digest = hashlib.sha256()
     for record in records:
-        digest.update(ascii((record.key, isinstance(record.label, str) and record.label)).encode())
+        content = record.content.name if isinstance(record.content, Path) else record.content
+        texts = [each for each in (record.label, content) if isinstance(each, str)]
+        digest.update(ascii((record.key, *texts)).encode())
     return digest.hexdigest()[:16]
+
+
+def _require_apart(parts: Parts) -> None:
+    real, seen = functools.cache(os.path.realpath), dict[str, str]()
+    for part, records in parts.items():
+        for record in records:
+            if (other := seen.setdefault(f"{real(record.origin)}/{record.key}", part)) != part:
+                raise record.refuse(f"is in both the {other} and the {part} data.")

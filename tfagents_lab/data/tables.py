@@ -27,11 +27,16 @@ def read_rows(path: Path) -> Rows:
     tabbed = path.suffix.lower() == ".tsv" or "\t" in first
     delimiter = "\t" if tabbed else max(",;", key=first.count)
     try:
-        return _split(path, text, delimiter, quoted=True)
+        rows = _split(path, text, delimiter, quoted=True)
     except InputError:
         if not tabbed:
             raise
         return _split(path, text, delimiter, quoted=False)  # Programs leave a TSV's quotes as is.
+    if tabbed and any("\t" in cell for row in rows.values() for cell in row):
+        lines = _split(path, text, delimiter, quoted=False)
+        if len({len(row) for row in lines.values()}) == 1:  # Two such quotes had joined rows.
+            return lines
+    return rows
 
 
 def _split(path: Path, text: str, delimiter: str, quoted: bool) -> Rows:

@@ -3,7 +3,7 @@
 import contextlib
 import gzip
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +35,16 @@ def read(path: Path) -> np.ndarray:
     return np.ascontiguousarray(voxels.reshape(*voxels.shape[:3], -1))
 
 
+def require_aligned(scan: Path, masks: Sequence[str]) -> None:
+    """Else turning each by its own affine would move a mask off its scan."""
+    ours = _placement(scan)
+    for mask in map(Path, masks):
+        if not is_volume(mask) or not np.allclose(_placement(mask), ours, atol=0.1):
+            raise InputError(
+                f"{mask}: lies elsewhere in space than {scan}. Save it with that scan's affine."
+            )
+
+
 def to_nifti(mask: np.ndarray, like: Path) -> bytes:
     """A `.nii.gz` file of an `[X, Y, Z]` mask, with the axes and the affine of that scan."""
     with _opened(like) as (nibabel, scan):
@@ -43,6 +53,13 @@ def to_nifti(mask: np.ndarray, like: Path) -> bytes:
         result = nibabel.Nifti1Image(turned, scan.affine, dtype=mask.dtype)
         result.header.set_xyzt_units(scan.header.get_xyzt_units()[0])
     return gzip.compress(result.to_bytes(), compresslevel=6, mtime=0)
+
+
+def _placement(path: Path) -> np.ndarray:
+    """The affine of the volume as `read` turns it."""
+    with _opened(path) as (nibabel, scan):
+        turn = nibabel.io_orientation(scan.affine)
+        return scan.affine @ nibabel.orientations.inv_ornt_aff(turn, scan.shape)
 
 
 @contextlib.contextmanager

@@ -11,10 +11,6 @@ def log_softmax(logits: np.ndarray) -> np.ndarray:
     return logits - np.log(np.exp(logits).sum(axis=-1, keepdims=True))
 
 
-def cross_entropy(logits: np.ndarray, labels: np.ndarray) -> float:
-    return float(-log_softmax(logits)[np.arange(len(labels)), labels].mean())
-
-
 def fit_temperature(logits: np.ndarray, labels: np.ndarray) -> float:
     """The T at which `logits / T` has the least cross-entropy.
 

@@ -27,4 +27,4 @@ def squared_distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 def _root_of_covariance(data: np.ndarray) -> np.ndarray:
     """R, such that R'R is the covariance."""
     centred = (data - data.mean(axis=0, dtype=float)) / np.sqrt(max(len(data) - 1, 1))
-    return np.linalg.qr(centred, mode="r")
+    return np.asarray(np.linalg.qr(centred, mode="r"))

@@ -27,12 +27,8 @@ class Painter(keras.Model):
         self, grid: int, width: int, lstm_units: int, conditional: bool, **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
-        self.grid, self.width, self.lstm_units, self.conditional = (
-            grid,
-            width,
-            lstm_units,
-            conditional,
-        )
+        self.grid, self.width, self.lstm_units = grid, width, lstm_units
+        self.conditional = conditional
         self.memory_size = 2 * lstm_units
 
         def convolution(name: str, filters: int, stride: int = 1) -> keras.Layer:
@@ -47,10 +43,8 @@ class Painter(keras.Model):
             )
 
         self.fine, self.blend = convolution("fine", width), convolution("blend", width)
-        self.halve, self.coarse = (
-            convolution("halve", 2 * width, 2),
-            convolution("coarse", 2 * width),
-        )
+        self.halve = convolution("halve", 2 * width, 2)
+        self.coarse = convolution("coarse", 2 * width)
         self.shrink = convolution("shrink", width, max(1, grid // 8))
         self.summary_layer = keras.layers.Dense(lstm_units, "relu", name="summary")
         self.cell = keras.layers.LSTMCell(lstm_units, name="lstm")

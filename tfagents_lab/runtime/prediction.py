@@ -29,7 +29,8 @@ def predict(
         checkpoint = request.checkpoint or evaluation.best_or_latest(settings)
         trainer, step, _ = evaluation.load(settings, checkpoint, **parts)
         for name, content in trainer.predict(paths):
-            if (out / name).resolve() in given:
+            target = (out / name).resolve()
+            if target.exists() and given & {target, *target.parents}:
                 raise InputError(f"{out / name} would be overwritten. Choose another --out.")
             files.replace_bytes(out / name, content)
             written.append(out / name)

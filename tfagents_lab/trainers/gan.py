@@ -111,25 +111,20 @@ class GAN(DataTrainer):
     def evaluate(self, episodes: int, videos: Path | None) -> Evaluation:
         self.refuse_episodes(episodes, videos)
         count, tasks = self.settings.test_samples, {}
-        real, fake = (
-            self._features(self._some(self.dataset.test_records(), count)),
-            self._samples(count),
-        )
-        train, random = (
-            self._some(self.dataset.splits.train, 2 * count),
-            np.random.default_rng(self.settings.seed),
-        )
+        real = self._features(self._some(self.dataset.test_records(), count))
+        fake, train = self._samples(count), self._some(self.dataset.splits.train, 2 * count)
+        random = np.random.default_rng(self.settings.seed)
         blurs = samples.gaussian_samples(train.reshape(len(train), -1), count, random)
         trained = self.network.get_weights()
         self.network.set_weights(self._untrained)
         others = {
-            "gaussian_": np.float32(blurs.clip(0, 1)).reshape(fake.shape),
+            "gaussian_": blurs.clip(0, 1).astype(np.float32).reshape(fake.shape),
             "untrained_": self._samples(count),
         }
         self.network.set_weights(trained)
 
         name = "frechet" if self._judge else "pixel_frechet"
-        features, seen = self._judge(fake) if self._judge else (thumbnails(fake), None)
+        features, seen = self._judge(fake) if self._judge else (thumbnails(fake), np.empty(0))
         summary = {name: samples.frechet_distance(features, real)}
         summary |= {
             k + name: samples.frechet_distance(self._features(v), real) for k, v in others.items()

@@ -60,7 +60,7 @@ class PoseEstimator(SupervisedTrainer):
         errors = tf.norm(heatmaps.peaks(outputs[:, -1])[0] - true, axis=-1)
         right = tf.cast(errors <= self.settings.pck_threshold, tf.float32)
         return {
-            "loss": heatmaps.loss(outputs, true, self.settings.sigma),
+            "loss": heatmaps.loss(outputs, true, self.settings.heatmap_sigma),
             "pck": heatmaps.mean_where(heatmaps.inside(true), right),
         }
 
@@ -113,7 +113,7 @@ class PoseEstimator(SupervisedTrainer):
     def _find(self, model: Model, records: Sequence[Record]) -> _Found:
         points, sides, losses, counts = [], [], [], []
         for batch, outputs in self.outputs(model, records):
-            losses.append(heatmaps.loss(outputs, batch["points"], self.settings.sigma))
+            losses.append(heatmaps.loss(outputs, batch["points"], self.settings.heatmap_sigma))
             counts.append(np.sum(heatmaps.inside(batch["points"])))
             (places, heights), to_image = heatmaps.peaks(outputs[:, -1]), batch["to_image"].numpy()
             places = places.numpy() @ to_image[:, :, :2].mT + to_image[:, None, :, 2]

@@ -110,7 +110,7 @@ class Segmenter(SupervisedTrainer):
         }
 
     def validation_rules(self) -> str:
-        return f"{super().validation_rules()} {self._window} {self.settings.overlap}"
+        return f"{super().validation_rules()} {self._window} {self.settings.window_overlap}"
 
     def example_inputs(self) -> tf.Tensor:
         return tf.zeros([1, *self.dataset.patch_size, self.dataset.channels])
@@ -122,7 +122,7 @@ class Segmenter(SupervisedTrainer):
         def infer(batch: np.ndarray) -> np.ndarray:
             return tf.nn.softmax(model.infer(tf.constant(batch))).numpy()
 
-        return windows.slide(infer, pixels, self._window, self.settings.overlap)
+        return windows.slide(infer, pixels, self._window, self.settings.window_overlap)
 
 
 def _mean_dice(table: np.ndarray) -> float:

@@ -110,10 +110,8 @@ class Spiral(Trainer):
         draws = Draws(seed)
         with keras.StatelessScope(list(zip(self._weights, weights, strict=True))):
             rollout = paint(self.env, self.policy, targets, easel, draws)
-            rewards, paintings = (
-                rollout.reward + self._rewards(rollout, targets),
-                rollout.next_observation[-1],
-            )
+            rewards = rollout.reward + self._rewards(rollout, targets)
+            paintings = rollout.next_observation[-1]
             own, figures = self._policy_gradient(rollout._replace(reward=rewards), entropy_weight)
             gradients = [own]
             if self.adversary:
@@ -146,10 +144,8 @@ class Spiral(Trainer):
         self, rollout: Rollout, entropy_weight: tf.Tensor
     ) -> tuple[_Gradient, dict[str, tf.Tensor]]:
         settings, policy, trained = self.settings, self.policy, self.updater.watched()
-        memory, shares = (
-            policy.blank_memory(settings.batch_size),
-            policy_gradient.shares(rollout.valid),
-        )
+        memory = policy.blank_memory(settings.batch_size)
+        shares = policy_gradient.shares(rollout.valid)
         with tf.GradientTape() as tape:
             tape.watch(trained)
             outputs = policy.replay(nests.merge_time(rollout.observation), memory, rollout.forget)

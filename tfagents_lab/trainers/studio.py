@@ -99,9 +99,8 @@ class Studio:
                 f"pattern {each.key}": self._scored([each], 1)[1] for each in (*records, *unseen)
             }
         elif self._settings.conditional:
-            mean = dataset.pictures(splits.spread(dataset.splits.train, _MOST_COMPARED)).mean(
-                axis=0
-            )
+            some = splits.spread(dataset.splits.train, _MOST_COMPARED)
+            mean = dataset.pictures(some).mean(axis=0)
             summary["mean_picture_l2"] = float(np.mean((done.targets - mean) ** 2))
         summary["blank_l2"] = float(np.mean(dataset.pictures(records) ** 2))
         if videos:
@@ -125,7 +124,10 @@ class Studio:
                 dict(zip(("x", "y", "draw"), env.move(each), strict=True))
                 for each in (0, *actions.tolist())
             ]
-            yield f"{name}_painting.png", images.to_png(np.uint8(np.round(255 * (1 - ink[..., 0]))))
+            yield (
+                f"{name}_painting.png",
+                images.to_png(np.round(255 * (1 - ink[..., 0])).astype("uint8")),
+            )
             strokes = {"canvas_size": env.side, "strokes": moves}
             yield f"{name}_strokes.json", (json.dumps(strokes, indent=2) + "\n").encode()
 
@@ -138,20 +140,14 @@ class Studio:
         else:
             done = self._paint(np.zeros((count, *real.shape[1:]), np.float32))
             distances = samples.squared_distances(done.finished, real[:_MOST_COMPARED])
-            errors, scores = (
-                distances.min(axis=1),
-                {"coverage_l2": float(distances.min(axis=0).mean())},
-            )
+            errors = distances.min(axis=1)
+            scores = {"coverage_l2": float(distances.min(axis=0).mean())}
         exact = {"success": float(np.mean(errors == 0))} if self._settings.env == TOY else {}
         return done, {"l2": float(errors.mean()), **exact, **scores}
 
     def _paint(self, targets: np.ndarray) -> _Paintings:
-        count, stream, finished, actions = (
-            len(targets),
-            Stream(self._settings.seed, 0, purpose=1),
-            [],
-            [],
-        )
+        count, stream = len(targets), Stream(self._settings.seed, 0, purpose=1)
+        finished, actions = [], []
         padded = np.pad(targets, [(0, -count % _BATCH), *[(0, 0)] * 3])
         for start in range(0, count, _BATCH):
             canvases, taken = self._batch(
@@ -177,10 +173,8 @@ class Studio:
             Image.fromarray(self._sheet(done, stage))
             for stage in (0 * done.stages[0], *done.stages)
         ]
-        durations, file = (
-            [_STROKE_MILLISECONDS] * len(done.stages) + [_PAUSE_MILLISECONDS],
-            io.BytesIO(),
-        )
+        durations = [_STROKE_MILLISECONDS] * len(done.stages) + [_PAUSE_MILLISECONDS]
+        file = io.BytesIO()
         frames[0].save(
             file, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0
         )

@@ -10,6 +10,7 @@ import types
 import weakref
 from ctypes import POINTER, c_char_p, c_double, c_float, c_int, c_uint16, c_void_p
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -34,7 +35,7 @@ class _TileRequest(ctypes.Structure):
     )
 
 
-_SIGNATURES = {  # The result, and then the arguments.
+_SIGNATURES: dict[str, tuple[Any, ...]] = {  # The result, and then the arguments.
     "fixed_tiled_surface_new": (c_void_p, c_int, c_int),
     "surface_unref": (None, c_void_p),
     "surface_begin_atomic": (None, c_void_p),
@@ -58,10 +59,8 @@ _SIGNATURES = {  # The result, and then the arguments.
 @functools.cache
 def library() -> types.SimpleNamespace:
     """Its functions, without their prefix."""
-    conda = (
-        Path(os.environ.get("CONDA_PREFIX", ""), "lib") if "CONDA_PREFIX" in os.environ else None
-    )
-    for name in (*LIBRARIES, *(conda / name for name in LIBRARIES if conda)):
+    conda = os.environ.get("CONDA_PREFIX")
+    for name in (*LIBRARIES, *(Path(conda, "lib", name) for name in LIBRARIES if conda)):
         try:
             loaded = ctypes.CDLL(str(name))
         except OSError:
@@ -101,7 +100,7 @@ class Sheet:
 
     def __init__(self, side: int, brush: Brush) -> None:
         mypaint = self._mypaint = library()
-        self._side, self._settings, self._brush = side, brush, None
+        self._side, self._settings, self._brush = side, brush, 0
         self._surface = mypaint.fixed_tiled_surface_new(side, side)
         weakref.finalize(self, mypaint.surface_unref, self._surface).atexit = False
         count = math.ceil(side / _TILE)
@@ -147,16 +146,13 @@ class Sheet:
         mypaint = self._mypaint
         mypaint.brush_from_defaults(brush := mypaint.brush_new())
         for name, (base, curves) in self._settings.items():
-            mypaint.brush_set_base_value(
-                brush, setting := mypaint.brush_setting_from_cname(name.encode()), base
-            )
+            setting = mypaint.brush_setting_from_cname(name.encode())
+            mypaint.brush_set_base_value(brush, setting, base)
             # The defaults have one curve, which a brush may leave out.
-            for source, points in ({"pressure": []} | curves).items():
+            for source in dict.fromkeys(["pressure", *curves]):
+                which = mypaint.brush_input_from_cname(source.encode())
                 mypaint.brush_set_mapping_n(
-                    brush,
-                    setting,
-                    which := mypaint.brush_input_from_cname(source.encode()),
-                    len(points),
+                    brush, setting, which, len(points := curves.get(source, ()))
                 )
                 for index, (x, y) in enumerate(points):
                     mypaint.brush_set_mapping_point(brush, setting, which, index, x, y)
