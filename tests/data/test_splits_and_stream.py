@@ -31,6 +31,12 @@ def test_a_draw_from_sorted_classes_is_in_proportion():
     assert Counter(record.label for record in drawn) == {"a": 10, "b": 30}
 
 
+def test_a_draw_does_not_undo_a_shuffle_by_the_same_seed():
+    records = [Record(Path(), row) for row in np.random.default_rng(0).permutation(1000)]
+    drawn, _ = splits.draw(records, 100, np.random.default_rng(0))
+    assert {record.key // 100 for record in drawn} == {*range(10)}
+
+
 @given(st.integers(2, 60), st.integers(0, 5), st.integers(0, 99))
 def test_each_epoch_has_every_example_once(size, epoch, seed):
     order = stream.Order(size, [seed])

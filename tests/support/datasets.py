@@ -102,10 +102,13 @@ def sentences(path, count=150):
     return path
 
 
-def bars(path, count=80):
-    """One upright bar of ink each, in either half."""
+def bars(path, count=80, shaded=False):
+    """One upright bar of ink each, in either half. Or both bars, each in a shade of its own."""
     pictures = np.zeros((count, 16, 16), "uint8")
     pictures[::2, 2:14, 4:8] = pictures[1::2, 2:14, 8:12] = 255
+    if shaded:
+        shades = np.random.default_rng(0).integers(80, 256, (count, 1, 2))
+        pictures[:, 2:14, 4:12] = shades.repeat(4, axis=2)
     np.save(path.with_suffix(".npy"), pictures)
     return path.with_suffix(".npy")
 
@@ -114,7 +117,7 @@ _SMALL = {"width": 8, "discriminator_width": 8}
 # By trainer: what writes its data, and the flags that shrink its network to suit.
 TOYS = {
     "gan": (
-        bars,
+        lambda path: bars(path, shaded=True),
         _SMALL | {"noise_size": 4, "batch_size": 16, "validation_samples": 64, "test_samples": 64},
     ),
     "spiral": (

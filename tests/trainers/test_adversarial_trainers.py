@@ -31,7 +31,7 @@ def test_each_game_brings_samples_near_the_data(flags, gan, tmp_path):
     gan(
         tmp_path,
         *flags,
-        "--steps=9600",
+        "--steps=4800",
         "--learning_rate=4e-3",
         "--learning_rate_schedule=linear",
         "--test_after_train",
@@ -40,7 +40,7 @@ def test_each_game_brings_samples_near_the_data(flags, gan, tmp_path):
     assert summary["pixel_frechet"] < 0.4 * summary["untrained_pixel_frechet"]
     assert {"Real Score", "Fake Score"} <= set(runs.board(tmp_path).Tags()["scalars"])
     assert runs.board(tmp_path).Tags()["images"] == ["Samples"]
-    assert (tmp_path / "samples" / "samples-9600.png").exists()
+    assert (tmp_path / "samples" / "samples-4800.png").exists()
 
 
 def test_a_gan_resumes_exactly_and_only_alternation_sees_the_new_discriminator(gan, tmp_path):

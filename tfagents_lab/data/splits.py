@@ -84,6 +84,8 @@ def draw(
     classes = defaultdict(list)
     for index, record in enumerate(records):
         classes[record.label if isinstance(record.label, str) else None].append(index)
+    if len(classes) == 1:  # If the same seed once shuffled them, its permutation would undo that.
+        (random,) = random.spawn(1)
     turns = np.empty(len(records))
     for members in classes.values():
         turns[members] = (random.permutation(len(members)) + random.random()) / len(members)

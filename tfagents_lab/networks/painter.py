@@ -13,6 +13,9 @@ import tensorflow as tf
 from tfagents_lab import nests
 
 _Tensors = Mapping[str, tf.Tensor]
+# Nearly every random stroke spoils a copy, so an unguided pen soon stays up for good. These logits
+# for missing ink, and for such ink near the pen, make the first strokes worth learning from.
+_TO_INK, _TO_NEAR_INK = 4.0, 6.0
 
 
 @keras.saving.register_keras_serializable(package="tfagents_lab")
@@ -57,27 +60,32 @@ class Painter(keras.Model):
         self.value = keras.layers.Dense(1, kernel_initializer="zeros", name="value")
 
     def call(self, inputs: _Tensors) -> dict[str, tf.Tensor]:
-        fine, coarse, features = self._encode(inputs)
+        *maps, features = self._encode(inputs)
         memory, thought = self._remember(inputs["memory"], features)
-        return self._decode(fine, coarse, thought) | {"memory": memory}
+        return self._decode(maps, thought) | {"memory": memory}
 
     def replay(
         self, inputs: _Tensors, memory: tf.Tensor, forget: tf.Tensor
     ) -> dict[str, tf.Tensor]:
         """What `call` gave for `[T * B, ...]` inputs."""
-        fine, coarse, features = self._encode(inputs)
-        return self._decode(fine, coarse, nests.recur(self._remember, memory, features, forget))
+        *maps, features = self._encode(inputs)
+        return self._decode(maps, nests.recur(self._remember, memory, features, forget))
 
-    def _encode(self, inputs: _Tensors) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        pictures = [inputs["canvas"], inputs["target"]] if self.conditional else [inputs["canvas"]]
-        planes = [self._on_grid(picture) for picture in pictures]
-        planes += [planes[1] * (1 - planes[0])] if self.conditional else []  # What is still to do.
-        fine = self.fine(tf.concat([*planes, self._bearings(inputs["action"] // 2)], axis=-1))
+    def _encode(self, inputs: _Tensors) -> tuple[tf.Tensor, ...]:
+        canvas, bearings = self._on_grid(inputs["canvas"]), self._bearings(inputs["action"] // 2)
+        planes, prior = [canvas, bearings], tf.zeros_like(canvas[..., 0])
+        if self.conditional:
+            target = self._on_grid(inputs["target"])
+            missing, (at_pen, near) = target * (1 - canvas), tf.split(bearings[..., 2:4], 2, -1)
+            under_pen = tf.reduce_sum(at_pen * target, axis=(1, 2, 3), keepdims=True)
+            planes += [target, missing, under_pen / target.shape[-1] + tf.zeros_like(near)]
+            prior = tf.reduce_mean(missing * (_TO_INK + _TO_NEAR_INK * near), axis=-1)
+        fine = self.fine(tf.concat(planes, axis=-1))
         coarse = self.coarse(self.halve(fine))
         small = self.shrink(coarse)
         flat = tf.reshape(small, [-1, small.shape[1:].num_elements()])
         extras = tf.stack([tf.cast(inputs["action"] % 2, tf.float32), inputs["progress"]], axis=1)
-        return fine, coarse, tf.concat([self.summary_layer(flat), extras], axis=1)
+        return fine, coarse, prior, tf.concat([self.summary_layer(flat), extras], axis=1)
 
     def _on_grid(self, picture: tf.Tensor) -> tf.Tensor:
         """Each cell's mean, or where it can be halved, the means of its quarters."""
@@ -102,9 +110,8 @@ class Painter(keras.Model):
         thought, states = self.cell(features, tf.split(memory, 2, axis=1))
         return tf.concat(states, axis=1), thought
 
-    def _decode(
-        self, fine: tf.Tensor, coarse: tf.Tensor, thought: tf.Tensor
-    ) -> dict[str, tf.Tensor]:
+    def _decode(self, encoded: list[tf.Tensor], thought: tf.Tensor) -> dict[str, tf.Tensor]:
+        fine, coarse, prior = encoded
         coarse = self.narrow(tf.nn.relu(coarse + self.spread(thought)[:, None, None]))
         doubled = tf.nn.depth_to_space(tf.concat([coarse] * 4, axis=-1), 2)
         maps = self.blend(fine + doubled[:, : self.grid, : self.grid])
@@ -113,7 +120,7 @@ class Painter(keras.Model):
             tf.reshape(self.by_maps(maps), shape) + tf.reshape(self.by_memory(thought), shape),
             axis=-1,
         )
-        up = tf.nn.log_softmax(place) - tf.nn.softplus(pen)
+        up = tf.nn.log_softmax(place + tf.reshape(prior, shape[:2])) - tf.nn.softplus(pen)
         logits = tf.reshape(tf.stack([up, up + pen], axis=-1), [-1, 2 * self.grid**2])
         return {"logits": logits, "value": self.value(thought)[:, 0]}
 

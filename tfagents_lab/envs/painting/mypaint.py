@@ -9,6 +9,7 @@ import os
 import types
 import weakref
 from ctypes import POINTER, c_char_p, c_double, c_float, c_int, c_uint16, c_void_p
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -101,6 +102,7 @@ class Sheet:
     def __init__(self, side: int, brush: Brush) -> None:
         mypaint = self._mypaint = library()
         self._side, self._settings, self._brush = side, brush, 0
+        self._free_brush: Callable[[], object] = lambda: None
         self._surface = mypaint.fixed_tiled_surface_new(side, side)
         weakref.finalize(self, mypaint.surface_unref, self._surface).atexit = False
         count = math.ceil(side / _TILE)
@@ -111,11 +113,10 @@ class Sheet:
         """With a new brush at this point, so that one with chance in it repeats itself."""
         for tile in itertools.chain(*self._tiles):
             tile[:] = _ONE
-        if self._brush:
-            self._free_brush()
+        self._free_brush()
         self._brush = self._new_brush()
-        self._free_brush = weakref.finalize(self, self._mypaint.brush_unref, self._brush)
-        self._free_brush.atexit = False
+        self._free_brush = freeing = weakref.finalize(self, self._mypaint.brush_unref, self._brush)
+        freeing.atexit = False
         self.move(x, y, down=False)
 
     def move(self, x: float, y: float, down: bool) -> None:
