@@ -35,7 +35,7 @@ def test_every_format_gives_the_same_ink(tmp_path):
         datasets.save(tmp_path / "folder" / f"{index}.png", levels)
     for path in tmp_path.iterdir():
         np.testing.assert_allclose(ink_of(path), INK / 255, atol=1e-5, err_msg=path.name)
-    np.testing.assert_allclose(ink_of(tmp_path / "folder", invert=True), 1 - INK / 255)
+    np.testing.assert_allclose(ink_of(tmp_path / "folder", light_on_dark=True), 1 - INK / 255)
 
 
 def test_a_label_chooses_pictures_and_binarising_rounds_them(tmp_path):
@@ -80,3 +80,30 @@ def test_a_sketch_file_of_other_things_is_refused(item, cause, tmp_path):
 )
 def test_the_public_drawings_are_a_little_ink_on_paper(name, public_data):
     assert 0.03 < ink_of(public_data / "painting" / name).mean() < 0.3
+
+
+def test_a_folder_may_mix_light_and_dark_paper_and_shapes(tmp_path):
+    for index, levels in enumerate([INK[0], 255 - INK[0], 255 - INK[0]]):
+        datasets.save(tmp_path / f"{index}.png", levels[:8])
+    wanted = np.pad(INK[:3, :8] / 255, [(0, 0), (4, 4), (0, 0)])
+    np.testing.assert_allclose(ink_of(tmp_path), wanted, atol=1e-5)
+
+
+@pytest.mark.parametrize(("paper", "pen"), [(175, 30), (120, 10), (40, 200)])
+def test_a_users_paper_may_be_of_any_shade(paper, pen, tmp_path):
+    dataset = Drawings(SpiralSettings(data=datasets.bars(tmp_path / "a"), image_size=32), {})
+    marks = INK[0].repeat(2, axis=0).repeat(2, axis=1) > 0
+    photo = datasets.save(tmp_path / "photo.png", np.uint8(np.where(marks, pen, paper)))
+    (record,) = dataset.read_unlabelled([photo])
+    np.testing.assert_allclose(dataset.of_user(record)[..., 0], marks, atol=1e-5)
+    datasets.save(photo, np.full((9, 9), paper, "uint8"))
+    with pytest.raises(InputError, match="is blank"):
+        dataset.of_user(record)
+
+
+def test_test_data_given_later_changes_no_other_part(tmp_path):
+    data, other = datasets.bars(tmp_path / "a"), datasets.bars(tmp_path / "b", 5)
+    first = Drawings(SpiralSettings(data=data), {})
+    later = Drawings(SpiralSettings(data=data, test_data=other), first.assets).splits
+    assert [each.key for each in later.train] == [each.key for each in first.splits.train]
+    assert len(later.test) == 5

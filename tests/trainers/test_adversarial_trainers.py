@@ -99,10 +99,12 @@ def test_a_painter_resumes_exactly_and_is_filmed_and_used(toy_flags, tmp_path):
     assert summary.keys() == {"l2", "blank_l2", "mean_picture_l2"}
     assert Image.open(run / "videos" / "paintings.gif").n_frames > 1
 
-    wide = datasets.save(tmp_path / "mine.png", np.full((10, 50), 255, "uint8"))
+    wide = datasets.save(tmp_path / "mine.png", np.eye(10, 50, dtype="uint8") * np.uint8(255))
     picture, strokes = api.predict(run, wide, evaluation_temperature=1)
     moves = json.loads(strokes.read_text())["strokes"]
     assert len(moves) == 1 + 4 and moves[0] == {"x": 2, "y": 2, "draw": False}
     for move in (each for each in moves if each["draw"]):
         assert Image.open(picture).getpixel((move["x"], move["y"])) < 128
     assert any(move["draw"] for move in moves)
+    with pytest.raises(InputError, match=r"misspelt\.myb"):
+        api.predict(run, wide, brush=tmp_path / "misspelt.myb")

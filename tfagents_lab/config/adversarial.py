@@ -89,8 +89,8 @@ class SpiralSettings(AdversarialSettings):
     brush_radius: float | None = setting(
         None, "In pixels, in place of the brush's own.", low=0.2, high=100, at_evaluation=True
     )
-    invert: bool | None = setting(
-        None, "Whether pictures are light on dark. If empty, their edges tell.", at_evaluation=True
+    light_on_dark: bool | None = setting(
+        None, "Whether the data's ink is light. If empty, the edges tell.", at_evaluation=True
     )
     strokes: int = setting(10, "Moves of the pen in a painting, up or down.", low=1, high=1000)
     conditional: bool = setting(True, "Copy a target, rather than paint anything like the data.")
@@ -104,6 +104,7 @@ class SpiralSettings(AdversarialSettings):
     staying_penalty: float = setting(0.0, "For a move to where the pen already is.", low=0)
     empty_penalty: float = setting(1.0, "For a painting in which the pen was never down.", low=0)
     width: int = setting(32, "Channels of the policy's first layer.", low=1, high=1024)
+    ink_prior: float = setting(1.0, "How much the pen favours cells that still lack ink.", low=0)
     lstm_units: int = setting(128, "Of its memory.", low=1, high=4096)
     discount: float = setting(0.99, "Weight of each later stroke's reward.", low=0, high=1)
     gae_lambda: float = setting(1.0, "GAE's lambda; 1 gives plain returns.", low=0, high=1)
@@ -130,8 +131,11 @@ class SpiralSettings(AdversarialSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.reward == "l2":
+            unused_here = ["discriminator_learning_rate", "gradient_penalty", "l2_penalty"]
+            self.refuse(unused_here, "--reward=l2, which has no discriminator")
         if self.env == TOY:
-            of_data = ["data", "validation_data", "test_data", "label", "invert"]
+            of_data = ["data", "validation_data", "test_data", "label", "light_on_dark"]
             self.refuse([*of_data, "image_size", "grid_size", "brush", "brush_radius"], "--env=toy")
         elif self.image_size % self.grid_size:
             raise InputError(

@@ -80,7 +80,7 @@ class Dataset(abc.ABC):
 
     @functools.cached_property
     def splits(self) -> splits.Splits:
-        found = splits.read(self.settings, self.read)
+        found = splits.read(self.settings, self.read, self.schema.get("held_out", ()))
         trained_without = self.schema.get("held_out", found.held_out)
         for part, fingerprint in found.held_out.items():
             if trained_without.get(part) != fingerprint:

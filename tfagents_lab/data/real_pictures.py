@@ -16,6 +16,7 @@ from tfagents_lab.data.splits import Splits
 from tfagents_lab.data.stream import Example
 from tfagents_lab.errors import InputError
 
+_ARRAYS = (".npy", ".npz")
 _LARGEST_SIDE = 64  # Unless --image_size says otherwise.
 
 
@@ -39,12 +40,10 @@ class RealPictures(Dataset):
         parts = sketches.read(path) if path.suffix.lower() == ".npz" else {}
         if not parts and arrays.are_in(path):
             parts = arrays.read(path, labelled=bool(wanted))
-        elif not parts and path.is_dir():
+        elif not parts and path.is_dir() and not listing.having(listing.entries(path), _ARRAYS):
             parts = listing.read_folders(path, _read_folder)
         elif not parts:
-            raise InputError(
-                f"{path}: expected a folder, an .npz or .npy file, or an idx file of images."
-            )
+            raise InputError(f"{path}: expected a folder of images, or one .npz, .npy or idx file.")
         found = {record.label for records in parts.values() for record in records} - {None}
         if absent := wanted - found:
             there = (
@@ -65,7 +64,7 @@ class RealPictures(Dataset):
         if _is_sketch(record):
             return _Facts((_LARGEST_SIDE, _LARGEST_SIDE, 1), dark=False)
         pixels = arrays.pixels_of(record)
-        return _Facts(pixels.shape, has_dark_edges(pixels))
+        return _Facts(pixels.shape, bool(_edges(pixels).mean() < 0.5))
 
     def describe(self, facts: Sequence[_Facts]) -> dict[str, Any]:
         return images.usual_shape([each.shape for each in facts], _LARGEST_SIDE) | {
@@ -102,25 +101,29 @@ class Drawings(RealPictures):
         return self.settings.image_size, self.settings.image_size, 1
 
     def example(self, record: Record, random: Random | None) -> Example:
-        return {
-            "inputs": self._ink(
-                super().example(record, random)["inputs"], self.schema["light_on_dark"]
-            )
-        }
+        if _is_sketch(record):
+            return {"inputs": self._fitted(1 - sketches.render(record.content, *self.shape[:2]))}
+        pixels = images.with_channels(arrays.pixels_of(record), 1)
+        if (light_on_dark := self.settings.light_on_dark) is None:
+            paper = _edges(pixels).mean()
+            light_on_dark = paper < 0.5 if abs(paper - 0.5) > 0.4 else self.schema["light_on_dark"]
+        return {"inputs": self._fitted(pixels if light_on_dark else 1 - pixels)}
 
     def of_user(self, record: Record) -> np.ndarray:
-        """A file that need not be like the data: it keeps its proportions, on paper of its own."""
-        pixels, side = images.with_channels(images.read(record.path), 1), self.shape[0]
-        sizes = [
-            max(1, round(side * length / max(pixels.shape[:2]))) for length in pixels.shape[:2]
-        ]
-        ink = self._ink(images.resized(pixels, *sizes), has_dark_edges(pixels))
-        gaps = [((side - size) // 2, (side - size + 1) // 2) for size in sizes]
-        return np.pad(ink.round() if self.settings.binarize else ink, [*gaps, (0, 0)])
+        """A file that need not be like the data: its paper may be of any shade."""
+        pixels = images.with_channels(images.read(record.path), 1)
+        marks = pixels - np.median(_edges(pixels))
+        if abs(strongest := marks.flat[np.abs(marks).argmax()]) < 0.05:
+            raise record.refuse("is blank. What is transparent counts as white.")
+        return self._fitted(np.maximum(marks / strongest, 0))
 
-    def _ink(self, pixels: np.ndarray, light_on_dark: bool) -> np.ndarray:
-        inverted = light_on_dark if self.settings.invert is None else self.settings.invert
-        return pixels if inverted else 1 - pixels
+    def _fitted(self, ink: np.ndarray) -> np.ndarray:
+        """In the middle of the canvas, in its own proportions."""
+        side, longer = self.shape[0], max(ink.shape[:2])
+        sizes = [max(1, round(side * length / longer)) for length in ink.shape[:2]]
+        gaps = [((side - size) // 2, (side - size + 1) // 2) for size in sizes]
+        ink = np.pad(images.resized(ink, *sizes), [*gaps, (0, 0)])
+        return ink.round() if self.settings.binarize else ink
 
 
 class ToyPatterns(Drawings):
@@ -141,14 +144,13 @@ class ToyPatterns(Drawings):
             )
             for line in (*self._TRAINED, *self._HELD_OUT)
         ]
-        train, test = (
-            (records[:-1], records[-1:]) if self.settings.conditional else (records[:1],) * 2
-        )
+        train = records[:-1] if self.settings.conditional else records[:1]
+        test = records[-1:] if self.settings.conditional else train
         return Splits(train, train, test, spare=[], held_out={})
 
 
-def has_dark_edges(pixels: np.ndarray) -> bool:
-    return bool(pixels[[0, -1]].mean() + pixels[:, [0, -1]].mean() < 1)
+def _edges(pixels: np.ndarray) -> np.ndarray:
+    return np.concatenate([pixels[[0, -1]], pixels[:, [0, -1]]], axis=None)
 
 
 def _is_sketch(record: Record) -> bool:

@@ -10,22 +10,24 @@ from PIL import Image, ImageDraw
 from tfagents_lab import documents
 from tfagents_lab.data import arrays
 from tfagents_lab.data.records import TRAIN, Parts, Record, part_named
+from tfagents_lab.errors import InputError
 
 _FINER = 4  # Lines are drawn this much larger, and then shrunk.
 _MARGIN, _LINE = 0.1, 0.07  # As shares of a side.
 
 
 def read(path: Path) -> Parts:
-    """Nothing, if the npz file holds no pickled arrays. A record's content is `[N, 3]`."""
-    parts = {}
+    """Nothing, unless all the npz file's arrays are pickled. A record's content is `[N, 3]`."""
+    parts: Parts = {}
     with arrays.opened_npz(path) as archive:
         for name in archive.namelist():
-            if (pickled := _pickle_in(archive, name)) is not None:
-                origin = Path(f"{path}[{name.removesuffix('.npy')}]")
-                rows = enumerate(documents.unpickle_list(pickled, origin))
-                parts[part_named(name) or TRAIN] = [
-                    _checked(Record(origin, row), each) for row, each in rows
-                ]
+            if (pickled := _pickle_in(archive, name)) is None:
+                return {}
+            if (part := part_named(name) or TRAIN) in parts:
+                raise InputError(f"{path}: expected one array each of train, valid and test.")
+            origin = Path(f"{path}[{name.removesuffix('.npy')}]")
+            rows = enumerate(documents.unpickle_list(pickled, origin))
+            parts[part] = [_checked(Record(origin, row), each) for row, each in rows]
     return parts
 
 

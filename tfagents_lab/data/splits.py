@@ -5,7 +5,7 @@ import functools
 import hashlib
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -30,7 +30,8 @@ class Splits:
         return [*self.train, *self.validation, *self.test]
 
 
-def read(settings: DataSettings, reader: Reader) -> Splits:
+def read(settings: DataSettings, reader: Reader, drawn_before: Container[str] = ()) -> Splits:
+    """A part that the run once drew stays out of training, also if other data is now given."""
     assert settings.data is not None
     parts = reader(existing(settings, "data"))
     if not parts.get(TRAIN):
@@ -38,11 +39,12 @@ def read(settings: DataSettings, reader: Reader) -> Splits:
     train, held_out = parts[TRAIN], {}
     total, random = len(train), np.random.default_rng(settings.split_seed)
     for part, share in {TEST: settings.test_share, VALIDATION: settings.validation_share}.items():
-        if given := read_given(settings, part, reader):
-            parts[part] = given
-        elif share and not parts.get(part):
+        given = read_given(settings, part, reader)
+        if share and not parts.get(part) and (not given or part in drawn_before):
             parts[part], train = draw(train, max(1, round(share * total)), random)
-            held_out[part] = fingerprint(parts[part])
+            held_out |= {} if given else {part: fingerprint(parts[part])}
+        if given:
+            parts[part] = given
     if not train:
         raise InputError(
             f"--data={settings.data} has {total} example(s), and none is left to train on. Add "

@@ -27,11 +27,17 @@ class Painter(keras.Model):
     """
 
     def __init__(
-        self, grid: int, width: int, lstm_units: int, conditional: bool, **kwargs: Any
+        self,
+        grid: int,
+        width: int,
+        lstm_units: int,
+        conditional: bool,
+        ink_prior: float,
+        **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.grid, self.width, self.lstm_units = grid, width, lstm_units
-        self.conditional = conditional
+        self.conditional, self.ink_prior = conditional, ink_prior
         self.memory_size = 2 * lstm_units
 
         def convolution(name: str, filters: int, stride: int = 1) -> keras.Layer:
@@ -120,10 +126,12 @@ class Painter(keras.Model):
             tf.reshape(self.by_maps(maps), shape) + tf.reshape(self.by_memory(thought), shape),
             axis=-1,
         )
-        up = tf.nn.log_softmax(place + tf.reshape(prior, shape[:2])) - tf.nn.softplus(pen)
+        up = tf.nn.log_softmax(
+            place + self.ink_prior * tf.reshape(prior, shape[:2])
+        ) - tf.nn.softplus(pen)
         logits = tf.reshape(tf.stack([up, up + pen], axis=-1), [-1, 2 * self.grid**2])
         return {"logits": logits, "value": self.value(thought)[:, 0]}
 
     def get_config(self) -> dict[str, Any]:
-        own = {name: getattr(self, name) for name in ("grid", "width", "lstm_units", "conditional")}
-        return super().get_config() | own
+        own = ("grid", "width", "lstm_units", "conditional", "ink_prior")
+        return super().get_config() | {name: getattr(self, name) for name in own}

@@ -26,6 +26,8 @@ from tfagents_lab.trainers.feeding import DataTrainer
 from tfagents_lab.trainers.judge import Judge, thumbnails
 
 _SHOWN, _BATCH = 64, 250
+_FEWEST = 8  # Validation pictures whose covariance says anything.
+_GAUSSIAN_VALUES = 2**26  # The most that it is fitted to, in all pictures.
 
 
 class GAN(DataTrainer):
@@ -96,7 +98,8 @@ class GAN(DataTrainer):
 
     def validate(self) -> Validation:
         parts, count = self.dataset.splits, self.settings.validation_samples
-        fake, real = self._samples(count), self._some(parts.validation or parts.train, count)
+        held_out = parts.validation if len(parts.validation) >= _FEWEST else parts.train
+        fake, real = self._samples(count), self._some(held_out, count)
         distance = samples.frechet_distance(self._features(fake), self._features(real))
         scalars = [Scalars.of({"Frechet Distance": distance}, "validation")]
         return Validation(
@@ -112,7 +115,8 @@ class GAN(DataTrainer):
         self.refuse_episodes(episodes, videos)
         count, tasks = self.settings.test_samples, {}
         real = self._features(self._some(self.dataset.test_records(), count))
-        fake, train = self._samples(count), self._some(self.dataset.splits.train, 2 * count)
+        rows = min(2 * count, _GAUSSIAN_VALUES // math.prod(self.dataset.shape))
+        fake, train = self._samples(count), self._some(self.dataset.splits.train, rows)
         random = np.random.default_rng(self.settings.seed)
         blurs = samples.gaussian_samples(train.reshape(len(train), -1), count, random)
         trained = self.network.get_weights()

@@ -3,6 +3,7 @@
 A worker finishes its paintings within one turn, so it has no state, and a resume is exact.
 """
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -37,7 +38,7 @@ from tfagents_lab.trainers.policy import Policy
 from tfagents_lab.trainers.rollouts import RETURN, Rollout
 from tfagents_lab.trainers.studio import Studio, paint
 
-_BRUSH = "brush.myb"
+_BRUSH, _BRUSH_PATH = "brush.myb", "brush_path.txt"
 
 
 class _Gradient(NamedTuple):
@@ -53,9 +54,8 @@ class Spiral(Trainer):
         super().__init__(settings)
         self.dataset = (ToyPatterns if settings.env == TOY else Drawings)(settings, assets or {})
         self.env = env = self._make_env()
-        self.network = Painter(
-            env.grid, settings.width, settings.lstm_units, settings.conditional, name="network"
-        )
+        sizes = env.grid, settings.width, settings.lstm_units
+        self.network = Painter(*sizes, settings.conditional, settings.ink_prior, name="network")
         self.policy = Policy(self.network, Categorical([2 * env.grid**2]))
         self.network(self.example_inputs())
         self.updater = Updater(self.network.trainable_weights, settings)
@@ -190,8 +190,10 @@ class Spiral(Trainer):
         rules = Rules(settings.strokes, settings.staying_penalty, settings.empty_penalty)
         if settings.env == TOY:
             return ToyCanvases(rules)
-        if _BRUSH not in assets or (settings.brush and settings.brush.exists()):
-            assets[_BRUSH] = documents.read_bytes(settings.brush or brush.MARKER)
+        named = os.fsencode(settings.as_text()["brush"]) + b"\n"
+        if _BRUSH not in assets or assets.get(_BRUSH_PATH) != named:
+            content = documents.read_bytes(settings.brush or brush.MARKER)
+            assets |= {_BRUSH: content, _BRUSH_PATH: named}
         chosen = brush.parse(assets[_BRUSH], settings.brush or _BRUSH, settings.brush_radius)
         return MyPaintCanvases(settings.image_size, settings.grid_size, rules, chosen)
 
@@ -207,16 +209,9 @@ class Spiral(Trainer):
 
     def validation_rules(self) -> str:
         flags = self.settings.as_text()
-        rules = (
-            "validation_episodes",
-            "evaluation_temperature",
-            "strokes",
-            "brush_radius",
-            "binarize",
-        )
-        return " ".join(
-            [splits.fingerprint(self.dataset.splits.validation), *(flags[name] for name in rules)]
-        )
+        rules = ["validation_episodes", "evaluation_temperature", "strokes", "binarize"]
+        examples = splits.fingerprint(self.dataset.splits.validation)
+        return " ".join([examples, *(flags[name] for name in (*rules, "brush", "brush_radius"))])
 
     def evaluate(self, episodes: int, videos: Path | None) -> Evaluation:
         return self._studio.evaluate(episodes, videos)

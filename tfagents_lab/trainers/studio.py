@@ -88,7 +88,8 @@ class Studio:
     def evaluate(self, episodes: int, videos: Path | None) -> Evaluation:
         """In the toy world, the trained patterns count first, and the other is `unseen_`."""
         dataset, toy, tasks = self._dataset, self._settings.env == TOY, {}
-        records = dataset.splits.train if toy else dataset.test_records()[:episodes]
+        most = episodes if self._settings.conditional else _MOST_COMPARED
+        records = dataset.splits.train if toy else splits.spread(dataset.test_records(), most)
         done, summary = self._scored(records, episodes)
         if toy and self._settings.conditional:
             unseen = dataset.test_records()

@@ -10,6 +10,7 @@ import tensorflow as tf
 from tfagents_lab import documents
 from tfagents_lab.envs.painting import brush as brushes
 from tfagents_lab.envs.painting.canvas import Canvases, MyPaintCanvases, Rules, ToyCanvases
+from tfagents_lab.errors import InputError
 
 
 class PaintingEnv(gymnasium.Env):
@@ -25,9 +26,10 @@ class PaintingEnv(gymnasium.Env):
         brush: str | Path = brushes.MARKER,
     ) -> None:
         self._canvases: Canvases = ToyCanvases(Rules(strokes))
-        self._targets = np.array(
-            [[[0] * 3, [1] * 3, [0] * 3]] if targets is None else targets, np.float32
-        )[..., None]
+        ink = np.array([[[0] * 3, [1] * 3, [0] * 3]] if targets is None else targets, np.float32)
+        if ink.ndim != 3 or ink.shape[1] != ink.shape[2] or not ((ink >= 0) & (ink <= 1)).all():
+            raise InputError(f"targets of shape {ink.shape}: expected [N, S, S] ink from 0 to 1.")
+        self._targets = ink[..., None]
         if targets is not None:
             chosen = brushes.parse(documents.read_bytes(Path(brush)), brush, None)
             self._canvases = MyPaintCanvases(
