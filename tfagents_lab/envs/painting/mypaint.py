@@ -8,8 +8,8 @@ import math
 import os
 import types
 import weakref
-from ctypes import POINTER, c_char_p, c_double, c_float, c_int, c_uint16, c_void_p
 from collections.abc import Callable
+from ctypes import POINTER, c_char_p, c_double, c_float, c_int, c_uint16, c_void_p
 from pathlib import Path
 from typing import Any
 
