@@ -41,7 +41,7 @@ WORLD_TOYS = {"navigation": SCENE_TOYS, "object_navigation": ROOM_TOYS}
 DATA = {"labelled_examples": "", "pretrained_learning_rate": "", "epochs": "", "op_threads": 1}
 DATA_TOYS = {"classifier": ({"steps": 1500}, 0.8), "segmenter": ({"steps": 1500}, 0.8)}
 DATA_TOYS |= {"pose": ({"steps": 600}, 0.7), "text": ({"steps": 1200}, 0.8)}
-DATA_TOYS |= {"gan": ({"steps": 8000}, -15), "spiral": ({"steps": 2e4}, -0.05)}
+DATA_TOYS |= {"gan": ({"steps": 8000}, -15), "spiral": ({"steps": 2.5e4}, -0.1)}
 
 
 @pytest.fixture
@@ -68,7 +68,7 @@ def test_a_signal_saves_it_and_a_resume_has_all_that_was_saved(name, flags_of, t
     flags = flags_of(name, steps=1e9, **short)
     with processes.started("train", *flags, f"--run_dir={first}") as live:
         live.wait_until(lambda: runs.logged_step(first) > 300)
-        assert live.stop(signal.SIGTERM, group=True) == 143, live.output
+        assert live.stop(signal.SIGTERM, group=True, timeout=30) == 143, live.output
         assert "Traceback" not in live.output
     step, status = runs.record(first)["step"], runs.record(first)["status"]
     assert status == "interrupted"

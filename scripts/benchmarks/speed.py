@@ -21,7 +21,7 @@ _DQN = (
     *("--learn_every=2", "--batch_size=64", "--target_every=128", "--learning_rate=2.3e-3"),
     *("--exploration_steps=8000", "--final_exploration=0.04"),
 )
-_CLASSIFIER = ("--flagfile=fashion_classifier", "--noflip", "--shift=0", "--checkpoint_every=1e9")
+_CLASSIFIER = ("--flagfile=fashion_classifier", "--noflip", "--shift=0", "--checkpoint_every=1e9", "--summary_every=320")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,7 +75,7 @@ CASES = {
     "tensor_64_sb3": Case(64, 16, _TENSOR, 8_000_000, ("sb3", "a2c"), 250_000),
     "tensor_64_jax": Case(64, 16, _TENSOR, 8_000_000, ("jax_a2c",), 4_000_000),
     "tensor_256_jax": Case(256, 16, _TENSOR, 12_000_000, ("jax_a2c",), 5_000_000),
-    "classifier_fit": Case(0, 0, _CLASSIFIER, 12_800, ("keras_fit",), 12_800),
+    "classifier_fit": Case(0, 0, _CLASSIFIER, 6_400, ("keras_fit",), 6_400),
 }
 
 _FIGURES: dict[str, Callable[[Measurement], float]] = {

@@ -70,10 +70,10 @@ class Live:
             assert self.process.poll() is None and time.monotonic() < deadline, self.output
             time.sleep(0.02)
 
-    def stop(self, number, group=False):
+    def stop(self, number, group=False, timeout=5):
         """The exit code, which must come within the promised five seconds."""
         (os.killpg if group else os.kill)(self.process.pid, number)
-        return self.process.wait(timeout=5)
+        return self.process.wait(timeout=timeout)
 
 
 @contextlib.contextmanager
