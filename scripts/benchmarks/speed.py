@@ -21,7 +21,13 @@ _DQN = (
     *("--learn_every=2", "--batch_size=64", "--target_every=128", "--learning_rate=2.3e-3"),
     *("--exploration_steps=8000", "--final_exploration=0.04"),
 )
-_CLASSIFIER = ("--flagfile=fashion_classifier", "--noflip", "--shift=0", "--checkpoint_every=1e9", "--summary_every=320")
+_CLASSIFIER = (
+    "--flagfile=fashion_classifier",
+    "--noflip",
+    "--shift=0",
+    "--checkpoint_every=1e9",
+    "--summary_every=320",
+)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -71,7 +71,7 @@ class Live:
             time.sleep(0.02)
 
     def stop(self, number, group=False, timeout=5):
-        """The exit code, which must come within the promised five seconds."""
+        """The exit code, which must come within `timeout` seconds."""
         (os.killpg if group else os.kill)(self.process.pid, number)
         return self.process.wait(timeout=timeout)
 
