@@ -36,7 +36,7 @@ def read(settings: DataSettings, reader: Reader, drawn_before: Container[str] = 
     parts = reader(existing(settings, "data"))
     if not parts.get(TRAIN):
         raise InputError(f"--data={settings.data} has no training data.")
-    train, held_out = parts[TRAIN], {}
+    train, held_out = parts[TRAIN], dict[str, str]()
     total, random = len(train), np.random.default_rng(settings.split_seed)
     for part, share in {TEST: settings.test_share, VALIDATION: settings.validation_share}.items():
         given = read_given(settings, part, reader)
