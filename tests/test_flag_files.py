@@ -68,7 +68,7 @@ def test_a_signal_saves_it_and_a_resume_has_all_that_was_saved(name, flags_of, t
     flags = flags_of(name, steps=1e9, **short)
     with processes.started("train", *flags, f"--run_dir={first}") as live:
         live.wait_until(lambda: runs.logged_step(first) > 300)
-        patience = 30 if name in ON_DATA else 5  # The first save traces hundreds of variables.
+        patience = 30 if name in ON_DATA else 5  # Their larger networks stop more slowly.
         assert live.stop(signal.SIGTERM, group=True, timeout=patience) == 143, live.output
         assert "Traceback" not in live.output
     step, status = runs.record(first)["step"], runs.record(first)["status"]

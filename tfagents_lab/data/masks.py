@@ -104,13 +104,13 @@ def _read_image(path: Path) -> np.ndarray:
     with images.opened(path) as image:
         if image.mode == "L" or image.mode.startswith(("I", "F")):
             return _whole(path, np.asarray(image))
-        colours = np.asarray(image.convert("RGBA"))
         # One class's colour may be a grey, so the whole palette decides.
         if (
             image.mode == "P"
             and np.ptp(np.reshape(image.getpalette() or (), (-1, 3)), axis=1).any()
         ):
             return np.asarray(image)
+        colours = np.asarray(image.convert("RGBA"))
     if (colours[..., :3] != colours[..., :1]).any():
         raise InputError(f"{path}: the mask has colours. Save it with a palette, or in grey.")
     if colours[..., 3].min() == 0:  # Painted on a transparent layer, perhaps in black.

@@ -40,11 +40,13 @@ def read(settings: DataSettings, reader: Reader, drawn_before: Container[str] = 
     total, random = len(train), np.random.default_rng(settings.split_seed)
     for part, share in {TEST: settings.test_share, VALIDATION: settings.validation_share}.items():
         given = read_given(settings, part, reader)
-        if share and not parts.get(part) and (not given or part in drawn_before):
+        drawn = share and not parts.get(part) and (not given or part in drawn_before)
+        if drawn:
             parts[part], train = draw(train, max(1, round(share * total)), random)
-            held_out |= {} if given else {part: fingerprint(parts[part])}
         if given:
             parts[part] = given
+        elif drawn:
+            held_out[part] = fingerprint(parts[part])
     if not train:
         raise InputError(
             f"--data={settings.data} has {total} example(s), and none is left to train on. Add "
