@@ -40,7 +40,7 @@ class RealPictures(Dataset):
         parts = sketches.read(path) if path.suffix.lower() == ".npz" else {}
         if not parts and arrays.are_in(path):
             parts = arrays.read(path, labelled=bool(wanted))
-        elif not parts and path.is_dir() and not listing.having(listing.entries(path), _ARRAYS):
+        elif not parts and path.is_dir() and not _has_only_arrays(path):
             parts = listing.read_folders(path, _read_folder)
         elif not parts:
             raise InputError(f"{path}: expected a folder of images, or one .npz, .npy or idx file.")
@@ -155,6 +155,11 @@ def _edges(pixels: np.ndarray) -> np.ndarray:
 
 def _is_sketch(record: Record) -> bool:
     return record.content is not None and record.content.ndim == 2
+
+
+def _has_only_arrays(folder: Path) -> bool:
+    entries = listing.entries(folder)
+    return len(listing.having(entries, _ARRAYS)) == len(entries) > 0
 
 
 def _read_folder(folder: Path) -> list[Record]:
