@@ -54,6 +54,12 @@ class OptimizerSettings(Settings):
     weight_decay: float = setting(
         0.0, "Each update shrinks weights, not biases, by this times the learning rate.", low=0
     )
+    precision: str = setting(
+        "float32",
+        "Of the networks' products and convolutions.",
+        choices=("float32", "mixed_bfloat16", "mixed_float16"),
+        at_evaluation=True,
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

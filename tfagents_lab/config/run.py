@@ -50,6 +50,20 @@ class RunSettings(Settings):
         parse=parse_device,
         at_evaluation=True,
     )
+    cluster: str = setting(
+        "auto",
+        "Where to find the run's other processes. auto reads TF_CONFIG, if that is set.",
+        choices=("auto", "slurm", "none"),
+    )
+    cluster_port: int = setting(
+        8888, "Under slurm, the port of each node's first process.", low=1, high=65_535
+    )
+    cluster_timeout: float = setting(
+        900.0,
+        "The seconds that a process waits for the others, a validation included.",
+        low=1,
+        high=1e6,
+    )
     seed: int = setting(0, "Fixes every random source.", low=0, below=2**32, at_evaluation=True)
     checkpoint_every: int | None = setting(
         None, "Global steps between saves. If empty, a tenth of the budget.", low=1

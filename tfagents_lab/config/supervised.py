@@ -92,6 +92,11 @@ class SegmenterSettings(TeacherSettings):
     dice_weight: float = setting(
         0.5, "Dice's share of the loss. The rest is cross-entropy.", low=0, high=1
     )
+    model_parallel: bool = setting(
+        False,
+        "Give each of --device some of the U-Net's stages, in place of some of the batch.",
+        at_evaluation=True,
+    )
     flip: bool = setting(False, "Mirror training patches at random, along every axis.")
     jitter: float = setting(0.0, _JITTER, low=0, high=1)
     noise: float = setting(0.0, "The deviation of noise that is added in training.", low=0)

@@ -16,7 +16,8 @@ def mixed(values: tf.Tensor, shares: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:
 
 def filled_mean(values: tf.Tensor, filled: tf.Tensor) -> tf.Tensor:
     filled.shape.assert_is_compatible_with(values.shape)
-    return tf.reduce_sum(tf.where(filled, values, 0.0)) / tf.reduce_sum(tf.cast(filled, tf.float32))
+    count = tf.maximum(tf.reduce_sum(tf.cast(filled, tf.float32)), 1.0)
+    return tf.reduce_sum(tf.where(filled, values, 0.0)) / count
 
 
 def td_lambda_targets(

@@ -3,6 +3,7 @@
 Convolutions are padded, so the output has the input's size, and strided in place of pooling.
 """
 
+import re
 from collections.abc import Sequence
 
 import keras
@@ -29,3 +30,13 @@ def unet(rank: int, channels: int, classes: int, filters: Sequence[int]) -> kera
         x = upsampling(width, 2, 2, name=f"up_{level}_widen")(x)
         x = block(keras.layers.Concatenate()([x, skips[level]]), width, 1, f"up_{level}")
     return keras.Model(inputs, convolution(classes, 1, name="head")(x), name="network")
+
+
+def unet_stages(network: keras.Model) -> list[list[keras.Layer]]:
+    """The layers of each level on the way down, and then of each on the way up."""
+    stages: list[list[keras.Layer]] = []
+    for layer in network.layers[1:]:  # In the order that they run.
+        if re.fullmatch(r"down_\d+_conv_0|up_\d+_widen", layer.name):
+            stages.append([])
+        stages[-1].append(layer)
+    return stages

@@ -1,4 +1,4 @@
-"""The one place where gradients are clipped and applied."""
+"""The one place where gradients are averaged over a cluster, clipped and applied."""
 
 import math
 from collections import defaultdict
@@ -11,7 +11,9 @@ import tensorflow as tf
 from tfagents_lab.config.optimizer import OptimizerSettings
 from tfagents_lab.errors import InputError, RunError
 from tfagents_lab.optim.adam import FusedAdam
+from tfagents_lab.optim.loss_scale import LossScale
 from tfagents_lab.optim.rmsprop import RMSProp
+from tfagents_lab.peers import ALONE
 
 
 def global_norm(gradients: Sequence[tf.Tensor | None]) -> tf.Tensor:
@@ -48,11 +50,14 @@ class Updater:
         if vectors := [weight for weight in weights if len(weight.shape) < 2]:
             self._optimizer.exclude_from_weight_decay(var_list=vectors)  # Biases and gains.
         self._optimizer.build(list(weights))
+        self.peers = ALONE
+        with keras.name_scope(name):
+            self._scale = LossScale() if settings.precision == "mixed_float16" else None
 
     @property
     def variables(self) -> list[keras.Variable]:
         """The slots and counters."""
-        return self._optimizer.variables
+        return [*self._optimizer.variables, *([self._scale.variable] if self._scale else [])]
 
     def watched(self) -> list[tf.Tensor]:
         """The weights as a tape must watch them, also while a scope stands others in for them."""
@@ -73,15 +78,40 @@ class Updater:
         factor = rate / self._base_rate
         self._factors = [factor if weight.path in names else 1.0 for weight in self.weights]
 
+    def gradients(
+        self,
+        tape: tf.GradientTape,
+        loss: tf.Tensor,
+        sources: Sequence[tf.Tensor] | None = None,
+        *,
+        spread: bool = False,
+    ) -> list[tf.Tensor | None]:
+        """Of `loss` for the weights, or for the `sources` that stand in for them.
+
+        With `spread`, each op's gradient runs on that op's device. Where loss scaling overflows,
+        all are zero, and applying them only lowers the scale.
+        """
+        sources = self.watched() if sources is None else sources
+        factor = self._scale.factor() if self._scale else None
+        gradients = (tf.gradients if spread else tape.gradient)(loss, sources, factor)
+        if factor is None:
+            return gradients
+        # Without a scale to lower, it is a fault, which the caller will see.
+        usable = tf.math.is_finite(global_norm(gradients)) | (factor == 1)
+        return [
+            None if each is None else tf.where(usable, tf.convert_to_tensor(each) / factor, 0.0)
+            for each in gradients
+        ]
+
     def apply(self, gradients: Sequence[tf.Tensor | None], learning_rate: tf.Tensor) -> tf.Tensor:
         """Updates the weights that have a gradient, and returns the global norm before clipping.
 
         If that norm is not finite, nothing changes.
         """
-        norm = global_norm(gradients)
+        gradients, norm = self._averaged(gradients, global_norm(gradients))
 
         def update() -> tf.Tensor:
-            self.apply_finite(gradients, norm, learning_rate)
+            self._unless_overflowed(gradients, norm, learning_rate)
             return norm
 
         return tf.cond(tf.math.is_finite(norm), update, lambda: norm)
@@ -90,6 +120,40 @@ class Updater:
         self, gradients: Sequence[tf.Tensor | None], norm: tf.Tensor, learning_rate: tf.Tensor
     ) -> None:
         """As `apply`, for a caller that has the norm already, and has seen that it is finite."""
+        self._unless_overflowed(*self._averaged(gradients, norm), learning_rate)
+
+    def _averaged(
+        self, gradients: Sequence[tf.Tensor | None], norm: tf.Tensor
+    ) -> tuple[Sequence[tf.Tensor | None], tf.Tensor]:
+        """Over the processes, with the mean's norm, or 0 if the loss scale overflowed in any."""
+        if self.peers.size == 1:
+            return gradients, norm
+        pairs = zip(gradients, self.weights, strict=True)
+        dense = [
+            tf.ensure_shape(tf.convert_to_tensor(gradient), weight.shape)
+            for gradient, weight in pairs
+            if gradient is not None
+        ]
+        vanished, *means = self.peers.mean([tf.cast(norm == 0, tf.float32), *dense])
+        norm, remaining = global_norm(means), iter(means)
+        gradients = [None if each is None else next(remaining) for each in gradients]
+        return gradients, tf.where(vanished > 0, 0.0, norm) if self._scale else norm
+
+    def _unless_overflowed(
+        self, gradients: Sequence[tf.Tensor | None], norm: tf.Tensor, learning_rate: tf.Tensor
+    ) -> None:
+        def step() -> tf.Tensor:
+            self._step(gradients, norm, learning_rate)
+            return tf.constant(False)
+
+        if self._scale:
+            self._scale.note(tf.cond(norm == 0, lambda: tf.constant(True), step))
+        else:
+            self._step(gradients, norm, learning_rate)
+
+    def _step(
+        self, gradients: Sequence[tf.Tensor | None], norm: tf.Tensor, learning_rate: tf.Tensor
+    ) -> None:
         rows = zip(gradients, self.weights, self._factors, strict=True)
         present = [row for row in rows if row[0] is not None]
         clipped = self._clip([tf.convert_to_tensor(gradient) for gradient, _, _ in present], norm)

@@ -128,6 +128,10 @@ class Memory:
     def arrays(self) -> dict[str, np.ndarray]:
         return {**self.ring.arrays(), "added": np.array(self.added), "tails": self._tails}
 
+    def keep_tails(self, workers: Sequence[int]) -> None:
+        """Forgets the episodes under way of all others, which add to other memories."""
+        self._tails[np.setdiff1d(np.arange(len(self._tails)), workers)] = NONE
+
     def load(self, arrays: Mapping[str, np.ndarray]) -> None:
         """Takes over the `arrays` of another. If that fails, it stays as it was."""
         ring = Ring(self.ring.capacity, self.layout.record)

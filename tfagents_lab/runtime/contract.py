@@ -12,6 +12,8 @@ from numpy.typing import ArrayLike
 
 from tfagents_lab.config.run import RunSettings
 from tfagents_lab.errors import InputError
+from tfagents_lab.peers import ALONE, Peers
+from tfagents_lab.runtime import devices
 
 GLOBAL = "global"  # The task of scalars that describe the whole run.
 
@@ -86,13 +88,19 @@ class Trainer(abc.ABC):
     network: keras.Model
     # Where the budget ends, for schedules. The runtime sets it: under `--episodes`, an estimate.
     final_step: float
+    peers: Peers = ALONE  # The runtime sets it before `prepare`, here and in each `Updater`.
 
     def __init__(self, settings: Any) -> None:
         self.settings, self.final_step = settings, settings.steps
+        self.devices = devices.IN_USE.get()
 
     @abc.abstractmethod
     def variables(self) -> Sequence[keras.Variable]:
         """All that a checkpoint must hold of the trainer. Each is saved under its `path`."""
+
+    def networks(self) -> Sequence[keras.Layer]:
+        """All that `--precision` applies to."""
+        return [self.network]
 
     def assets(self) -> Mapping[str, bytes]:
         """Files that the weights are useless without, such as a tokenizer, by their names.
@@ -120,7 +128,8 @@ class Trainer(abc.ABC):
     def learn(self, experiences: Sequence[Any], step: int) -> Sequence[Scalars]:
         """The only code that changes the variables. Calls never overlap.
 
-        It gets one worker's experience, or in rounds every worker's, in their order.
+        It gets one worker's experience, or in rounds every worker's, in their order. On a cluster,
+        that is every worker of this process, and each process has as many.
         """
 
     def validate(self) -> Validation | None:

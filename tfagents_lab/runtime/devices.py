@@ -5,7 +5,7 @@ import contextvars
 import dataclasses
 import os
 import resource
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import tensorflow as tf
@@ -16,6 +16,7 @@ from tfagents_lab.errors import InputError
 _POOL_PER_THREAD, _SMALLEST_POOL = 4, 16
 
 SERIAL = contextvars.ContextVar("serial", default=False)  # Set by `executor`.
+IN_USE = contextvars.ContextVar[tuple[str, ...]]("devices", default=())  # Set by a `Placement`.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,8 +27,12 @@ class Placement:
     @contextlib.contextmanager
     def entered(self) -> Iterator[None]:
         """Puts this thread's ops on the first device, unless an inner `tf.device` moves them."""
-        with tf.device(self.devices[0]), executor(self.serial):
-            yield
+        before = IN_USE.set(self.devices)
+        try:
+            with tf.device(self.devices[0]), executor(self.serial):
+                yield
+        finally:
+            IN_USE.reset(before)
 
     def of_worker(self, index: int) -> str:
         return self.devices[index % len(self.devices)]
@@ -62,8 +67,13 @@ def usable_memory() -> int:
     return min(limits)
 
 
-def configure(request: str, threads: int, op_threads: int = 1) -> Placement:
-    """Sets TensorFlow up for `threads` threads that each run one graph at a time."""
+def configure(
+    request: str, threads: int, op_threads: int = 1, before_ops: Callable[[], object] = object
+) -> Placement:
+    """Sets TensorFlow up for `threads` threads that each run one graph at a time.
+
+    `before_ops` is called once the devices are chosen, and before TensorFlow starts them.
+    """
     pool_size = max(_SMALLEST_POOL, _POOL_PER_THREAD * threads)
     gpus = tf.config.list_physical_devices("GPU")
     devices = _resolve(request, len(gpus))
@@ -80,7 +90,8 @@ def configure(request: str, threads: int, op_threads: int = 1) -> Placement:
         else:
             for gpu in gpus:
                 tf.config.experimental.set_memory_growth(gpu, True)
-    present = {device.name.replace("device:", "") for device in tf.config.list_logical_devices()}
+    before_ops()
+    present = {"/" + each.name.split("device:")[1] for each in tf.config.list_logical_devices()}
     if not present.issuperset(devices):
         raise InputError(f"--device={request} needs a new process: TensorFlow is already set up.")
     # In a smaller pool, serial graphs would wait for each other's threads for ever.

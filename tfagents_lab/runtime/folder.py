@@ -18,6 +18,7 @@ from tfagents_lab.errors import InputError
 _log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
+_OF_THE_PLACE = ("run_dir", "cluster", "cluster_port")
 _PACKAGES = {"tfagents-lab", "keras", "numpy", "gymnasium", "vizdoom", "tensorboard"}
 
 
@@ -104,8 +105,8 @@ class RunFolder:
 
 
 def flags_to_save(settings: RunSettings) -> dict[str, str]:
-    """Every flag but `run_dir`, so that the folder can be moved."""
-    return {name: text for name, text in settings.as_text().items() if name != "run_dir"}
+    """Every flag but those that say where it runs, so that the folder can be moved."""
+    return {name: text for name, text in settings.as_text().items() if name not in _OF_THE_PLACE}
 
 
 def package_versions() -> dict[str, str]:

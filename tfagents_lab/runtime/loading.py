@@ -10,6 +10,7 @@ from tfagents_lab import documents
 from tfagents_lab.config import trainers
 from tfagents_lab.config.run import RunSettings
 from tfagents_lab.errors import InputError
+from tfagents_lab.networks import precision
 from tfagents_lab.runtime.contract import Trainer
 from tfagents_lab.runtime.folder import RunFolder
 from tfagents_lab.runtime.snapshot import Snapshot
@@ -28,7 +29,11 @@ def build(settings: RunSettings, **parts: Any) -> Trainer:
         raise InputError(f"--trainer={settings.trainer} takes its settings as {wanted.__name__}.")
     if trainer_class.assets is not Trainer.assets and (assets := _kept_assets(settings)):
         parts["assets"] = assets
-    return trainer_class(settings, **parts)
+    trainer = trainer_class(settings, **parts)
+    if (policy := getattr(settings, "precision", "")) in ("mixed_bfloat16", "mixed_float16"):
+        for network in trainer.networks():
+            precision.mix(network, policy)
+    return trainer
 
 
 def _kept_assets(settings: RunSettings) -> dict[str, bytes]:

@@ -5,7 +5,7 @@ import queue
 import threading
 import time
 import traceback
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import tensorflow as tf
 
@@ -26,7 +26,7 @@ class Pool:
     """
 
     def __init__(
-        self, run: Run, workers: Sequence[Worker], placement: Placement, threads: int
+        self, run: Run, workers: Mapping[int, Worker], placement: Placement, threads: int
     ) -> None:
         self.failure: Exception | None = None
         self._run, self._workers, self._placement = run, workers, placement
@@ -43,7 +43,7 @@ class Pool:
         ]
 
     def start(self) -> None:
-        for index in range(len(self._workers)):
+        for index in self._workers:
             self._idle.put(index)
         for thread in self._threads:
             thread.start()
@@ -59,7 +59,7 @@ class Pool:
         deadline = time.monotonic() + patience
         for thread in self._threads:
             thread.join(max(0.0, deadline - time.monotonic()))
-        for index, worker in enumerate(self._workers):
+        for index, worker in self._workers.items():
             if index in self._collecting_since:
                 _log.warning("Not waiting for %s, which is still collecting.", self._name(index))
             else:
@@ -84,7 +84,7 @@ class Pool:
     def _collect(self, index: int) -> Collected:
         self._collecting_since[index] = time.monotonic()
         try:
-            with tf.device(self._placement.of_worker(index)):
+            with tf.device(self._placement.of_worker(index // self._run.trainer.peers.size)):
                 return self._workers[index].collect(self._run.states[index], self._run.step)
         finally:
             del self._collecting_since[index]

@@ -18,6 +18,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfagents_lab.errors import InputError, RunError
+from tfagents_lab.optim import loss_scale
 from tfagents_lab.runtime.budget import Count
 from tfagents_lab.runtime.contract import State
 
@@ -103,7 +104,10 @@ class Snapshot:
                     f"has {identity.get(fact) or 'none'}"
                 )
         wanted = by_path(variables)
-        for name in (*wanted, *self.variables):
+        # Only `--precision=mixed_float16` has these, and a resume may change that flag.
+        optional = {n for n in wanted.keys() ^ self.variables if n.endswith(f"/{loss_scale.NAME}")}
+        wanted = {name: each for name, each in wanted.items() if name not in optional}
+        for name in (name for name in (*wanted, *self.variables) if name not in optional):
             if name not in self.variables:
                 raise InputError(f"it lacks the variable {name}")
             if name not in wanted:

@@ -17,34 +17,48 @@ from tfagents_lab.runtime.folder import RunFolder
 _HEADER = b"step,seconds,task,name,value\n"
 
 
+class Window:
+    """Adds up scalars that have the same tasks and names."""
+
+    def __init__(self) -> None:
+        self._totals: dict[tuple[tuple[str, ...], tuple[str, ...]], list[np.ndarray]] = {}
+
+    def add(self, batches: Iterable[Scalars]) -> None:
+        for batch in batches:
+            if totals := self._totals.get((batch.tasks, batch.names)):
+                totals[0] += batch.sums
+                totals[1] += batch.counts
+            else:
+                totals = [np.array(batch.sums, float), np.array(batch.counts, float)]
+                self._totals[batch.tasks, batch.names] = totals
+
+    def take(self) -> list[Scalars]:
+        """Its totals, which it then forgets."""
+        totals, self._totals = self._totals, {}
+        return [Scalars(*labels, *values) for labels, values in totals.items()]
+
+
 class Summaries:
     """Opens at `step`: whatever a dead run logged after it is removed, so no curve doubles back."""
 
     def __init__(self, folder: RunFolder, step: int) -> None:
         self._folder, self._first_step = folder, step + 1
         self._writers: dict[str, events.EventWriter] = {}
-        # Sums and counts, by their tasks and names.
-        self._window: dict[tuple[tuple[str, ...], tuple[str, ...]], list[np.ndarray]] = {}
+        self._window = Window()
         events.cut_back(folder.summaries, step)
         _cut_table_back(folder.metrics, step)
 
     def add(self, batches: Iterable[Scalars]) -> None:
-        for batch in batches:
-            if totals := self._window.get((batch.tasks, batch.names)):
-                totals[0] += batch.sums
-                totals[1] += batch.counts
-            else:
-                totals = [np.array(batch.sums, float), np.array(batch.counts, float)]
-                self._window[batch.tasks, batch.names] = totals
+        self._window.add(batches)
 
     def flush(self, step: int, seconds: float) -> dict[str, float]:
         """Writes the window's means and opens a new one. Returns each name's mean over tasks."""
         totals: dict[tuple[str, str], np.ndarray] = defaultdict(lambda: np.zeros(2))
-        for (tasks, names), (sums, counts) in self._window.items():
+        for batch in self._window.take():
+            sums, counts = np.asarray(batch.sums), np.asarray(batch.counts)
             for row in np.flatnonzero(counts):
-                for name, total in zip(names, sums[row], strict=True):
-                    totals[tasks[row], name] += (total, counts[row])
-        self._window.clear()
+                for name, total in zip(batch.names, sums[row], strict=True):
+                    totals[batch.tasks[row], name] += (total, counts[row])
         means: dict[str, dict[str, float]] = defaultdict(dict)
         pooled: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(2))
         for (task, name), pair in totals.items():

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import logging
 import math
 import shlex
@@ -11,12 +12,22 @@ from tfagents_lab import files
 from tfagents_lab.config import flagfile
 from tfagents_lab.config.run import EvaluateSettings, RunSettings
 from tfagents_lab.errors import InputError
-from tfagents_lab.runtime import devices, evaluation, loading, plot, replay_file, transfer
-from tfagents_lab.runtime.budget import Budget
+from tfagents_lab.runtime import (
+    cluster,
+    devices,
+    evaluation,
+    loading,
+    plot,
+    replay_file,
+    replicas,
+    transfer,
+)
+from tfagents_lab.runtime.budget import Budget, Count
 from tfagents_lab.runtime.checkpoints import Checkpoints, load_chosen
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import State, Trainer, Worker
 from tfagents_lab.runtime.folder import RunFolder, flags_to_save, package_versions
+from tfagents_lab.runtime.keeper import Keeper
 from tfagents_lab.runtime.pool import Pool
 from tfagents_lab.runtime.run import Run, reaches_goal
 from tfagents_lab.runtime.signals import Stop
@@ -26,7 +37,7 @@ from tfagents_lab.runtime.supervisor import supervise
 _log = logging.getLogger(__name__)
 
 _INCIDENTAL = {"threads", "op_threads", "device", "verbosity", "profile", "stall_seconds"}
-_INCIDENTAL |= {"test_after_train", "test_episodes"}
+_INCIDENTAL |= {"test_after_train", "test_episodes", "cluster_timeout"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,8 +51,13 @@ def train(settings: RunSettings, stop: Stop | None = None, **parts: Any) -> Outc
 
     `parts` go to the trainer beside its settings.
     """
-    outcome = _train(settings, stop or Stop(), parts)
-    if outcome.finished and settings.test_after_train:
+    if settings.run_dir is None:
+        raise InputError("Give run_dir, the folder for the run.")
+    seat = cluster.find(settings)
+    if seat.rank:  # The chief speaks for all, except of trouble.
+        logging.getLogger("tfagents_lab").setLevel(logging.WARNING)
+    outcome = _train(settings, seat, stop or Stop(), parts)
+    if outcome.finished and settings.test_after_train and not seat.rank:
         request = EvaluateSettings(checkpoint="all", episodes=settings.test_episodes)
         report = evaluation.evaluate(settings, request, **parts)
         if settings.verbosity >= 0:
@@ -49,20 +65,25 @@ def train(settings: RunSettings, stop: Stop | None = None, **parts: Any) -> Outc
     return outcome
 
 
-def _train(settings: RunSettings, stop: Stop, parts: dict[str, Any]) -> Outcome:
-    if settings.run_dir is None:
-        raise InputError("Give run_dir, the folder for the run.")
+def _train(settings: RunSettings, seat: cluster.Seat, stop: Stop, parts: dict[str, Any]) -> Outcome:
+    assert settings.run_dir is not None
     folder, flags = RunFolder(settings.run_dir), flags_to_save(settings)
     flags_text = flagfile.to_text(flags)
-    threads = min(settings.threads or devices.usable_cores(), settings.workers)
-    placement = devices.configure(settings.device, threads, settings.op_threads)
+    settings = cluster.fitted(settings, size := len(seat.addresses))
+    threads = min(settings.threads or devices.usable_cores(), settings.workers // size)
+    join = functools.partial(cluster.join, seat, settings.cluster_timeout)
+    placement = devices.configure(settings.device, threads, settings.op_threads, join)
+    chief = (peers := join()).is_chief  # It alone writes. The others read the same folder.
     if settings.profile:  # A serial graph shows in a trace as one block, without its ops.
         placement = dataclasses.replace(placement, serial=False)
 
     with placement.entered(), contextlib.ExitStack() as stack:
-        if existed := folder.path.exists():  # So that a second run is turned away at once.
+        if chief and (
+            existed := folder.path.exists()
+        ):  # So that a second run is turned away at once.
             stack.enter_context(folder.locked())
         trainer = loading.build(settings, **parts)
+        trainer.peers = peers
         if settings.test_after_train and type(trainer).evaluate is Trainer.evaluate:
             raise InputError(f"--test_after_train: --trainer={settings.trainer} has no evaluation.")
         source = None
@@ -71,7 +92,7 @@ def _train(settings: RunSettings, stop: Stop, parts: dict[str, Any]) -> Outcome:
             if settings.init_from and not source.pretrained:
                 raise InputError("Give --resume_from, to go on, or --init_from, to start afresh.")
             loading.restore(trainer, source, settings.resume_from, resuming=True)
-        if not existed:  # So that bad input leaves no folder behind.
+        if chief and not existed:  # So that bad input leaves no folder behind.
             stack.enter_context(folder.locked())
             stack.callback(folder.remove_if_unused)
 
@@ -80,14 +101,17 @@ def _train(settings: RunSettings, stop: Stop, parts: dict[str, Any]) -> Outcome:
             Budget(settings, trainer.epoch_size()),
         )
         if own := _resume(trainer, folder, checkpoints, flags):
-            checkpoints.set_damaged_aside()
             at_goal = own.rules == trainer.validation_rules() and reaches_goal(trainer, own.score)
             if at_goal or budget.spent(own.count):
-                _decline(folder, own.step, flags, "--stop_at_return" if at_goal else budget.flag)
-                if not folder.plot.exists():
+                replicas.meet(trainer, _facts(trainer, flags, own))
+                if chief:
+                    checkpoints.set_damaged_aside()
+                    limit = "--stop_at_return" if at_goal else budget.flag
+                    _decline(folder, own.step, flags, limit)
+                if chief and not folder.plot.exists():
                     plot.draw_scores(folder, trainer)
                 return Outcome(finished=True, step=own.step)
-            for change in _changes(folder, flags):
+            for change in _changes(folder, flags) if chief else ():
                 _log.warning("%s.", change)
         elif source and budget.spent(source.count):
             raise InputError(
@@ -101,25 +125,32 @@ def _train(settings: RunSettings, stop: Stop, parts: dict[str, Any]) -> Outcome:
         if settings.init_from and not start:
             pretrained += transfer.load_weights(trainer, settings.init_from)
         transfer.arrange_learning(trainer, pretrained)
+        replicas.meet(trainer, _facts(trainer, flags, start))
         trainer.prepare()
         if start:
             replay_file.restore(trainer, start)
-        workers = [trainer.make_worker(index) for index in range(settings.workers)]
+        workers = {n: trainer.make_worker(n) for n in peers.own(range(settings.workers))}
         with contextlib.ExitStack() as unstarted:  # Once the pool has the workers, it closes them.
-            for worker in workers:
+            for worker in workers.values():
                 unstarted.callback(worker.close)
-            states = _states(workers, start)
-            run = Run(settings, trainer, folder, checkpoints, states, start, pretrained)
-            files.replace_text(folder.flags, flags_text)
-            for name, content in trainer.assets().items():
-                files.replace_bytes(folder.assets / name, content)
-            if not own:
-                _draw_graph(run)
-                run.save()  # A branch no longer depends on its source.
+            states, keeper = _states(trainer, workers, start), None
+            count = start.count if start else Count()
+            if chief:
+                if own:
+                    checkpoints.set_damaged_aside()
+                keeper = Keeper(trainer, folder, checkpoints, start, pretrained)
+                files.replace_text(folder.flags, flags_text)
+                for name, content in trainer.assets().items():
+                    files.replace_bytes(folder.assets / name, content)
+            if keeper and not own:
+                if (inputs := trainer.example_inputs()) is not None:
+                    keeper.summaries.add_graph(Compiled(trainer.network).trace(inputs).graph)
+                keeper.save(count, states)  # A branch no longer depends on its source.
+            run = Run(trainer, states, count, keeper)
             unstarted.pop_all()
         _announce(run, folder, placement, threads)
         finished = supervise(run, Pool(run, workers, placement, threads), folder, stop)
-        if finished:
+        if finished and chief:
             plot.draw_scores(folder, trainer)
         return Outcome(finished, run.step)
 
@@ -171,12 +202,21 @@ def _decline(folder: RunFolder, step: int, flags: dict[str, str], limit: str) ->
     _log.info("%s is already finished, at step %s. %s", folder.path, f"{step:,}", advice)
 
 
-def _states(workers: list[Worker], start: Snapshot | None) -> list[State]:
-    fresh = [worker.initial_state(start.step if start else 0) for worker in workers]
+def _facts(trainer: Trainer, flags: dict[str, str], start: Snapshot | None) -> dict[str, str]:
+    """What the processes of a cluster must have in common."""
+    decisive = {f"--{name}": text for name, text in flags.items() if name not in _INCIDENTAL}
+    place = {"step": start.step if start else 0, "training examples": trainer.epoch_size()}
+    return decisive | loading.identity(trainer) | {name: str(n) for name, n in place.items()}
+
+
+def _states(trainer: Trainer, workers: dict[int, Worker], start: Snapshot | None) -> list[State]:
+    """Those of every process's workers."""
+    own = [worker.initial_state(start.step if start else 0) for worker in workers.values()]
+    fresh = replicas.all_states(trainer.peers, own)
     if start is None:
         return fresh
     restored = start.restore_states(fresh)
-    if restored is None:
+    if restored is None and start.workers and trainer.peers.is_chief:
         _log.warning(
             "The workers restart, as their number or size differs from the checkpoint's. Weights, "
             "optimizer and step are kept."
@@ -184,16 +224,13 @@ def _states(workers: list[Worker], start: Snapshot | None) -> list[State]:
     return restored or fresh
 
 
-def _draw_graph(run: Run) -> None:
-    if (inputs := run.trainer.example_inputs()) is not None:
-        run.summaries.add_graph(Compiled(run.trainer.network).trace(inputs).graph)
-
-
 def _announce(run: Run, folder: RunFolder, placement: devices.Placement, threads: int) -> None:
     settings = run.settings
     size = sum(math.prod(weight.shape) for weight in run.trainer.network.trainable_weights)
     names = ", ".join(device[1:].lower() for device in placement.devices)
     rounds = ", in rounds" * run.in_rounds
+    if (processes := run.trainer.peers.size) > 1:
+        names += f" in each of {processes} processes"
     for label, text in {
         "Model": f"{settings.trainer}, {size:,} parameters",
         "Devices": f"{names}; workers: {settings.workers}, threads: {threads}{rounds}",

@@ -52,7 +52,7 @@ def load_weights(trainer: Trainer, source: Path) -> tuple[str, ...]:
 
 
 def arrange_learning(trainer: Trainer, pretrained: Collection[str]) -> None:
-    """Tells the optimizers which weights were loaded, and refuses flags that would do nothing."""
+    """Tells the optimizers their peers and which weights were loaded. Refuses idle flags."""
     updaters = _attributes(trainer, Updater)
     trained = [weight.path for updater in updaters for weight in updater.weights]
     for prefix in getattr(trainer.settings, "train_only", ()):
@@ -70,6 +70,7 @@ def arrange_learning(trainer: Trainer, pretrained: Collection[str]) -> None:
         )
     for updater in updaters:
         updater.mark_pretrained(pretrained)
+        updater.peers = trainer.peers
 
 
 def _weights(trainer: Trainer) -> dict[str, keras.Variable]:

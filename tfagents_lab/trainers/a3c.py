@@ -68,7 +68,7 @@ class A3C(ActorCriticTrainer):
                 figures = self.loss(losses, outputs, targets, shares, entropy_weight)
                 if self.settings.loss_reduction == "sum":
                     figures["Loss"] *= rollout.steps
-            gradients = tape.gradient(figures["Loss"], trained)
+            gradients = self.updater.gradients(tape, figures["Loss"], trained)
         gradient = Gradient(gradients, global_norm(gradients), moments)
         return after, gradient, table, tf.stack([*figures.values(), gradient.norm, rollout.steps])
 

@@ -102,8 +102,9 @@ class WorldTrainer(Trainer):
         return moments
 
     def absorb(self, moments: Mapping[str, Moments]) -> None:
-        for name, batch in moments.items():
-            self.normalizers[name].absorb(batch)
+        for of_process in self.peers.each(dict(moments)):
+            for name, batch in of_process.items():
+                self.normalizers[name].absorb(batch)
 
     def apply(self, gradient: Gradient, rate: tf.Tensor) -> None:
         self.updater.apply_finite(gradient.gradients, gradient.norm, rate)

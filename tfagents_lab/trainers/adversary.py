@@ -1,10 +1,13 @@
 """The discriminator that a GAN and SPIRAL play against, with its loss and optimizer."""
 
+from collections.abc import Sequence
+
 import keras
 import tensorflow as tf
 
 from tfagents_lab.config.adversarial import AdversarialSettings
 from tfagents_lab.losses import adversarial
+from tfagents_lab.networks import spreading
 from tfagents_lab.networks.adversarial import discriminator
 from tfagents_lab.optim.updater import Updater, global_norm
 
@@ -13,9 +16,14 @@ NORM = "Discriminator Gradient Norm"
 
 class Adversary:
     def __init__(
-        self, settings: AdversarialSettings, kind: str, loss: str, shape: tuple[int, int, int]
+        self,
+        settings: AdversarialSettings,
+        kind: str,
+        loss: str,
+        shape: tuple[int, int, int],
+        devices: Sequence[str] = (),
     ) -> None:
-        self._settings, self._loss = settings, loss
+        self._settings, self._loss, self._devices = settings, loss, devices
         with keras.name_scope("discriminator"):
             self.network = discriminator(kind, shape, settings.discriminator_width)
         self.updater = Updater(
@@ -30,7 +38,7 @@ class Adversary:
         return [*self.network.weights, *self.updater.variables]
 
     def score(self, pictures: tf.Tensor) -> tf.Tensor:
-        return self.network(pictures)[:, 0]
+        return spreading.by_rows(self.network, pictures, pictures.shape[0], self._devices)[:, 0]
 
     def gradients(
         self, real: tf.Tensor, fake: tf.Tensor, uniform: tf.Tensor
@@ -53,5 +61,5 @@ class Adversary:
                 loss += (
                     2 * settings.l2_penalty * tf.add_n([tf.nn.l2_loss(each) for each in weights])
                 )
-        gradients = tape.gradient(loss, weights, unconnected_gradients="zero")
+        gradients = self.updater.gradients(tape, loss, weights, spread=len(self._devices) > 1)
         return gradients, figures | {"Discriminator Loss": loss, NORM: global_norm(gradients)}

@@ -137,7 +137,7 @@ class Dagger(WorldTrainer):
         with tf.GradientTape() as tape:
             loss, rebuilt = self._loss(samples, entropy_weight)
             loss += self._move_loss(rollout)
-        gradients = tape.gradient(loss, self.updater.weights)
+        gradients = self.updater.gradients(tape, loss)
         gradient = Gradient(gradients, global_norm(gradients), self.moments(rollout))
 
         per_step = {

@@ -52,13 +52,17 @@ class DOP(OffPolicyTrainer):
     def variables(self) -> list[keras.Variable]:
         return [*super().variables(), *self.critic.weights, *self.critic_updater.variables]
 
+    def networks(self) -> list[keras.Layer]:
+        return [self.network, self.critic]
+
     def behaviour(self, logits: tf.Tensor, epsilon: tf.Tensor) -> tf.Tensor:
         return tf.reshape(exploration.epsilon_soft(self._by_agent(logits), epsilon), logits.shape)
 
     def update(self, count: int, step: int, random: np.random.Generator) -> list[Scalars]:
         settings, ring, scalars = self.settings, self.memory.ring, []
-        if not len(whole := sampling.whole_episodes(self.memory)):
-            if ring.end > ring.capacity:
+        whole = sampling.whole_episodes(self.memory)
+        if not self.peers.gather(len(whole)).all():
+            if not len(whole) and ring.end > ring.capacity:
                 raise RunError(
                     "its replay memory holds no whole episode. Raise --replay_size, or give the "
                     "environment a time limit."
@@ -122,19 +126,21 @@ class DOP(OffPolicyTrainer):
 
     def _fit_critic(self, episodes: Episodes, targets: tf.Tensor, rate: tf.Tensor) -> _Figures:
         """Sweeps from the episodes' start to their end, with an optimizer step for each span."""
-        length = tf.reduce_sum(tf.cast(tf.reduce_any(episodes.filled, axis=1), tf.int32))
+        own = tf.reduce_sum(tf.cast(tf.reduce_any(episodes.filled, axis=1), tf.int32))
+        length = tf.reduce_max(self.peers.each(own))  # So that all take as many steps.
         span = -(-length // self.settings.critic_steps) if self.settings.critic_steps else 1
         sweep = episodes.observation, self._actions(episodes), targets, episodes.filled
 
         def step(_: Any, start: tf.Tensor) -> tuple[Any, _Figures]:
             times = tf.range(start, tf.minimum(start + span, length))
-            observation, action, target, filled = nests.gather(sweep, times)
+            observation, action, target, filled = nests.gather(sweep, tf.minimum(times, own - 1))
+            filled &= (times < own)[:, None]
             with tf.GradientTape() as tape:
                 values, shares, bias = self._criticise(observation)
                 team_value = decomposed.mixed(taken(values, action), shares, bias)
                 errors = tf.where(filled, team_value - target, 0.0)
                 loss = filled_mean(tf.square(errors), filled)
-            norm = self.critic_updater.apply(tape.gradient(loss, self.critic_updater.weights), rate)
+            norm = self.critic_updater.apply(self.critic_updater.gradients(tape, loss), rate)
             self.target.count_step()
             terms = {
                 "td_error_abs": tf.abs(errors),
@@ -165,7 +171,7 @@ class DOP(OffPolicyTrainer):
             )
             entropy = decomposed.mean_entropy(policy, episodes.filled)
             total = loss - self.settings.entropy_weight * entropy
-        norm = self.updater.apply(tape.gradient(total, self.updater.weights), rate)
+        norm = self.updater.apply(self.updater.gradients(tape, total), rate)
         sureness = tf.reduce_mean(tf.reduce_max(policy, axis=-1), axis=-1)
         return {
             "coma_loss": loss,

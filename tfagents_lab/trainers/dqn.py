@@ -3,6 +3,7 @@
 The network's `logits` are Q, or with `--dueling`, the advantages beside its `value`.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -55,7 +56,7 @@ class DQN(OffPolicyTrainer):
         batch_bytes = 2 * settings.batch_size * layout.stack * layout.record_bytes
         most = max(1, _BYTES_AT_ONCE // batch_bytes)
         for size in (min(most, count - done) for done in range(0, count, most)):
-            shape = size, settings.batch_size
+            shape = size, math.ceil(settings.batch_size / self.peers.size)
             batches = sampling.transitions(self.memory, shape, settings.n_step, random)
             rates = tf.constant(np.full(size, rate, np.float32))
             sums = self._train(self.tensors(batches), rates).numpy()
@@ -85,7 +86,7 @@ class DQN(OffPolicyTrainer):
             errors = values - targets
             losses = q_learning.huber(errors) if settings.loss == "huber" else tf.square(errors)
             loss = tf.reduce_mean(losses)
-        norm = self.updater.apply(tape.gradient(loss, self.updater.weights), rate)
+        norm = self.updater.apply(self.updater.gradients(tape, loss), rate)
         self.target.count_step()
         return tf.stack([loss, norm, tf.reduce_mean(values), tf.reduce_mean(tf.abs(errors))])
 

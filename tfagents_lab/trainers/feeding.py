@@ -1,16 +1,21 @@
 """What every trainer shares that takes one update on each batch of a data set."""
 
 import abc
+import functools
 import logging
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+import tensorflow as tf
+
 from tfagents_lab.config.data import DataSettings
 from tfagents_lab.data.dataset import Dataset
 from tfagents_lab.data.stream import Batch
 from tfagents_lab.errors import InputError
+from tfagents_lab.networks import spreading
 from tfagents_lab.optim.updater import Updater
+from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import Collected, Scalars, State, Trainer, Worker
 
 _log = logging.getLogger(__name__)
@@ -27,6 +32,20 @@ class DataTrainer(Trainer):
     def __init__(self, settings: DataSettings, dataset: Dataset) -> None:
         super().__init__(settings)
         self.dataset = dataset
+        self._share_statistics = Compiled(self._average_statistics)
+
+    @property
+    def update_size(self) -> int:
+        """The examples in one update: a batch from each process."""
+        return self.settings.batch_size * self.peers.size
+
+    def forward(self, inputs: tf.Tensor, rows: int) -> tf.Tensor:
+        """The network's outputs in training, with a share of the rows on each device."""
+        network = functools.partial(self.network, training=True)
+        return spreading.by_rows(network, inputs, rows, self.devices)
+
+    def gradients(self, tape: tf.GradientTape, loss: tf.Tensor) -> list[tf.Tensor | None]:
+        return self.updater.gradients(tape, loss, spread=len(self.devices) > 1)
 
     @abc.abstractmethod
     def update(self, batch: Batch, step: int) -> list[Scalars]:
@@ -54,9 +73,20 @@ class DataTrainer(Trainer):
         scalars = []
         for batch in experiences:
             scalars += self.update(batch, step)
-            rate, step = self.rate(self.updater, step), step + self.settings.batch_size
+            rate, step = self.rate(self.updater, step), step + self.update_size
             scalars.append(Scalars.of({"Learning Rate": rate, "Epoch": step / self.epoch_size()}))
+        if self.peers.size > 1:
+            self._share_statistics()
         return scalars
+
+    def _average_statistics(self) -> None:
+        """Batch norm's, which follow each process's own batches."""
+        moving = [
+            v for v in self.variables() if v.path.endswith(("moving_mean", "moving_variance"))
+        ]
+        means = self.peers.mean(list(map(tf.convert_to_tensor, moving)))
+        for variable, mean in zip(moving, means, strict=True):
+            variable.assign(mean)
 
     def refuse_episodes(self, episodes: int, videos: Path | None) -> None:
         if videos or episodes != self.settings.test_episodes:

@@ -45,11 +45,12 @@ class GAN(DataTrainer):
             )
         self._untrained = self.network.get_weights()
         self.updater = Updater(self.network.trainable_weights, settings)
-        self.adversary = Adversary(settings, settings.network, settings.loss, self.dataset.shape)
+        self.adversary = Adversary(
+            settings, settings.network, settings.loss, self.dataset.shape, self.devices
+        )
         self.adversary_updater = self.adversary.updater  # Where `--init_from` finds it.
         self.headlines = {"real": "Real Score", "fake": "Fake Score"}
         self.plotted = ("Real Score", "Fake Score", "Validation Score")
-        self._noise = Stream(settings.seed, worker=0)
         self._steps = {
             both: Compiled(functools.partial(self._step, both)) for both in (True, False)
         }
@@ -58,10 +59,9 @@ class GAN(DataTrainer):
     def update(self, batch: Batch, step: int) -> list[Scalars]:
         settings = self.settings
         rates = [self.rate(each, step) for each in (self.updater, self.adversary.updater)]
-        both = (step // settings.batch_size + 1) % settings.discriminator_updates == 0
-        figures = self._steps[both](
-            batch["inputs"], self._noise.seed(step), tf.constant(rates, tf.float32)
-        )
+        both = (step // self.update_size + 1) % settings.discriminator_updates == 0
+        seed = Stream(settings.seed, self.peers.rank).seed(step)
+        figures = self._steps[both](batch["inputs"], seed, tf.constant(rates, tf.float32))
         figures = {name: float(value) for name, value in figures.items()}
         require_finite(
             figures["Discriminator Loss"], figures[NORM] + figures.get("Gradient Norm", 0)
@@ -74,14 +74,12 @@ class GAN(DataTrainer):
         """The discriminator's update, and if `both`, the generator's."""
         settings, adversary, size = self.settings, self.adversary, self.settings.batch_size
         with tf.GradientTape() as tape:
-            fake = self.network(
-                tf.random.stateless_normal([size, settings.noise_size], seed), training=True
-            )
+            fake = self.forward(tf.random.stateless_normal([size, settings.noise_size], seed), size)
 
         def generator_step() -> dict[str, tf.Tensor]:
             with tape:
                 loss = adversarial.generator_loss(settings.loss, adversary.score(fake))
-            gradients = tape.gradient(loss, self.updater.weights)
+            gradients = self.gradients(tape, loss)
             self.updater.apply_finite(gradients, norm := global_norm(gradients), rates[0])
             return {"Generator Loss": loss, "Gradient Norm": norm}
 
@@ -146,6 +144,9 @@ class GAN(DataTrainer):
 
     def variables(self) -> list[keras.Variable]:
         return [*self.network.weights, *self.updater.variables, *self.adversary.variables]
+
+    def networks(self) -> list[keras.Layer]:
+        return [self.network, self.adversary.network]
 
     def example_inputs(self) -> tf.Tensor:
         return tf.zeros([1, self.settings.noise_size])

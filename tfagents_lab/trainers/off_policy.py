@@ -59,7 +59,8 @@ class OffPolicyTrainer(WorldTrainer):
     def prepare(self) -> None:
         self._example = self.world.env.example_observation()
         settings, layout = self.settings, self._layout()
-        round_steps = settings.workers * self.world.batch * settings.rollout_steps
+        workers = settings.workers // self.peers.size
+        round_steps = workers * self.world.batch * settings.rollout_steps
         require_room(settings.replay_size, layout, round_steps, devices.usable_memory())
         if settings.warmup_steps >= settings.steps and not settings.episodes:
             _log.warning("The run ends within --warmup_steps, so it will learn nothing.")
@@ -74,6 +75,7 @@ class OffPolicyTrainer(WorldTrainer):
     def restore_replay(self, arrays: Mapping[str, np.ndarray]) -> None:
         if (origin := str(arrays["origin"])) == self._origin():
             self.memory.load(arrays)
+            self.memory.keep_tails(self.peers.own(range(self.settings.workers)))
         else:
             _log.warning("The saved replay memory is left behind, as it is from %s.", origin)
 
@@ -93,17 +95,18 @@ class OffPolicyTrainer(WorldTrainer):
 
     def learn(self, experiences: Sequence[_Experience], step: int) -> list[Scalars]:
         settings, memory, before = self.settings, self.memory, self.memory.added
-        if step and not before:
+        if step and not before and self.peers.is_chief:
             _log.warning(
                 "No replay memory is restored, so learning goes on once %s steps have refilled it.",
                 f"{settings.warmup_steps:,}",
             )
         for experience in experiences:
             memory.add(experience.worker, experience.steps)
-        warm = min(memory.added - before, memory.added - settings.warmup_steps)  # Of these steps.
-        last, scalars = step + memory.added - before, []
+        new, added = self.peers.gather([memory.added - before, memory.added]).sum(axis=0).tolist()
+        warm = min(new, added - settings.warmup_steps)  # Of these steps.
+        last, scalars = step + new, []
         if (count := settings.updates_between(last - warm, last)) > 0:
-            random = np.random.default_rng((settings.seed, _SAMPLING_STREAM, step))
+            random = np.random.default_rng((settings.seed, _SAMPLING_STREAM, step, self.peers.rank))
             scalars = self.update(count, step, random)
         self._published = self._publish([experience.moments for experience in experiences])
         return scalars

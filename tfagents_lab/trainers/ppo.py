@@ -91,7 +91,8 @@ class PPO(ActorCriticTrainer):
     ) -> tuple[list[tf.Tensor], dict[str, tf.Tensor]]:
         sequences, memory = nests.join([(each.sequences, each.memory) for each in experiences])
         count, length = sequences.valid.shape
-        batches = min(count, max(1, round(count * length / self.settings.minibatch_size)))
+        steps = count * length * self.peers.size  # A minibatch has a part in each process.
+        batches = min(count, max(1, round(steps / self.settings.minibatch_size)))
         size = count // batches  # Each epoch leaves out a different remainder.
         orders = tf.argsort(Draws(seed).uniform([self.settings.update_epochs, count]))
         rows = tf.reshape(orders[:, : batches * size], [-1, size])
@@ -133,7 +134,7 @@ class PPO(ActorCriticTrainer):
                 log_probability, batch.log_probability, advantages, clip
             )
             figures = self.loss(losses, outputs, batch.target, shares, entropy_weight)
-        norm = self.updater.apply(tape.gradient(figures["Loss"], self.updater.weights), rate)
+        norm = self.updater.apply(self.updater.gradients(tape, figures["Loss"]), rate)
 
         log_ratio = log_probability - batch.log_probability
         change = tf.math.expm1(log_ratio)

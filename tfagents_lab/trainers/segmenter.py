@@ -1,5 +1,6 @@
 """A segmenter of images and volumes: a U-Net that learns on patches and predicts on windows."""
 
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
@@ -17,9 +18,11 @@ from tfagents_lab.data.stream import Batch
 from tfagents_lab.errors import InputError
 from tfagents_lab.losses import segmentation
 from tfagents_lab.metrics import overlap
-from tfagents_lab.networks import windows
-from tfagents_lab.networks.unet import unet
+from tfagents_lab.networks import spreading, windows
+from tfagents_lab.networks.unet import unet, unet_stages
 from tfagents_lab.trainers.supervised import Model, Report, SupervisedTrainer
+
+_log = logging.getLogger(__name__)
 
 _SHOWN = 4
 
@@ -43,6 +46,25 @@ class Segmenter(SupervisedTrainer):
                     f"expected {dataset.rank} sides that are multiples of {multiple}."
                 )
         super().__init__(settings, dataset)
+        if settings.model_parallel and len(self.devices) > 1:
+            stages = unet_stages(self.network)
+            spreading.by_layers(
+                {
+                    layer: self.devices[number * len(self.devices) // len(stages)]
+                    for number, stage in enumerate(stages)
+                    for layer in stage
+                }
+            )
+
+    def prepare(self) -> None:
+        if self.settings.model_parallel and len(self.devices) < 2:
+            _log.warning("--model_parallel does nothing on one device. List several in --device.")
+        super().prepare()
+
+    def forward(self, inputs: tf.Tensor, rows: int) -> tf.Tensor:
+        if self.settings.model_parallel:
+            return self.network(inputs, training=True)
+        return super().forward(inputs, rows)
 
     def build_network(self) -> keras.Model:
         dataset = self.dataset

@@ -169,7 +169,7 @@ class Spiral(Trainer):
             means = {name: tf.reduce_mean(term) for name, term in terms.items()}
             loss = means["Policy Loss"] + settings.value_weight * means["Value Loss"]
             loss -= entropy_weight * means["Entropy"]
-        gradients = tape.gradient(loss, trained)
+        gradients = self.updater.gradients(tape, loss, trained)
         norm = global_norm(gradients)
         return _Gradient(gradients, norm), {"Loss": loss, **means, "Gradient Norm": norm}
 
@@ -222,6 +222,9 @@ class Spiral(Trainer):
     def variables(self) -> list[keras.Variable]:
         theirs = self.adversary.variables if self.adversary else []
         return [*self.network.weights, *self.updater.variables, *theirs]
+
+    def networks(self) -> list[keras.Layer]:
+        return [self.network, *([self.adversary.network] if self.adversary else [])]
 
     def assets(self) -> Mapping[str, bytes]:
         return self.dataset.assets

@@ -88,7 +88,7 @@ class SupervisedTrainer(DataTrainer):
         return ((batch, model.infer(batch["inputs"])) for batch in self.dataset.batches(records))
 
     def update(self, batch: Batch, step: int) -> list[Scalars]:
-        size = self.settings.batch_size
+        size = self.update_size
         weight = self._consistency_weight * consistency.ramp(step, self._ramp * self.final_step)
         # At first the teacher is the plain mean of all the weights so far.
         coefficients = [self.rate(self.updater, step), weight, size / (step + size)]
@@ -99,7 +99,7 @@ class SupervisedTrainer(DataTrainer):
 
     def _step(self, batch: Batch, coefficients: tf.Tensor) -> tuple[dict[str, tf.Tensor], ...]:
         rate, weight, least_rate = tf.unstack(coefficients, 3)
-        general = {}
+        general, size = {}, self.settings.batch_size
         if self.teacher and self.unlabelled_batch_size:
             assert isinstance(self.settings, TeacherSettings)
             with self.teacher.in_use():
@@ -108,15 +108,14 @@ class SupervisedTrainer(DataTrainer):
         with tf.GradientTape() as tape:
             if self.unlabelled_batch_size:
                 both = tf.concat([batch["inputs"], batch["perturbed"]], axis=0)
-                outputs, others = tf.split(
-                    self.network(both, training=True), [self.settings.batch_size, -1]
-                )
+                rows = size + self.unlabelled_batch_size
+                outputs, others = tf.split(self.forward(both, rows), [size, -1])
                 general["Consistency"] = consistency.loss(others, taught)
             else:
-                outputs = self.network(batch["inputs"], training=True)
+                outputs = self.forward(batch["inputs"], size)
             figures = self.measure(outputs, batch)
             loss = figures["loss"] + weight * general.get("Consistency", 0.0)
-        gradients = tape.gradient(loss, self.updater.weights)
+        gradients = self.gradients(tape, loss)
         self.updater.apply_finite(gradients, norm := global_norm(gradients), rate)
         if self.teacher:
             self.teacher.count_step(least_rate)

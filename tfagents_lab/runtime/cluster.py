@@ -1,0 +1,151 @@
+"""Finds the cluster that a process belongs to, and joins it.
+
+`MultiWorkerMirroredStrategy` does the transport alone. Variables stay outside its scope, where
+workers' threads and compiled graphs use them as they do on one machine.
+"""
+
+import concurrent.futures
+import dataclasses
+import functools
+import logging
+import os
+import re
+import signal
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from tensorflow.python.eager import context
+
+from tfagents_lab.config.run import RunSettings
+from tfagents_lab.errors import InputError, RunError
+from tfagents_lab.peers import ALONE, Peers
+
+_log = logging.getLogger(__name__)
+
+_HEARTBEAT_MILLISECONDS = 20_000
+_EXAMPLE = '{"cluster": {"worker": ["a:2222", "b:2222"]}, "task": {"type": "worker", "index": 0}}'
+_resolvers = tf.distribute.cluster_resolver
+
+
+@dataclasses.dataclass(frozen=True)
+class Seat:
+    addresses: tuple[str, ...] = ("",)  # The chief's first.
+    rank: int = 0
+
+
+def find(settings: RunSettings) -> Seat:
+    if settings.cluster == "slurm":
+        return _from_slurm(settings.cluster_port)
+    if settings.cluster == "auto" and os.environ.get("TF_CONFIG", "").strip() not in ("", "{}"):
+        return _from_tf_config()
+    return Seat()
+
+
+def fitted(settings: RunSettings, size: int) -> RunSettings:
+    """With as many workers for each of `size` processes, and no XLA, which cannot exchange."""
+    if size == 1:
+        return settings
+    changes: dict[str, Any] = {"xla": False} if getattr(settings, "xla", False) else {}
+    return dataclasses.replace(settings, workers=size * -(-settings.workers // size), **changes)
+
+
+@functools.cache  # A process joins once, and may then train several runs.
+def join(seat: Seat, timeout: float) -> Peers:
+    """Waits for the others. Call it before the process's first op."""
+    if len(seat.addresses) == 1:
+        return ALONE
+    return Peers(seat.rank, len(seat.addresses), _Transport(seat, timeout).all_reduce)
+
+
+def _from_tf_config() -> Seat:
+    try:
+        resolver = _resolvers.TFConfigClusterResolver()
+        jobs = resolver.cluster_spec().as_dict()
+        if others := jobs.keys() - {"chief", "worker"}:
+            raise ValueError(f"a run has no use for a job {min(others)}")
+        addresses = (*jobs.get("chief", ()), *jobs.get("worker", ()))
+        for address in addresses:
+            if not re.fullmatch(r".+:\d+", address) or addresses.count(address) > 1:
+                raise ValueError(f"{address} is not a host:port of its own")
+        if resolver.task_id not in range(len(own := jobs.get(resolver.task_type, ()))):
+            raise ValueError("its task is not in its cluster")
+        return Seat(addresses, addresses.index(own[resolver.task_id]))
+    except (ValueError, TypeError, AttributeError, RecursionError) as error:
+        raise InputError(f"TF_CONFIG cannot be used: {error}. Its form is {_EXAMPLE}") from None
+
+
+def _from_slurm(port: int) -> Seat:
+    try:
+        # `--device` chooses the GPUs. The resolver only needs numbers that leave one for each task.
+        tasks = int(os.environ["SLURM_STEP_NUM_TASKS"])
+        resolver = _resolvers.SlurmClusterResolver(
+            port_base=port, gpus_per_node=tasks, gpus_per_task=1, auto_set_gpu=False
+        )
+        addresses = resolver.cluster_spec().job_tasks("worker")
+    except (KeyError, ValueError, RuntimeError) as error:
+        raise InputError(f"--cluster=slurm needs the variables that srun sets: {error}") from None
+    return Seat(tuple(addresses), resolver.task_id)
+
+
+class _Transport:
+    """It works on a thread of its own, so that a caller who waits can still take signals."""
+
+    def __init__(self, seat: Seat, timeout: float) -> None:
+        self._thread = concurrent.futures.ThreadPoolExecutor(1, "cluster")
+        self._graphs: dict[tuple[int, np.dtype], Callable[..., tf.Tensor]] = {}
+        self._lost: RunError | None = None
+        if seat.rank == 0:
+            _log.info("%-12s waiting for %s", "Cluster:", ", ".join(seat.addresses[1:]))
+        handler = signal.getsignal(signal.SIGTERM)
+        self._strategy = self._thread.submit(_connect, seat, timeout).result()
+        if handler is not None and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, handler)  # TensorFlow has put its own in place.
+
+    def all_reduce(self, values: np.ndarray) -> np.ndarray:
+        if self._lost is None:
+            try:
+                return self._thread.submit(self._sum, values).result()
+            except tf.errors.OpError as error:
+                late = isinstance(error, tf.errors.DeadlineExceededError)
+                cause = "did not answer within --cluster_timeout" if late else "was lost"
+                self._lost = RunError(f"Another process of the cluster {cause}. See its log.")
+        raise self._lost
+
+    def _sum(self, values: np.ndarray) -> np.ndarray:
+        def reduce(own: tf.Tensor) -> tf.Tensor:
+            return tf.distribute.get_replica_context().all_reduce("SUM", own)
+
+        if (key := (values.size, values.dtype)) not in self._graphs:  # A collective has one shape.
+            run = tf.function(lambda own: self._strategy.run(reduce, [own]), autograph=False)
+            self._graphs[key] = run.get_concrete_function(tf.TensorSpec(values.shape, values.dtype))
+        return self._graphs[key](tf.constant(values)).numpy()
+
+
+def _connect(seat: Seat, timeout: float) -> Any:
+    # The strategy would set this service up to wait an hour for a process that never comes.
+    context.context().configure_coordination_service(
+        service_type="standalone",
+        service_leader="/job:worker/replica:0/task:0",
+        cluster_register_timeout_in_ms=round(1000 * timeout),
+        heartbeat_timeout_in_ms=_HEARTBEAT_MILLISECONDS,
+    )
+    resolver = _resolvers.SimpleClusterResolver(
+        tf.train.ClusterSpec({"worker": list(seat.addresses)}),
+        task_type="worker",
+        task_id=seat.rank,
+        num_accelerators={},  # One replica for each process, on its CPU.
+    )
+    options = tf.distribute.experimental.CommunicationOptions(timeout_seconds=timeout)
+    try:
+        return tf.distribute.MultiWorkerMirroredStrategy(resolver, options)
+    except RuntimeError:
+        raise InputError("A cluster needs a new process: TensorFlow is already set up.") from None
+    except tf.errors.OpError as error:
+        cause = error.message.partition("\n")[0]
+        raise RunError(
+            f"{seat.addresses[seat.rank]} could not join its cluster: {cause}. Check that the "
+            "port is free, and that every process starts within --cluster_timeout."
+        ) from None
