@@ -15,10 +15,11 @@ EXTRAS = {
     ],
     "medical": ["nibabel>=5.3.0"],
     "pose": ["scipy>=1.13.0"],
+    "search": ["optuna>=4.0.0"],
     "teams": ["pettingzoo>=1.25.0", "mpe2>=1.2.0", "lbforaging>=2.0.0"],
 }
 EXTRAS["all"] = sorted({package for packages in EXTRAS.values() for package in packages})
-EXTRAS["test"] = ["pytest>=8.0", "pytest-xdist>=3.5", "hypothesis>=6.100"]
+EXTRAS["test"] = ["pytest>=8.0", "pytest-xdist>=3.5", "hypothesis>=6.100", "ai-edge-litert>=1.2"]
 EXTRAS["test"] += EXTRAS["all"]
 EXTRAS["dev"] = [*EXTRAS["test"], "ruff>=0.17,<0.18", "mypy>=2.5,<2.6", "import-linter>=2.0"]
 

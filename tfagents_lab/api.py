@@ -34,7 +34,7 @@ from tfagents_lab.config.supervised import (
     TextSettings,
 )
 from tfagents_lab.errors import InputError, RunError
-from tfagents_lab.runtime import evaluation, prediction, training
+from tfagents_lab.runtime import evaluation, exporting, prediction, training
 from tfagents_lab.runtime.signals import Stop
 from tfagents_lab.runtime.training import Outcome
 from tfagents_lab.trainers.acting import WorldTrainer
@@ -59,6 +59,7 @@ __all__ = [
     "TextSettings",
     "Training",
     "evaluate",
+    "export",
     "load",
     "predict",
     "read_settings",
@@ -165,6 +166,20 @@ def predict(run_dir: _Path, paths: _Path | Iterable[_Path], **flags: Any) -> lis
     _set_up(settings, {})
     with _keeping_global_state():
         return prediction.predict(settings, request, found)
+
+
+def export(
+    run_dir: _Path,
+    *,
+    env: _EnvFactory | None = None,
+    encoder: _EncoderFactory | None = None,
+    **flags: Any,
+) -> Path:
+    """Writes what the command does, and returns that folder. `flags` are the command's."""
+    settings, request = commands.for_export(_arguments({"run_dir": run_dir, **flags}))
+    parts = _set_up(settings, {"env": env, "encoder": encoder})
+    with _keeping_global_state():
+        return exporting.export(_marked(settings, parts), request, **parts)
 
 
 def load(

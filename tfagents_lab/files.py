@@ -1,6 +1,7 @@
 """Writes that a crash cannot leave half done, to paths that stay where they belong."""
 
 import contextlib
+import fcntl
 import os
 import re
 import shutil
@@ -8,7 +9,7 @@ import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
-from tfagents_lab.errors import RunError
+from tfagents_lab.errors import InputError, RunError
 
 
 @contextlib.contextmanager
@@ -47,6 +48,25 @@ def creating_folder(path: Path) -> Iterator[Path]:
                 move_durably(scratch, path)
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
+
+
+@contextlib.contextmanager
+def locked(folder: Path, flag: str) -> Iterator[None]:
+    """Makes the folder, and keeps others out. The system drops the lock however a process ends."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = (folder / ".lock").open("a")
+    except OSError as error:
+        raise InputError(f"--{flag}={folder} cannot be used: {error.strerror}.") from error
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(
+                f"Another {flag.removesuffix('_dir')} is using {folder}. Stop it, or choose "
+                f"another --{flag}."
+            ) from None
+        yield
 
 
 def cache() -> Path:

@@ -9,7 +9,13 @@ from typing import Any
 from tfagents_lab.config import flagfile, flags, trainers
 from tfagents_lab.config.flagfile import Assignment
 from tfagents_lab.config.navigation import RecordSettings
-from tfagents_lab.config.run import EvaluateSettings, PredictSettings, RunSettings
+from tfagents_lab.config.run import (
+    EvaluateSettings,
+    ExportSettings,
+    PredictSettings,
+    ReportSettings,
+    RunSettings,
+)
 from tfagents_lab.config.settings import Option, Spec, options
 from tfagents_lab.errors import InputError
 
@@ -55,20 +61,23 @@ def for_evaluate(arguments: Sequence[str]) -> tuple[RunSettings, EvaluateSetting
 
 
 def for_predict(arguments: Sequence[str]) -> tuple[RunSettings, PredictSettings, list[Path]]:
-    """Every argument that is neither a flag nor a flag's value is a path."""
-    given, paths = [], []
-    for before, argument in itertools.pairwise(["", *arguments]):
-        if argument.startswith("-") or (before.startswith("-") and "=" not in before):
-            given.append(argument)
-        else:
-            paths.append(Path(argument))
+    given, paths = _flags_and_paths(arguments)
     settings, chosen = _of_saved_run(given, options(PredictSettings), "predict with")
-    if not paths:
-        raise InputError("Name the files, or their folders, after the flags.")
-    for path in paths:
-        if not path.exists():
-            raise InputError(f"{path}: no such file or folder.")
-    return settings, PredictSettings(**chosen), paths
+    return settings, PredictSettings(**chosen), _existing(paths, "files, or their folders,")
+
+
+def for_export(arguments: Sequence[str]) -> tuple[RunSettings, ExportSettings]:
+    settings, chosen = _of_saved_run(arguments, options(ExportSettings), "export")
+    return settings, ExportSettings(**chosen)
+
+
+def for_report(arguments: Sequence[str]) -> tuple[ReportSettings, list[Path]]:
+    typed, paths = _flags_and_paths(arguments)
+    given = flagfile.expand(flagfile.split_arguments(typed))
+    if flags.wants_help(given):
+        raise HelpRequest(flags.describe(options(ReportSettings)))
+    request = ReportSettings(**flags.parse(options(ReportSettings), given))
+    return request, _existing(paths, "runs' folders")
 
 
 def for_record(arguments: Sequence[str]) -> RecordSettings:
@@ -85,6 +94,26 @@ def saved(run_dir: Path) -> RunSettings:
     given = flagfile.read(run_dir / SAVED_FLAGS)
     settings_class = trainers.settings_class(_peek(given, "trainer") or "")
     return settings_class(**{**flags.parse(options(settings_class), given), "run_dir": run_dir})
+
+
+def _flags_and_paths(arguments: Sequence[str]) -> tuple[list[str], list[Path]]:
+    """Every argument that is neither a flag nor a flag's value is a path."""
+    given, paths = [], []
+    for before, argument in itertools.pairwise(["", *arguments]):
+        if argument.startswith("-") or (before.startswith("-") and "=" not in before):
+            given.append(argument)
+        else:
+            paths.append(Path(argument))
+    return given, paths
+
+
+def _existing(paths: list[Path], what: str) -> list[Path]:
+    if not paths:
+        raise InputError(f"Name the {what} after the flags.")
+    for path in paths:
+        if not path.exists():
+            raise InputError(f"{path}: no such file or folder.")
+    return paths
 
 
 def _of_saved_run(

@@ -5,6 +5,9 @@ import re
 from pathlib import Path
 
 from tfagents_lab.config.settings import Settings, setting
+from tfagents_lab.errors import InputError
+
+EXPORTED = {"keras": "model.keras", "saved_model": "saved_model", "litert": "model.tflite"}
 
 
 def parse_device(text: str) -> str:
@@ -134,3 +137,24 @@ class PredictSettings(Settings):
 
     checkpoint: str = setting("", "latest, best or a step. If empty, the best if there is one.")
     out: Path | None = setting(None, "The folder to write in. If empty, DIR/predictions.")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ExportSettings(Settings):
+    """Export"""
+
+    checkpoint: str = setting("", "latest, best or a step. If empty, the best if there is one.")
+    format: tuple[str, ...] = setting((*EXPORTED,), "What to write.", choices=(*EXPORTED,))
+    out: Path | None = setting(None, "The folder to write in. If empty, DIR/export.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.format:
+            raise InputError(f"--format takes one or more of {', '.join(EXPORTED)}.")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ReportSettings(Settings):
+    """Report"""
+
+    out: Path = setting(Path("report.html"), "The page to write.")

@@ -16,6 +16,7 @@ from tfagents_lab.data.records import Parts, Record
 from tfagents_lab.data.stream import Example
 from tfagents_lab.errors import InputError
 
+OVERSIZE = 1.25  # Of a cached crop, against the network's input.
 _MARGIN = 2  # Pixels by which a label may miss its image.
 
 
@@ -126,5 +127,7 @@ class PosedImages(Dataset):
         pixels = self.pixels(record)
         size = np.array(pixels.shape[1::-1])
         box = (record.label and record.label.box) or (*(size - 1) / 2, size.max())
-        width, height = np.ceil(size * min(1, 1.25 * self.settings.image_size / box[2])).astype(int)
+        width, height = np.ceil(size * min(1, OVERSIZE * self.settings.image_size / box[2])).astype(
+            int
+        )
         return images.resized(pixels, height, width), np.array(box, float), (width, height) / size

@@ -141,10 +141,7 @@ class Actions:
             self.sizes = tuple(sizes.ravel().tolist())
         elif isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.floating):
             self.dimensions, self._low, self._high = space.low.size, space.low, space.high
-            # Some environments write the largest float for "unbounded".
-            bounded = (np.abs(space.low) < 1e30) & (np.abs(space.high) < 1e30)
-            low, high = np.where(bounded, space.low, -1), np.where(bounded, space.high, 1)
-            self._centre, self._radius = (high + low) / 2, (high - low) / 2
+            self._centre, self._radius = centre_and_radius(space.low, space.high)
         else:
             raise InputError(
                 f"The action space {space} is not supported. Use Discrete, MultiDiscrete, "
@@ -186,6 +183,13 @@ class Actions:
         if (bad := (indices % 1 != 0) | (indices < 0) | (indices >= self.sizes)).any():
             raise ValueError(f"the action {given[bad.any(axis=1)][0]} is not in {self.space}")
         return (indices[:, 0] if len(self.sizes) == 1 else indices).astype(np.int32)
+
+
+def centre_and_radius(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    # Some environments write the largest float for "unbounded".
+    bounded = (np.abs(low) < 1e30) & (np.abs(high) < 1e30)
+    low, high = np.where(bounded, low, -1), np.where(bounded, high, 1)
+    return (high + low) / 2, (high - low) / 2
 
 
 def _categories(space: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -22,6 +22,7 @@ class SiameseNetwork(keras.Model):
         super().__init__(**kwargs)
         self.scenes, self.actions, self.width = tuple(scenes), actions, width
         self.critic = critic
+        self.runs_every_head = False  # Slower, but it needs no op that LiteRT lacks.
 
     def build(self, input_shape: Mapping[str, tuple[int, ...]]) -> None:
         _, history, features = input_shape["views"]
@@ -41,6 +42,9 @@ class SiameseNetwork(keras.Model):
         scene, count = tf.cast(inputs["scene"], tf.int32), len(self.scenes)
         if count == 1:
             outputs = self._head(0, fused)
+        elif self.runs_every_head:
+            heads = tf.stack([self._head(index, fused) for index in range(count)], axis=1)
+            outputs = tf.reduce_sum(heads * tf.one_hot(scene, count)[..., None], axis=1)
         else:
             rows = tf.dynamic_partition(tf.range(tf.size(scene)), scene, count)
             parts = tf.dynamic_partition(fused, scene, count)

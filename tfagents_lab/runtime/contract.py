@@ -14,6 +14,7 @@ from tfagents_lab.config.run import RunSettings
 from tfagents_lab.errors import InputError
 from tfagents_lab.peers import ALONE, Peers
 from tfagents_lab.runtime import devices
+from tfagents_lab.serving.model import Served, signature_of
 
 GLOBAL = "global"  # The task of scalars that describe the whole run.
 
@@ -153,6 +154,13 @@ class Trainer(abc.ABC):
     def predict(self, paths: Sequence[Path]) -> Iterable[tuple[str, bytes]]:
         """The name and content of each file that holds what it makes of these."""
         raise InputError(f"--trainer={self.settings.trainer} makes no predictions from files.")
+
+    def served(self) -> Served:
+        """What `export` writes. The trainer is not used again."""
+        if (example := self.example_inputs()) is None:
+            raise InputError(f"--trainer={self.settings.trainer} needs example_inputs to export.")
+        named = example if isinstance(example, Mapping) else {"inputs": example}
+        return Served(self.network, signature_of(named))
 
     def replay_arrays(self) -> Mapping[str, np.ndarray]:
         """State that is too large to keep with every checkpoint. Only the newest has it."""

@@ -4,8 +4,6 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-import numpy as np
-import tensorflow as tf
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
@@ -28,15 +26,17 @@ class EventWriter:
         points = [Summary.Value(tag=name, simple_value=value) for name, value in values.items()]
         self._append(Event(step=step, summary=Summary(value=points)))
 
-    def image(self, step: int, name: str, pixels: np.ndarray) -> None:
-        (height, width, _), png = pixels.shape, tf.io.encode_png(pixels).numpy()
+    def image(self, step: int, name: str, png: bytes, height: int, width: int) -> None:
         image = Summary.Image(height=height, width=width, encoded_image_string=png)
         self._append(
             Event(step=step, summary=Summary(value=[Summary.Value(tag=name, image=image)]))
         )
 
-    def graph(self, graph: tf.Graph) -> None:
-        self._append(Event(graph_def=graph.as_graph_def().SerializeToString()))
+    def graph(self, graph: bytes) -> None:
+        self._append(Event(graph_def=graph))
+
+    def summary(self, summary: Summary) -> None:
+        self._append(Event(summary=summary))
 
     def _append(self, *events: Event) -> None:
         for event in events:
@@ -44,6 +44,12 @@ class EventWriter:
         with files.writing(self._path):
             self._path.parent.mkdir(parents=True, exist_ok=True)
             _write(self._path, events)
+
+
+def replace_summary(folder: Path, summary: Summary) -> None:
+    """Makes it all that the folder's own event file holds."""
+    with files.replacing(folder / "events.out.tfevents.0") as scratch:
+        _write(scratch, [Event(file_version="brain.Event:2"), Event(summary=summary)])
 
 
 def cut_back(root: Path, step: int) -> None:
@@ -69,6 +75,8 @@ def _write(path: Path, events: Iterable[Event]) -> None:
 
 
 def _read(path: Path) -> Iterator[Event]:
+    import tensorflow as tf  # A sweep only writes, and so need not load it.
+
     try:
         for record in tf.data.TFRecordDataset(str(path)).as_numpy_iterator():
             yield Event.FromString(record)

@@ -1,12 +1,10 @@
 """The run folder: its layout, its lock, `flags.cfg` and `run.json`."""
 
 import contextlib
-import fcntl
 import importlib.metadata
 import json
 import logging
 import platform
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +16,9 @@ from tfagents_lab.errors import InputError
 _log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
+# Flags that do not change what a run learns.
+INCIDENTAL = {"threads", "op_threads", "device", "verbosity", "profile", "stall_seconds"}
+INCIDENTAL |= {"test_after_train", "test_episodes", "cluster_timeout"}
 _OF_THE_PLACE = ("run_dir", "cluster", "cluster_port")
 _PACKAGES = {"tfagents-lab", "keras", "numpy", "gymnasium", "vizdoom", "tensorboard"}
 
@@ -35,26 +36,15 @@ class RunFolder:
         self.details = path / "evaluation"
         self.assets = path / "assets"
         self.predictions = path / "predictions"
+        self.export = path / "export"
         self.samples = path / "samples"
         self.videos = path / "videos"
 
-    @contextlib.contextmanager
-    def locked(self) -> Iterator[None]:
-        """Keeps other runs out. The system drops the lock when a process ends, however it ends."""
-        try:
+    def locked(self) -> contextlib.AbstractContextManager[None]:
+        """Keeps other runs out."""
+        with contextlib.suppress(OSError):  # Locking will name it.
             self._refuse_foreign_files()
-            self.path.mkdir(parents=True, exist_ok=True)
-            lock = (self.path / ".lock").open("a")
-        except OSError as error:
-            raise InputError(f"--run_dir={self.path} cannot be used: {error.strerror}.") from error
-        with lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise InputError(
-                    f"Another run is using {self.path}. Stop it, or choose another --run_dir."
-                ) from None
-            yield
+        return files.locked(self.path, "run_dir")
 
     def remove_if_unused(self) -> None:
         """For the holder of the lock, if the run was refused before it wrote anything."""

@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfagents_lab import files, sheets
-from tfagents_lab.runtime import events
+from tfagents_lab.runtime import events, hparams
 from tfagents_lab.runtime.contract import GLOBAL, Scalars
 from tfagents_lab.runtime.folder import RunFolder
 
@@ -80,13 +80,17 @@ class Summaries:
         self, step: int, images: Mapping[str, np.ndarray], as_files: bool = False
     ) -> None:
         for name, pixels in images.items():
-            self._writer(GLOBAL).image(step, name, pixels)
+            png = tf.io.encode_png(pixels).numpy()
+            self._writer(GLOBAL).image(step, name, png, *pixels.shape[:2])
             if as_files:
                 path = self._folder.samples / f"{files.safe_name(name.lower())}-{step}.png"
-                files.replace_bytes(path, tf.io.encode_png(pixels).numpy())
+                files.replace_bytes(path, png)
 
     def add_graph(self, graph: tf.Graph) -> None:
-        self._writer(GLOBAL).graph(graph)
+        self._writer(GLOBAL).graph(graph.as_graph_def().SerializeToString())
+
+    def add_flags(self, flags: Mapping[str, str]) -> None:
+        self._writer(GLOBAL).summary(hparams.of_run(flags))
 
     def _writer(self, task: str) -> events.EventWriter:
         if task not in self._writers:

@@ -26,7 +26,7 @@ from tfagents_lab.runtime.budget import Budget, Count
 from tfagents_lab.runtime.checkpoints import Checkpoints, load_chosen
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import State, Trainer, Worker
-from tfagents_lab.runtime.folder import RunFolder, flags_to_save, package_versions
+from tfagents_lab.runtime.folder import INCIDENTAL, RunFolder, flags_to_save, package_versions
 from tfagents_lab.runtime.keeper import Keeper
 from tfagents_lab.runtime.pool import Pool
 from tfagents_lab.runtime.run import Run, reaches_goal
@@ -35,9 +35,6 @@ from tfagents_lab.runtime.snapshot import Snapshot
 from tfagents_lab.runtime.supervisor import supervise
 
 _log = logging.getLogger(__name__)
-
-_INCIDENTAL = {"threads", "op_threads", "device", "verbosity", "profile", "stall_seconds"}
-_INCIDENTAL |= {"test_after_train", "test_episodes", "cluster_timeout"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -143,6 +140,7 @@ def _train(settings: RunSettings, seat: cluster.Seat, stop: Stop, parts: dict[st
                 for name, content in trainer.assets().items():
                     files.replace_bytes(folder.assets / name, content)
             if keeper and not own:
+                keeper.summaries.add_flags(flags)
                 if (inputs := trainer.example_inputs()) is not None:
                     keeper.summaries.add_graph(Compiled(trainer.network).trace(inputs).graph)
                 keeper.save(count, states)  # A branch no longer depends on its source.
@@ -192,7 +190,7 @@ def _changes(folder: RunFolder, flags: dict[str, str]) -> list[str]:
 def _decline(folder: RunFolder, step: int, flags: dict[str, str], limit: str) -> None:
     """Says that nothing is left to train. With other flags, that is not what was asked for."""
     advice = f"Raise {limit} to train on, or choose another --run_dir."
-    decisive = {name: text for name, text in flags.items() if name not in _INCIDENTAL}
+    decisive = {name: text for name, text in flags.items() if name not in INCIDENTAL}
     if changes := _changes(folder, decisive):
         raise InputError(
             f"{folder.path} is already at step {step:,}, so nothing would be trained, though "
@@ -204,7 +202,7 @@ def _decline(folder: RunFolder, step: int, flags: dict[str, str], limit: str) ->
 
 def _facts(trainer: Trainer, flags: dict[str, str], start: Snapshot | None) -> dict[str, str]:
     """What the processes of a cluster must have in common."""
-    decisive = {f"--{name}": text for name, text in flags.items() if name not in _INCIDENTAL}
+    decisive = {f"--{name}": text for name, text in flags.items() if name not in INCIDENTAL}
     place = {"step": start.step if start else 0, "training examples": trainer.epoch_size()}
     return decisive | loading.identity(trainer) | {name: str(n) for name, n in place.items()}
 

@@ -24,6 +24,7 @@ from tfagents_lab.runtime.contract import (
     Worker,
 )
 from tfagents_lab.runtime.streams import Stream
+from tfagents_lab.serving.model import Served
 from tfagents_lab.trainers import rollouts
 from tfagents_lab.trainers.grounding import GroundingWorld
 from tfagents_lab.trainers.gym import GymWorld
@@ -132,6 +133,9 @@ class WorldTrainer(Trainer):
 
     def show(self, episodes: int) -> None:
         self.world.show(episodes)
+
+    def served(self) -> Served:
+        return self.world.served()
 
     def identity(self) -> Mapping[str, str]:
         return self.world.identity()

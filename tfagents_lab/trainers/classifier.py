@@ -8,6 +8,8 @@ import tensorflow as tf
 from tfagents_lab.config.supervised import ClassifierSettings
 from tfagents_lab.data.labelled_images import LabelledImages
 from tfagents_lab.networks import mobilenet
+from tfagents_lab.networks.mirroring import with_mirror_image
+from tfagents_lab.serving.images import ServedClassifier
 from tfagents_lab.trainers.labelling import LabellingTrainer
 
 
@@ -33,8 +35,12 @@ class Classifier(LabellingTrainer):
     def infer(self, inputs: tf.Tensor) -> tf.Tensor:
         if not self.settings.flip:
             return super().infer(inputs)
-        plain, mirrored = tf.split(super().infer(tf.concat([inputs, inputs[:, :, ::-1]], 0)), 2)
-        return (plain + mirrored) / 2
+        return with_mirror_image(super().infer, inputs)
+
+    def served(self) -> ServedClassifier:
+        signature = {"image": ([None, None, self.dataset.shape[2]], "uint8")}
+        facts = self.label_facts() | {"flip": self.settings.flip}
+        return ServedClassifier(self.final_network(), signature, facts)
 
     def initialize(self) -> tuple[str, ...]:
         if not (source := self.settings.pretrained):

@@ -21,6 +21,7 @@ from tfagents_lab.optim.updater import Updater, global_norm, require_finite
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import Evaluation, Scalars, Validation
 from tfagents_lab.runtime.streams import Draws, Stream
+from tfagents_lab.serving.model import ServedGenerator
 from tfagents_lab.trainers.adversary import NORM, Adversary
 from tfagents_lab.trainers.feeding import DataTrainer
 from tfagents_lab.trainers.judge import Judge, thumbnails
@@ -141,6 +142,9 @@ class GAN(DataTrainer):
         return Evaluation(
             summary, tasks, {"samples.png": images.to_png(pictures.sheet(fake[:_SHOWN]))}
         )
+
+    def served(self) -> ServedGenerator:
+        return ServedGenerator(self.network, {"noise": ([self.settings.noise_size], "float32")})
 
     def variables(self) -> list[keras.Variable]:
         return [*self.network.weights, *self.updater.variables, *self.adversary.variables]

@@ -19,6 +19,8 @@ from tfagents_lab.envs.host.tasks import Tasks
 from tfagents_lab.envs.spaces import MASK
 from tfagents_lab.errors import InputError
 from tfagents_lab.runtime.contract import Evaluation, Validation
+from tfagents_lab.serving.model import Served, signature_of
+from tfagents_lab.serving.policy import ServedPolicy
 from tfagents_lab.trainers.policy import Policy
 from tfagents_lab.trainers.referee import Referee
 from tfagents_lab.trainers.rollouts import RETURN
@@ -64,6 +66,10 @@ class HostWorld(World):
 
     def show(self, episodes: int) -> None:
         self._referee.show(episodes)
+
+    def served(self) -> Served:
+        facts = self.tasks.actions.describe() | {"shape": self.tasks.actions.space.shape}
+        return ServedPolicy(self.policy.network, signature_of(self.example_inputs), facts)
 
     def close(self, worker: int) -> None:
         self._referee.dismissed.set()

@@ -33,9 +33,7 @@ class Judge:
         trainer, self.step, _ = evaluation.load(settings, evaluation.best_or_latest(settings))
         assert isinstance(trainer, Classifier)
         self.classes, self._shape = trainer.dataset.classes.names, trainer.dataset.shape
-        if trainer.teacher:
-            trainer.teacher.take_over()
-        network = trainer.network
+        network = trainer.final_network()
         both = keras.Model(network.input, [network.get_layer("head").input, network.output])
         self._infer = Compiled(both, any_batch_size=True)
 

@@ -5,6 +5,7 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from types import MappingProxyType
+from typing import Any
 
 import keras
 import numpy as np
@@ -89,6 +90,10 @@ class LabellingTrainer(SupervisedTrainer, abc.ABC):
         model, records = self.models[0], self.dataset.read_unlabelled(paths)
         temperature = self.temperatures[model.name].numpy()
         yield "predictions.csv", self._table(records, self._logits(model, records) / temperature)
+
+    def label_facts(self) -> dict[str, Any]:
+        temperature = float(self.temperatures[self.models[0].name].numpy())
+        return {"classes": list(self.dataset.classes.names), "temperature": temperature}
 
     def variables(self) -> list[keras.Variable]:
         return [*super().variables(), *self.temperatures.values()]

@@ -28,6 +28,7 @@ from tfagents_lab.networks.siamese import SiameseNetwork
 from tfagents_lab.networks.whitening import Whitening
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import Evaluation, Scalars, Validation
+from tfagents_lab.serving.model import Served
 from tfagents_lab.trainers.policy import Policy
 from tfagents_lab.trainers.rollouts import LENGTH, LOSS, RETURN, SIMILARITY, SUCCESS
 from tfagents_lab.trainers.world import World, checksum
@@ -159,6 +160,11 @@ class NavigationWorld(World):
         flags = {name: getattr(self._settings, name) for name in WorldSettings.navigation_only}
         flags["max_episode_steps"] = flags.pop("episode_steps")
         return gymnasium.make("TargetNavigation-v0", render_mode=render_mode, **flags)
+
+    def served(self) -> Served:
+        size, history = self.atlas.scenes[0].features.shape[2], self._settings.history
+        raw = {"views": ([history, size], "float32"), "target": ([size], "float32")}
+        return self.policy.served({**raw, "scene": ([], "int32")}, self._whitening)
 
     def inputs_of(self, observation: Any, action_mask: Any) -> dict[str, Any]:
         if action_mask is not None:

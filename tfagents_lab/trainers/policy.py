@@ -12,6 +12,8 @@ from tfagents_lab.networks.distributions import Distribution
 from tfagents_lab.networks.encoders import Leaves
 from tfagents_lab.networks.gated_attention import RECONSTRUCTION_ERROR
 from tfagents_lab.runtime.compiled import Compiled
+from tfagents_lab.serving.model import Signature
+from tfagents_lab.serving.policy import ServedPolicy
 
 Inputs = Mapping[str, Any]
 
@@ -51,6 +53,11 @@ class Policy:
             name: tf.reshape(value, [*forget.shape, *value.shape[1:]])
             for name, value in outputs.items()
         }
+
+    def served(self, signature: Signature, before: keras.Layer | None = None) -> ServedPolicy:
+        """For a policy with one choice, whose actions count from 0."""
+        facts = {"sizes": [self.distribution.size], "starts": [0], "shape": []}
+        return ServedPolicy(self.network, signature, facts, before)
 
     def _act(
         self, inputs: Inputs, memory: Any, uniform: tf.Tensor, temperature: tf.Tensor

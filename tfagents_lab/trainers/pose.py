@@ -17,6 +17,8 @@ from tfagents_lab.data.stream import Batch
 from tfagents_lab.losses import heatmaps
 from tfagents_lab.metrics.keypoints import pck
 from tfagents_lab.networks.hourglass import stacked_hourglass
+from tfagents_lab.networks.mirroring import with_mirror_image
+from tfagents_lab.serving.images import ServedPose
 from tfagents_lab.trainers.supervised import Model, Report, SupervisedTrainer
 
 _SHOWN = 8
@@ -52,8 +54,13 @@ class PoseEstimator(SupervisedTrainer):
     def infer(self, inputs: tf.Tensor) -> tf.Tensor:
         if not self.settings.flip:
             return super().infer(inputs)
-        plain, mirrored = tf.split(super().infer(tf.concat([inputs, inputs[:, :, ::-1]], 0)), 2)
-        return (plain + tf.gather(mirrored[:, :, :, ::-1], self._mirrored, axis=-1)) / 2
+        return with_mirror_image(super().infer, inputs, self._mirrored)
+
+    def served(self) -> ServedPose:
+        signature = {"image": ([None, None, self.dataset.channels], "uint8")}
+        mirrored = list(map(int, self._mirrored)) if self.settings.flip else []
+        facts = {"joints": list(self.dataset.joints), "mirrored": mirrored}
+        return ServedPose(self.final_network(), signature, facts)
 
     def measure(self, outputs: tf.Tensor, batch: Batch) -> dict[str, tf.Tensor]:
         true = batch["points"]

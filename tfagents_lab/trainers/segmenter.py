@@ -20,6 +20,7 @@ from tfagents_lab.losses import segmentation
 from tfagents_lab.metrics import overlap
 from tfagents_lab.networks import spreading, windows
 from tfagents_lab.networks.unet import unet, unet_stages
+from tfagents_lab.serving.images import ServedSegmenter
 from tfagents_lab.trainers.supervised import Model, Report, SupervisedTrainer
 
 _log = logging.getLogger(__name__)
@@ -38,7 +39,7 @@ class Segmenter(SupervisedTrainer):
     ) -> None:
         dataset = MaskedImages(settings, assets or {})
         self._window = settings.window_size or dataset.patch_size
-        multiple = 2 ** (len(settings.filters) - 1)
+        self._multiple = multiple = 2 ** (len(settings.filters) - 1)
         for flag, size in {"patch_size": dataset.patch_size, "window_size": self._window}.items():
             if len(size) != dataset.rank or any(side % multiple for side in size):
                 raise InputError(
@@ -123,6 +124,12 @@ class Segmenter(SupervisedTrainer):
             else:
                 yield f"{name}_mask.png", images.to_png(mask)
             yield f"{name}_overlay.png", images.to_png(_overlay(pixels, chosen, chosen))
+
+    def served(self) -> ServedSegmenter:
+        signature = {"image": ([*[None] * self.dataset.rank, self.dataset.channels], "float32")}
+        facts = {"mask_values": list(self.dataset.values), "multiple": self._multiple}
+        scaling = {"intensity_range": self.settings.intensity_range}
+        return ServedSegmenter(self.final_network(), signature, facts | scaling)
 
     def identity(self) -> dict[str, str]:
         scaling = self.settings.as_text()["intensity_range"]

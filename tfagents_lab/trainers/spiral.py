@@ -33,6 +33,7 @@ from tfagents_lab.runtime.contract import (
     Worker,
 )
 from tfagents_lab.runtime.streams import Draws, Stream
+from tfagents_lab.serving.model import Served, signature_of
 from tfagents_lab.trainers.adversary import NORM, Adversary
 from tfagents_lab.trainers.policy import Policy
 from tfagents_lab.trainers.rollouts import RETURN, Rollout
@@ -218,6 +219,9 @@ class Spiral(Trainer):
 
     def predict(self, paths: Sequence[Path]) -> Iterator[tuple[str, bytes]]:
         return self._studio.predict(paths)
+
+    def served(self) -> Served:
+        return self.policy.served(signature_of(self.example_inputs()))
 
     def variables(self) -> list[keras.Variable]:
         theirs = self.adversary.variables if self.adversary else []

@@ -84,6 +84,12 @@ class SupervisedTrainer(DataTrainer):
     def infer(self, inputs: tf.Tensor) -> tf.Tensor:
         return self.network(inputs, training=False)
 
+    def final_network(self) -> keras.Model:
+        """With the weights that predict, for good: training cannot go on."""
+        if self.teacher:
+            self.teacher.take_over()
+        return self.network
+
     def outputs(self, model: Model, records: Sequence[Record]) -> Iterator[tuple[Batch, tf.Tensor]]:
         return ((batch, model.infer(batch["inputs"])) for batch in self.dataset.batches(records))
 

@@ -11,6 +11,7 @@ from tfagents_lab.config.supervised import TextSettings
 from tfagents_lab.data.texts import Texts
 from tfagents_lab.errors import InputError
 from tfagents_lab.networks import albert, pretrained
+from tfagents_lab.serving.model import ServedText
 from tfagents_lab.trainers.labelling import LabellingTrainer
 
 _CONFIG = "config.json"
@@ -35,6 +36,10 @@ class TextClassifier(LabellingTrainer):
         if not (source := self.settings.pretrained):
             return ()
         return tuple(weight.path for weight in albert.load_pretrained(self.network, source))
+
+    def served(self) -> ServedText:
+        facts = self.label_facts() | {"max_tokens": self.settings.max_tokens}
+        return ServedText(self.final_network(), {"tokens": ([None], "int32")}, facts)
 
     def identity(self) -> dict[str, str]:
         facts = {"tokenizer": hashlib.sha256(self.dataset.tokenizer.model).hexdigest()[:8]}

@@ -13,6 +13,7 @@ import numpy as np
 from tfagents_lab.envs.batch_env import BatchEnv
 from tfagents_lab.errors import InputError
 from tfagents_lab.runtime.contract import Evaluation, Validation
+from tfagents_lab.serving.model import Served, signature_of
 from tfagents_lab.trainers.policy import Policy
 
 
@@ -51,6 +52,10 @@ class World(abc.ABC):
 
     def show(self, episodes: int) -> None:
         raise InputError("This run's world has no live window. Use --video.")
+
+    def served(self) -> Served:
+        """The policy, on the observations and actions of the world's Gymnasium environment."""
+        return self.policy.served(signature_of(self.example_inputs))
 
     def close(self, worker: int) -> None:
         """Called for each worker, once the run has ended."""

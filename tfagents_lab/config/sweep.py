@@ -1,0 +1,119 @@
+"""From the arguments of `sweep` to its settings, and the flags and ranges that it varies."""
+
+import dataclasses
+import math
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from tfagents_lab.config import commands, flagfile, flags, values
+from tfagents_lab.config.flagfile import Assignment
+from tfagents_lab.config.settings import Settings, names, options, setting
+from tfagents_lab.errors import InputError
+
+MOST_RUNS = 10_000
+_SET_BY_SWEEP = {"run_dir": "--sweep_dir", "seed": "--seeds", "cluster": "scripts/launch_local"}
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SweepSettings(Settings):
+    """Sweep"""
+
+    sweep_dir: Path | None = setting(
+        None, "It holds a folder for each run. If empty, runs/<flag file's stem>_sweep."
+    )
+    seeds: tuple[int, ...] = setting((0,), "Each setting runs once with each.", low=0, below=2**32)
+    grid: str = setting("", "NAME=VALUE,VALUE,... Repeat it, and every combination runs.")
+    search: str = setting(
+        "", "NAME=LOW..HIGH, NAME=log:LOW..HIGH or NAME=VALUE,VALUE,... Repeat it for each flag."
+    )
+    trials: int = setting(20, "Settings that a search tries in all.", low=1, high=MOST_RUNS)
+    parallel: int | None = setting(
+        None, "Runs at a time, which share the cores. If empty, one per core.", low=1, high=1024
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class Range:
+    low: float  # Both are integers for a flag that is.
+    high: float
+    log: bool
+
+
+Axis = Range | tuple[str, ...]
+
+
+@dataclasses.dataclass(frozen=True)
+class Sweep:
+    folder: Path
+    settings: SweepSettings
+    common: tuple[str, ...]  # The arguments of every `train`.
+    axes: Mapping[str, Axis]
+    searching: bool
+
+    def arguments(self, point: Mapping[str, str]) -> list[str]:
+        return [*self.common, *(f"--{name}={text}" for name, text in point.items())]
+
+
+def parse(arguments: Sequence[str]) -> Sweep:
+    """The sweep's own flags are typed. All others, and flag files, go to `train`."""
+    typed = flagfile.split_arguments(arguments)
+    if flags.wants_help(typed):
+        raise commands.HelpRequest(flags.describe(options(SweepSettings)))
+    own = [each for each in typed if each.name in names(SweepSettings)]
+    settings = SweepSettings(**flags.parse(options(SweepSettings), own))
+    others = [each for each in typed if each.name not in names(SweepSettings)]
+    if settings.grid and settings.search:
+        raise InputError("Give --grid or --search, not both. A search takes lists of values too.")
+    if any(each.name == "trials" for each in own) and not settings.search:
+        raise InputError("--trials is for a --search.")
+    if not settings.seeds or len(set(settings.seeds)) < len(settings.seeds):
+        raise InputError("--seeds takes different numbers, such as 0,1,2.")
+    varied = [each for each in own if each.name in ("grid", "search")]
+    given = [each.name for each in others] + [_flag_of(each) for each in varied]
+    for name in set(given) & _SET_BY_SWEEP.keys():
+        raise InputError(f"A sweep takes no --{name}. Use {_SET_BY_SWEEP[name]}.")
+
+    common = tuple(f"--{e.name}" + ("" if e.value is None else f"={e.value}") for e in others)
+    axes: dict[str, Axis] = {}
+    for each in varied:
+        if _flag_of(each) in axes:
+            raise InputError(f"--{each.name}={_flag_of(each)} is given twice.")
+        axes[_flag_of(each)] = _axis(each)
+    firsts = [f"--{name}={axis[0]}" for name, axis in axes.items() if isinstance(axis, tuple)]
+    first = commands.for_train([*common, *firsts])
+    kinds = {option.name: option.kind for option in options(type(first))}
+    for name, axis in axes.items():
+        if isinstance(axis, Range):
+            if kinds.get(name) in (int, int | None):
+                axes[name] = axis = Range(math.ceil(axis.low), math.floor(axis.high), axis.log)
+            for end in (axis.low, axis.high):
+                commands.for_train([*common, *firsts, f"--{name}={end}"])
+    points = math.prod(len(axis) for axis in axes.values() if isinstance(axis, tuple))
+    if (settings.trials if settings.search else points) * len(settings.seeds) > MOST_RUNS:
+        raise InputError(f"A sweep has at most {MOST_RUNS:,} runs.")
+    if settings.search and first.validate_every == 0:
+        raise InputError("A search goes by validation scores. Remove --validate_every=0.")
+    folder = settings.sweep_dir or Path(f"{first.run_dir}_sweep")
+    return Sweep(folder, settings, common, axes, bool(settings.search))
+
+
+def _flag_of(given: Assignment) -> str:
+    return (given.value or "").partition("=")[0].strip().removeprefix("--")
+
+
+def _axis(given: Assignment) -> Axis:
+    text = (given.value or "").partition("=")[2].strip()
+    try:
+        if ends := re.fullmatch(r"(log:)?([-+\d._e]*\d)\.\.([-+\d._e]+)", text):
+            low, high = map(values.parse_number, ends.groups()[1:])
+            if given.name == "grid":
+                raise ValueError("a range needs --search")
+            if low >= high or (ends[1] and low <= 0):
+                raise ValueError("expected LOW below HIGH, and on a log scale above 0")
+            return Range(low, high, bool(ends[1]))
+        if not (choices := tuple(dict.fromkeys(values.parse(tuple[str, ...], text)))):
+            raise ValueError("expected a flag's name, = and its values, such as discount=0.9,0.99")
+    except ValueError as error:
+        raise InputError(f"--{given.name}={given.value}: {error}.") from None
+    return choices

@@ -1,0 +1,88 @@
+"""The networks on images, with the resizing and scaling that their data sets do in Pillow."""
+
+import keras
+import tensorflow as tf
+
+from tfagents_lab.data.posed_images import OVERSIZE
+from tfagents_lab.losses import heatmaps
+from tfagents_lab.networks.mirroring import with_mirror_image
+from tfagents_lab.serving.model import Served, Tensors, labelled
+
+
+@keras.saving.register_keras_serializable(package="tfagents_lab")
+class ServedClassifier(Served):
+    def serve(self, inputs: Tensors) -> Tensors:
+        image, facts = inputs["image"], self.facts
+        down, across = map(_resizing, _sides(image), self.network.input_shape[1:3])
+        pixels = _mixed(image, down, across)
+        logits = with_mirror_image(self.network, pixels) if facts["flip"] else self.network(pixels)
+        return labelled(logits, facts["temperature"])
+
+
+@keras.saving.register_keras_serializable(package="tfagents_lab")
+class ServedPose(Served):
+    """Looks at the smallest square that holds the image."""
+
+    def serve(self, inputs: Tensors) -> Tensors:
+        image, facts, side = inputs["image"], self.facts, self.network.input_shape[1]
+        height, width = _sides(image)
+        longer = tf.maximum(height, width)
+        pixels = _mixed(image, *(_squaring(each, longer, side) for each in (height, width)))
+        if facts["mirrored"]:
+            maps = with_mirror_image(self.network, pixels, facts["mirrored"])
+        else:
+            maps = self.network(pixels)
+        places, heights = heatmaps.peaks(maps[:, -1])
+        corner = (tf.stack([width, height]) - 1 - longer) / 2
+        return {"points": longer * places + corner, "confidence": tf.clip_by_value(heights, 0, 1)}
+
+
+@keras.saving.register_keras_serializable(package="tfagents_lab")
+class ServedSegmenter(Served):
+    """Takes the whole image or volume as one window."""
+
+    def serve(self, inputs: Tensors) -> Tensors:
+        image, facts = inputs["image"], self.facts
+        if limits := facts["intensity_range"]:
+            scaled = tf.clip_by_value((image - limits[0]) / (limits[1] - limits[0]), 0, 1) * 2 - 1
+        else:  # Axis 3 is an image's channels, and a volume's depth.
+            mean, variance = tf.nn.moments(image, (1, 2, 3), keepdims=True)
+            scaled = (image - mean) / tf.maximum(tf.sqrt(variance), 1e-8)
+        sides = tf.unstack(tf.shape(image))[1:-1]
+        padding = [(0, -side % facts["multiple"]) for side in sides]
+        logits = self.network(tf.pad(scaled, [(0, 0), *padding, (0, 0)]))
+        logits = logits[(slice(None), *map(slice, sides))]
+        mask = tf.gather(facts["mask_values"], tf.argmax(logits, -1, tf.int32))
+        return {"probabilities": tf.nn.softmax(logits), "mask": mask}
+
+
+def _sides(image: tf.Tensor) -> list[tf.Tensor]:
+    return tf.unstack(tf.cast(tf.shape(image)[1:3], tf.float32))
+
+
+def _mixed(image: tf.Tensor, down: tf.Tensor, across: tf.Tensor) -> tf.Tensor:
+    """Bytes as pixels from 0 to 1, with rows and columns mixed by these `[new, old]` matrices."""
+    planes = tf.transpose(tf.cast(image, tf.float32) / 255, [0, 3, 1, 2])
+    return tf.transpose(tf.matmul(down @ planes, across, transpose_b=True), [0, 2, 3, 1])
+
+
+def _centres(count: tf.Tensor | int) -> tf.Tensor:
+    return tf.cast(tf.range(tf.cast(count, tf.int32)), tf.float32) + 0.5
+
+
+def _triangles(places: tf.Tensor, old: tf.Tensor, reach: tf.Tensor | float) -> tf.Tensor:
+    weights = tf.nn.relu(1 - tf.abs(places[:, None] - _centres(old)) / reach)
+    return weights / tf.maximum(tf.reduce_sum(weights, axis=1, keepdims=True), 1e-8)
+
+
+def _resizing(old: tf.Tensor, new: tf.Tensor | int) -> tf.Tensor:
+    """`data.images.resized` along one axis."""
+    return _triangles(_centres(new) * old / new, old, tf.maximum(old / new, 1))
+
+
+def _squaring(old: tf.Tensor, longer: tf.Tensor, side: int) -> tf.Tensor:
+    """Along one axis, how `data.posed_images` shrinks an image and then warps it to a square."""
+    shrunk = tf.minimum(old, tf.math.ceil(old * (OVERSIZE * side) / longer))
+    places = (_centres(side) * longer / side + (old - longer) / 2) * shrunk / old
+    inside = tf.cast((places >= 0) & (places < shrunk), tf.float32)
+    return inside[:, None] * _triangles(places, shrunk, 1.0) @ _resizing(old, shrunk)

@@ -1,0 +1,80 @@
+"""A scalar's curves by step and by time, as means over seeds with their confidence intervals."""
+
+import io
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+
+from tfagents_lab.metrics.intervals import mean_and_margin
+from tfagents_lab.runtime.curves import VALIDATION, Point
+from tfagents_lab.studies.groups import Group, Run
+
+_MOST_POINTS = 200
+_TASKS_APART = 3  # More than these are drawn as their mean.
+_STYLES = ("-", "--", ":", "-.")
+
+
+def colour(number: int) -> str:
+    return matplotlib.colors.to_hex(f"C{number}")
+
+
+def all_charts(groups: Sequence[Group]) -> Iterator[tuple[str, bytes]]:
+    """The title and SVG of each, with the validation score first, and then episodes' figures."""
+    tasks: dict[str, dict[str, None]] = defaultdict(dict)
+    for run in (run for group in groups for run in group.runs):
+        for name, logged in run.curves.items():
+            tasks[name] |= dict.fromkeys(logged)
+    for name in sorted(tasks, key=lambda name: (name != VALIDATION, "Episode " not in name)):
+        if len(tasks[name]) > _TASKS_APART:
+            yield f"{name}: mean over tasks", _chart(groups, name, list(tasks[name]))
+            continue
+        for task in tasks[name]:
+            yield name + f": {task}" * (task != "global"), _chart(groups, name, [task])
+
+
+def pooled(curves: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Places, means and margins of `[N, 2]` curves, along the stretch that all of them cover."""
+    places = np.unique(np.concatenate([curve[:, 0] for curve in curves]))
+    first, last = max(curve[0, 0] for curve in curves), min(curve[-1, 0] for curve in curves)
+    places = places[(places >= first) & (places <= last)] if first <= last else np.array([first])
+    if len(places) > _MOST_POINTS:
+        places = np.linspace(first, last, _MOST_POINTS)
+    return places, *mean_and_margin(np.array([np.interp(places, *curve.T) for curve in curves]))
+
+
+def _chart(groups: Sequence[Group], name: str, tasks: Sequence[str]) -> bytes:
+    with (
+        matplotlib.rc_context({"svg.fonttype": "none", "font.size": 9}),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        figure = Figure(figsize=(7, 2.4))
+        figure.subplots_adjust(0.09, 0.19, 0.98, 0.93, wspace=0.06)
+        for axis, panel in enumerate(figure.subplots(1, 2, sharey=True)):
+            for number, group in enumerate(groups):
+                curves = (_curve(run, name, tasks) for run in group.runs)
+                if logged := [curve[:, [axis, 2]] for curve in curves if len(curve)]:
+                    places, mean, margin = pooled(logged)
+                    style = "." * (len(places) < 20) + _STYLES[number // 10 % len(_STYLES)]
+                    panel.plot(places, mean, style, color=colour(number))
+                    band = {"color": colour(number), "alpha": 0.15, "linewidth": 0}
+                    panel.fill_between(places, mean - margin, mean + margin, **band)
+            panel.set_xlabel(("Step", "Seconds of training")[axis])
+            panel.xaxis.set_major_formatter(
+                matplotlib.ticker.EngFormatter(sep="") if not axis else "{x:g}"
+            )
+            panel.grid(alpha=0.3)
+        figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
+    return svg.getvalue()
+
+
+def _curve(run: Run, name: str, tasks: Sequence[str]) -> np.ndarray:
+    """`[N, 3]` points: at each step, the mean of the tasks that logged there."""
+    by_step: dict[int, list[Point]] = defaultdict(list)
+    for task in tasks:
+        for point in run.curves.get(name, {}).get(task, ()):
+            by_step[point.step].append(point)
+    return np.array([np.mean(by_step[step], axis=0) for step in sorted(by_step)])

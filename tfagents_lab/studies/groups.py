@@ -1,0 +1,89 @@
+"""Reads run folders, and groups those that differ in their seed alone."""
+
+import dataclasses
+import json
+import logging
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from tfagents_lab.config import flagfile
+from tfagents_lab.errors import InputError
+from tfagents_lab.runtime import curves
+from tfagents_lab.runtime.folder import INCIDENTAL, RunFolder
+
+_log = logging.getLogger(__name__)
+
+_DEEPEST, _LONGEST_LABEL = 3, 60
+
+Table = dict[str, dict[str, float]]  # By task, and then by metric.
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    name: str
+    folder: RunFolder
+    flags: dict[str, str]
+    curves: curves.Curves
+    evaluation: Table  # Its summary is the task "".
+
+
+@dataclasses.dataclass(frozen=True)
+class Group:
+    label: str
+    runs: list[Run]
+
+
+def read(paths: Sequence[Path]) -> list[Group]:
+    found: dict[Path, None] = {}
+    for path in paths:
+        if not (below := list(_run_folders(path, _DEEPEST))):
+            raise InputError(f"{path}: no run is there. Give a run's folder, or a folder of runs.")
+        found |= dict.fromkeys(each.resolve() for each in below)
+    root = os.path.commonpath([path.parent for path in found])
+    alike = defaultdict(list)
+    for run in (_read(RunFolder(path), str(path.relative_to(root))) for path in found):
+        decisive = (item for item in run.flags.items() if item[0] not in {"seed", *INCIDENTAL})
+        alike[frozenset(decisive)].append(run)
+
+    names = differing_flags([runs[0] for runs in alike.values()])
+    labels = [
+        " ".join(f"{name}={runs[0].flags.get(name, '')}" for name in names if name != "seed")
+        for runs in alike.values()
+    ]
+    by_flags = all(0 < len(label) <= _LONGEST_LABEL for label in labels)
+    return [
+        Group(label if by_flags else runs[0].name + " and others" * (len(runs) > 1), runs)
+        for label, runs in zip(labels, alike.values(), strict=True)
+    ]
+
+
+def differing_flags(runs: Sequence[Run]) -> list[str]:
+    names = dict.fromkeys(name for run in runs for name in run.flags)
+    return [name for name in names if len({run.flags.get(name) for run in runs}) > 1]
+
+
+def _run_folders(path: Path, depth: int) -> Iterator[Path]:
+    if RunFolder(path).flags.is_file():
+        yield path
+    elif depth:
+        for inner in sorted(path.glob("[!.]*/")):
+            yield from _run_folders(inner, depth - 1)
+
+
+def _read(folder: RunFolder, name: str) -> Run:
+    folder.read_record()  # Refuses a newer format.
+    flags = {each.name: each.value or "" for each in flagfile.read(folder.flags)}
+    if not (logged := curves.read(folder.metrics)):
+        _log.warning("%s has no curves: %s has no row that can be read.", name, folder.metrics)
+    evaluation: Table = {}
+    try:
+        report = json.loads(folder.evaluation.read_bytes())
+        rows = ({"": report["summary"]} | report["tasks"]).items()
+        evaluation = {task: {k: float(x) for k, x in row.items()} for task, row in rows}
+    except FileNotFoundError:
+        pass
+    except (OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
+        _log.warning("%s is damaged, and is passed over.", folder.evaluation)
+    return Run(name, folder, flags, logged, evaluation)

@@ -1,0 +1,153 @@
+"""The report: one HTML page with all its pictures inside, and no script."""
+
+import base64
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from xml.etree.ElementTree import Element, tostring
+
+import numpy as np
+
+from tfagents_lab import files
+from tfagents_lab.errors import InputError
+from tfagents_lab.metrics.intervals import mean_and_margin
+from tfagents_lab.runtime.curves import VALIDATION
+from tfagents_lab.studies import charts
+from tfagents_lab.studies import groups as grouping
+from tfagents_lab.studies.groups import Group, Run, Table
+
+_log = logging.getLogger(__name__)
+
+_VIDEO_BYTES = 30_000_000
+_STYLE = """
+body { font: 15px/1.4 system-ui, sans-serif; max-width: 90em; margin: 1em auto; padding: 0 1em }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums }
+th, td { padding: .2em .8em; border-bottom: 1px solid #ddd; text-align: left }
+.wide { overflow-x: auto }
+.key { position: sticky; top: 0; background: #fffe; max-height: 20vh; overflow: auto }
+.key span { display: inline-block; margin-right: 1.5em }
+.tiles { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(100%, 36em), 1fr)) }
+figure { margin: .5em } figcaption { font-weight: 600 } img { max-width: 100% }
+"""
+
+
+def write(paths: Sequence[Path], out: Path) -> None:
+    if out.suffix.lower() not in (".html", ".htm") or out.is_dir():
+        raise InputError(f"--out={out}: expected the name of an .html file.")
+    groups = grouping.read(paths)
+    head = _tag("head", _tag("meta", charset="utf-8"), _tag("title", "Runs"), _tag("style", _STYLE))
+    head.append(_tag("meta", name="viewport", content="width=device-width"))
+    page = tostring(_tag("html", head, _tag("body", *_body(groups)), lang="en"), method="html")
+    files.replace_bytes(out, b"<!doctype html>\n" + page)
+    count = sum(len(group.runs) for group in groups)
+    _log.info("%s compares %d run(s) in %d group(s).", out, count, len(groups))
+
+
+def _body(groups: Sequence[Group]) -> Iterator[Element]:
+    runs = [run for group in groups for run in group.runs]
+    yield _tag("h1", "Runs")
+    yield _tag(
+        "p",
+        "Runs that differ in their seed alone form a group. Lines and figures are a group's means. "
+        "Bands and ± are 95% confidence intervals, over the stretch that all its runs cover.",
+    )
+    yield _table(
+        ["Group", "Runs", "Status", "Steps", "Seconds", "Best validation"], map(_overview, groups)
+    )
+    if names := grouping.differing_flags(runs):
+        yield _tag("h2", "Flags that differ")
+        rows = ([run.name, *(run.flags.get(name, "") for name in names)] for run in runs)
+        yield _table(["Run", *(f"--{name}" for name in names)], rows)
+
+    keys = [
+        _tag("span", f"━ {group.label}", style=f"color: {charts.colour(number)}")
+        for number, group in enumerate(groups)
+    ]
+    figures = [_figure(title, "svg+xml", svg) for title, svg in charts.all_charts(groups)]
+    curves = _tag("h2", "Curves"), _tag("div", *keys, class_="key"), _tiles(figures)
+    yield _tag("section", *curves)
+
+    yield _tag("h2", "Tasks")
+    for group in groups:
+        yield from _tasks(group)
+    if videos := list(_videos(groups)):
+        yield from (_tag("h2", "Videos and samples"), _tiles(videos))
+
+
+def _overview(group: Group) -> list[str]:
+    logged = [[p for t in run.curves.values() for c in t.values() for p in c] for run in group.runs]
+    ends = [max(points) for points in logged if points]
+    validated = (run.curves.get(VALIDATION, {}).values() for run in group.runs)
+    best = [max(point.value for point in points) for tasks in validated for points in tasks]
+    statuses = {str(run.folder.read_record().get("status", "unknown")) for run in group.runs}
+    means = [f"{np.mean([end[axis] for end in ends]):,.0f}" if ends else "" for axis in (0, 1)]
+    return [group.label, str(len(group.runs)), ", ".join(sorted(statuses)), *means, _cell(best)]
+
+
+def _tasks(group: Group) -> Iterator[Element]:
+    tables = [run.evaluation for run in group.runs if run.evaluation]
+    source = f"the evaluation of {len(tables)} run(s)" if tables else "the last values in training"
+    tables = tables or list(map(_last_values, group.runs))
+    yield _tag("h3", f"{group.label}: {source}")
+    tasks = list(dict.fromkeys(task for table in tables for task in table))
+    for some in ([task for task in tasks if not task], [task for task in tasks if task]):
+        rows = {task: [table[task] for table in tables if task in table] for task in some}
+        if metrics := list(dict.fromkeys(m for each in rows.values() for r in each for m in r)):
+            cells = (
+                [task or "overall", *(_cell([r[m] for r in each if m in r]) for m in metrics)]
+                for task, each in rows.items()
+            )
+            yield _table(["Task", *metrics], cells)
+
+
+def _last_values(run: Run) -> Table:
+    table: Table = {}
+    for name, tasks in run.curves.items():
+        for task, points in tasks.items():
+            if task != "global":
+                table.setdefault(task, {})[name] = points[-1].value
+    return dict(sorted(table.items()))
+
+
+def _videos(groups: Sequence[Group]) -> Iterator[Element]:
+    """Those of each group's first run that has any, within an equal share of the page."""
+    for group in groups:
+        run = next((run for run in group.runs if run.folder.videos.is_dir()), group.runs[0])
+        samples = sorted(run.folder.samples.glob("*.png"), key=lambda p: (len(p.name), p.name))
+        room = _VIDEO_BYTES // len(groups)
+        for path in [*sorted(run.folder.videos.glob("*.gif")), *samples[-1:]]:
+            if (size := path.stat().st_size) > room:
+                _log.warning("%s is left out, to keep the page small.", path)
+                continue
+            room -= size
+            yield _figure(f"{run.name}: {path.stem}", path.suffix[1:], path.read_bytes())
+
+
+def _cell(values: Sequence[float]) -> str:
+    if not values:
+        return ""
+    mean, margin = mean_and_margin(np.array(values))
+    return f"{mean:.4g}" + f" ± {margin:.3g}" * (len(values) > 1)
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Element:
+    lines = [_tag("tr", *(_tag("td", cell) for cell in row)) for row in rows]
+    heading = _tag("tr", *(_tag("th", cell) for cell in header))
+    return _tag("div", _tag("table", heading, *lines), class_="wide")
+
+
+def _figure(title: str, kind: str, content: bytes) -> Element:
+    source = f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+    return _tag("figure", _tag("figcaption", title), _tag("img", src=source, alt=title))
+
+
+def _tiles(figures: Sequence[Element]) -> Element:
+    return _tag("div", *figures, class_="tiles")
+
+
+def _tag(tag: str, /, *content: Element | str, **attributes: str) -> Element:
+    """Text is escaped when the page is written, so a user's names stay text."""
+    element = Element(tag, {name.rstrip("_"): value for name, value in attributes.items()})
+    element.text = "".join(each for each in content if isinstance(each, str))
+    element.extend([each for each in content if not isinstance(each, str)])
+    return element

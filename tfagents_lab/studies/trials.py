@@ -1,0 +1,128 @@
+"""A sweep's folder: the settings that it tries, their runs, and their scores."""
+
+import dataclasses
+import hashlib
+import itertools
+import json
+import math
+import statistics
+from pathlib import Path
+
+from tfagents_lab import files, sheets
+from tfagents_lab.config import commands
+from tfagents_lab.config.sweep import Sweep
+from tfagents_lab.errors import InputError
+from tfagents_lab.runtime import curves, events, hparams
+from tfagents_lab.runtime.folder import RunFolder, flags_to_save
+from tfagents_lab.studies import search
+from tfagents_lab.studies.search import Point
+
+_FORMAT_VERSION = 1
+_LONGEST_NAME = 200  # In bytes.
+
+
+@dataclasses.dataclass(frozen=True)
+class Job:
+    """One run of a trial."""
+
+    folder: RunFolder
+    arguments: list[str]
+
+    def is_done(self) -> bool:
+        """Under other flags it is not: `train` then goes on, or says why it cannot."""
+        if self.folder.read_record().get("status") != "finished":
+            return False
+        wanted, saved = flags_to_save(commands.for_train(self.arguments)), self.folder.saved_flags()
+        return all(saved.get(name, text) == text for name, text in wanted.items())
+
+    def score(self) -> float:
+        tasks = curves.read(self.folder.metrics).get(curves.VALIDATION, {}).values()
+        return max((point.value for points in tasks for point in points), default=math.nan)
+
+
+@dataclasses.dataclass
+class Trial:
+    point: Point
+    jobs: list[Job]
+    score: float | None = None  # The mean of each run's best in validation, once all are done.
+
+    def settle(self) -> None:
+        if all(job.is_done() for job in self.jobs):
+            self.score = statistics.fmean(job.score() for job in self.jobs)
+
+
+class Trials:
+    """A grid's are all there from the start. A search's come one by one, and are kept in a file."""
+
+    def __init__(self, sweep: Sweep) -> None:
+        self._sweep, self._record = sweep, sweep.folder / "search.json"
+        self.all: list[Trial] = []
+        self._axes = {
+            name: list(axis if isinstance(axis, tuple) else dataclasses.astuple(axis))
+            for name, axis in sweep.axes.items()
+        }
+        if sweep.searching:
+            points = self._recorded()
+        else:
+            combinations = itertools.product(*self._axes.values())
+            points = [dict(zip(sweep.axes, each, strict=True)) for each in combinations]
+        for point in points:
+            trial = self._add(point)
+            if not sweep.searching:
+                commands.for_train(trial.jobs[0].arguments)  # A typo ends it before any run.
+            trial.settle()
+
+    def suggest(self) -> Trial | None:
+        if not self._sweep.searching or len(self.all) >= self._sweep.settings.trials:
+            return None
+        tried = [(t.point, None if math.isnan(t.score or 0) else t.score) for t in self.all]
+        trial = self._add(search.suggest(self._sweep.axes, tried))
+        record = {"format_version": _FORMAT_VERSION, "search": self._axes}
+        points = [each.point for each in self.all]
+        files.replace_text(self._record, json.dumps(record | {"trials": points}, indent=2) + "\n")
+        return trial
+
+    def ranked(self) -> list[Trial]:
+        scored = [each for each in self.all if each.score is not None and each.score == each.score]
+        return sorted(scored, key=lambda trial: -(trial.score or 0))
+
+    def write_overview(self) -> None:
+        """`trials.csv`, and the columns of TensorBoard's HParams tab."""
+        sweep = self._sweep
+        rows = ([*t.point.values(), "" if t.score is None else t.score] for t in self.all)
+        table = sheets.to_csv([[*sweep.axes, "score"], *rows])
+        files.replace_bytes(sweep.folder / "trials.csv", table)
+        saved = [job.folder.saved_flags() for trial in self.all for job in trial.jobs]
+        columns = {n: {each[n] for each in saved if n in each} for n in (*sweep.axes, "seed")}
+        events.replace_summary(sweep.folder, hparams.of_sweep(columns))
+
+    def _add(self, point: Point) -> Trial:
+        sweep, jobs = self._sweep, []
+        point = {name: point[name] for name in sweep.axes}
+        label = {"trial": str(len(self.all))} if sweep.searching else point
+        for seed in map(str, sweep.settings.seeds):
+            path = sweep.folder / _name(label | {"seed": seed})
+            own = {"seed": seed, "run_dir": str(path), "cluster": "none"}
+            jobs.append(Job(RunFolder(path), sweep.arguments(point | own)))
+        self.all.append(trial := Trial(point, jobs))
+        return trial
+
+    def _recorded(self) -> list[Point]:
+        try:
+            record = json.loads(self._record.read_bytes())
+            if record["format_version"] == _FORMAT_VERSION and record["search"] == self._axes:
+                return [{name: str(each[name]) for name in self._axes} for each in record["trials"]]
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        except (OSError, ValueError, TypeError, KeyError, RecursionError) as error:
+            raise InputError(f"{self._record} is damaged: {error}") from None
+        raise InputError(
+            f"{self._record} is of another search. Give its --search, or another --sweep_dir."
+        )
+
+
+def _name(point: Point) -> Path:
+    name = files.safe_name(",".join(f"{flag}={text}" for flag, text in point.items())).encode()
+    if len(name) > _LONGEST_NAME:
+        name = name[: _LONGEST_NAME - 9] + b"," + hashlib.sha256(name).hexdigest()[:8].encode()
+    return Path(name.decode(errors="ignore"))
