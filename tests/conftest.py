@@ -1,4 +1,3 @@
-import functools
 import logging
 import os
 from pathlib import Path
@@ -9,9 +8,7 @@ import pytest
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ["KERAS_BACKEND"] = "tensorflow"
 
-from tests.support import datasets
-from tests.support.rooms import write_room
-from tests.support.scenes import write_dump
+from tests.support.small import Small
 from tfagents_lab.envs.painting import mypaint
 from tfagents_lab.errors import InputError
 from tfagents_lab.runtime import devices
@@ -37,34 +34,26 @@ def all_messages(caplog):
 
 
 @pytest.fixture(scope="session")
-def scenes(tmp_path_factory):
+def small(tmp_path_factory):
+    return Small(tmp_path_factory.mktemp("small"))
+
+
+@pytest.fixture(scope="session")
+def scenes(small):
     """A folder of two small dumps, of 36 and 48 states."""
-    folder = tmp_path_factory.mktemp("scenes")
-    write_dump(folder / "hall.h5", width=3, depth=3)
-    write_dump(folder / "kitchen.h5", width=4, depth=3, seed=1)
-    return folder
+    return small.scenes
 
 
 @pytest.fixture(scope="session")
-def rooms(tmp_path_factory):
+def rooms(small):
     """A kitchen and a living room for each of training, validation and test, of 144 states."""
-    folder = tmp_path_factory.mktemp("rooms")
-    for number in (1, 21, 22, 201, 221, 222):
-        write_room(folder / f"FloorPlan{number}")
-    return folder
+    return small.rooms
 
 
 @pytest.fixture(scope="session")
-def toy_flags(tmp_path_factory):
+def toy_flags(small):
     """For a trainer on data: the flags of a small data set and a small network."""
-
-    @functools.cache
-    def flags(trainer):
-        write, sizes = datasets.TOYS[trainer]
-        data = write(tmp_path_factory.mktemp(trainer) / "data")
-        return [f"--{name}={value}" for name, value in (sizes | {"data": data}).items()]
-
-    return flags
+    return small.toy_flags
 
 
 @pytest.fixture

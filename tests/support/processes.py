@@ -76,12 +76,16 @@ class Live:
         return self.process.wait(timeout=timeout)
 
 
-@contextlib.contextmanager
 def started(name, *flags):
+    return live(command_line(name, *flags))
+
+
+@contextlib.contextmanager
+def live(command, **variables):
     with tempfile.NamedTemporaryFile() as log:
         process = subprocess.Popen(
-            command_line(name, *flags),
-            env=environment(),
+            command,
+            env=environment() | variables,
             stdout=log,
             stderr=log,
             start_new_session=True,

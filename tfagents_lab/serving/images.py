@@ -49,9 +49,10 @@ class ServedSegmenter(Served):
             mean, variance = tf.nn.moments(image, (1, 2, 3), keepdims=True)
             scaled = (image - mean) / tf.maximum(tf.sqrt(variance), 1e-8)
         sides = tf.unstack(tf.shape(image))[1:-1]
-        padding = [(0, -side % facts["multiple"]) for side in sides]
-        logits = self.network(tf.pad(scaled, [(0, 0), *padding, (0, 0)]))
-        logits = logits[(slice(None), *map(slice, sides))]
+        for axis, side in enumerate(sides, start=1):  # The edge is repeated.
+            places = tf.range(side + -side % facts["multiple"])
+            scaled = tf.gather(scaled, tf.minimum(places, side - 1), axis=axis)
+        logits = self.network(scaled)[(slice(None), *map(slice, sides))]
         mask = tf.gather(facts["mask_values"], tf.argmax(logits, -1, tf.int32))
         return {"probabilities": tf.nn.softmax(logits), "mask": mask}
 

@@ -1,0 +1,73 @@
+import json
+import os
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+import scipy.stats
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from tests.support import processes, runs
+from tfagents_lab.errors import InputError
+from tfagents_lab.metrics.intervals import mean_and_margin
+from tfagents_lab.studies import charts, groups, page
+
+HOSTILE = "<script>document.title='hit'</script>$x"
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("runs")
+    for rate, seed in [(0.1, 0), (0.1, 1), (0.2, 0)]:
+        flags = [f"--learning_rate={rate}", f"--seed={seed}", f"--task={HOSTILE}", "--steps=100"]
+        runs.train(run := folder / f"{rate}-{seed}", processes.PROBE, "--workers=2", *flags)
+        scores = {"summary": {"return": seed}, "tasks": {HOSTILE: {"return": 2 + seed}}}
+        (run / "evaluation.json").write_text(json.dumps(scores))
+    (run / "videos").mkdir()
+    Image.new("P", (4, 4)).save(run / "videos" / "walk.gif")
+    return folder
+
+
+def test_the_page_groups_seeds_and_holds_all_that_it_shows(folder, tmp_path):
+    result = processes.run("report", folder, folder / "0.1-0", cwd=tmp_path)
+    assert result.returncode == 0 and "3 run(s) in 2 group(s)" in result.stdout, result.stderr
+    html = (tmp_path / "report.html").read_text()
+    assert "<td>learning_rate=0.1</td><td>2</td>" in html and "<th>--seed</th>" in html
+    assert "2.5 &#177; 6.35" in html and "data:image/gif" in html
+    assert "<script" not in html and html.count("src=") == html.count('src="data:')
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed.")
+def test_chromium_shows_a_users_names_as_text(folder, tmp_path):
+    page.write([folder], tmp_path / "page.html")
+    quiet = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
+    command = ["chromium", "--headless", *quiet, *["--no-sandbox"] * (os.geteuid() == 0)]
+    command += [f"--user-data-dir={tmp_path}/profile", "--dump-dom", tmp_path / "page.html"]
+    shown = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
+    assert "<title>Runs</title>" in shown and "&lt;script&gt;document" in shown
+
+
+def test_a_damaged_file_is_named_and_a_folder_without_runs_refused(folder, tmp_path, caplog):
+    with pytest.raises(InputError, match="no run is there"):
+        groups.read([tmp_path])
+    shutil.copytree(folder / "0.1-0", tmp_path / "run")
+    (tmp_path / "run" / "evaluation.json").write_text("{")
+    (tmp_path / "run" / "metrics.csv").unlink()
+    page.write([tmp_path], tmp_path / "page.html")
+    assert "evaluation.json is damaged" in caplog.text and "no curves" in caplog.text
+
+
+def test_curves_are_pooled_where_all_of_them_have_points():
+    curves = [np.array([[0, 0.0], [4, 4]]), np.array([[1, 3.0], [2, 4], [9, 11]])]
+    places, means, margins = charts.pooled(curves)
+    assert (places.tolist(), means.tolist()) == ([1, 2, 4], [2, 3, 5])
+    assert margins == pytest.approx(12.706)
+
+
+@given(st.lists(st.floats(-100, 100), min_size=2, max_size=40))
+def test_the_margin_is_students(values):
+    wanted = scipy.stats.t.ppf(0.975, len(values) - 1) * np.std(values, ddof=1) / len(values) ** 0.5
+    assert mean_and_margin(np.array(values))[1] == pytest.approx(wanted, rel=1e-3)

@@ -1,0 +1,88 @@
+import csv
+import json
+import signal
+
+import pytest
+from tensorboard.plugins.hparams import metadata
+
+from tests.support import processes, runs
+from tfagents_lab.config import sweep
+from tfagents_lab.config.sweep import Range
+from tfagents_lab.errors import InputError
+from tfagents_lab.studies import search
+from tfagents_lab.studies.trials import Trials
+
+CARTPOLE = "--flagfile=cartpole_ppo"
+
+
+def test_a_grid_survives_ctrl_c_and_a_failed_run_and_resumes(tmp_path):
+    flags = [processes.PROBE, "--steps=2000", "--workers=2", "--pause=0.02", "--parallel=2"]
+    flags += ['--grid=fault="",raise', "--seeds=3", f"--sweep_dir={tmp_path}"]
+    good = tmp_path / "fault=,seed=3"
+    with processes.started("sweep", *flags) as live:
+        live.wait_until(lambda: runs.logged_step(good))
+        family = processes.descendants(live.process.pid)
+        assert live.stop(signal.SIGINT, group=True, timeout=20) == 130
+    assert runs.record(good)["status"] == "interrupted" and not processes.survivors(family)
+
+    result = processes.run("sweep", *flags)
+    assert result.returncode == 1 and "simulator broke" in result.stderr
+    assert runs.record(good)["status"] == "finished"
+    assert "resuming at step" in (tmp_path / "logs" / f"{good.name}.log").read_text()
+    table = list(csv.reader((tmp_path / "trials.csv").read_text("utf-8-sig").splitlines()))
+    assert table == [["fault", "score"], ["", table[1][1]], ["raise", ""]] and float(table[1][1])
+    assert [t.jobs[0].is_done() for t in Trials(sweep.parse(flags)).all] == [True, False]
+    assert not Trials(sweep.parse([*flags, "--steps=3000"])).all[0].jobs[0].is_done()
+
+    content = runs.board(good).PluginTagToContent("hparams")[metadata.SESSION_START_INFO_TAG]
+    assert metadata.parse_session_start_info_plugin_data(content).hparams["seed"].number_value == 3
+
+
+def test_a_search_keeps_its_trials_and_refuses_other_ranges(tmp_path):
+    flags = [processes.PROBE, "--steps=20", "--trials=2", f"--sweep_dir={tmp_path}"]
+    ranges = ["--search=learning_rate=log:1e-4..1e-2", "--search=best_at=0..9"]
+    result = processes.run("sweep", *flags, *ranges)
+    assert result.returncode == 0, result.stderr
+    points = json.loads((tmp_path / "search.json").read_text())["trials"]
+    assert (
+        f"--best_at={points[1]['best_at']}\n" in (tmp_path / "trial=1,seed=0/flags.cfg").read_text()
+    )
+    again = processes.run("sweep", *flags, *ranges)
+    assert again.returncode == 0 and "Started" not in again.stdout
+    assert "another search" in processes.run("sweep", *flags, ranges[0]).stderr
+
+
+def test_a_search_closes_in_on_the_best():
+    axes, tried = {"x": Range(0.0, 1.0, log=False), "kind": ("a", "b")}, []
+    for _ in range(40):
+        point = search.suggest(axes, tried)
+        tried.append((point, -abs(float(point["x"]) - 0.8) - (point["kind"] == "a")))
+    assert sorted(score for _, score in tried[-15:])[7] > -0.15  # At random, about -0.8.
+
+
+def test_names_stay_inside_the_folder_and_apart(tmp_path):
+    values = ",".join(["../up", "a/b", "x" * 300 + "1", "x" * 300 + "2"])
+    plan = sweep.parse([processes.PROBE, f"--grid=task={values}", f"--sweep_dir={tmp_path}"])
+    paths = {trial.jobs[0].folder.path for trial in Trials(plan).all}
+    assert len(paths) == 4 and all(p.parent == tmp_path and len(p.name) < 255 for p in paths)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--grid=discont=0.9"], "Did you mean --discount"),
+        (["--grid=discount=0.9,7"], "--discount=7"),
+        (["--grid=discount"], "its values"),
+        (["--grid=discount=0.1..0.9"], "needs --search"),
+        (["--search=discount=0.5..2"], "--discount=2"),
+        (["--search=discount=log:0..1"], "above 0"),
+        (["--grid=seed=1,2"], "Use --seeds"),
+        (["--run_dir=a"], "Use --sweep_dir"),
+        (["--seeds=1,1"], "different numbers"),
+        (["--trials=3"], "for a --search"),
+        (["--search=discount=0..1", "--trials=9999", "--seeds=0,1"], "at most 10,000"),
+    ],
+)
+def test_bad_flags_are_refused_before_any_run(flags, message):
+    with pytest.raises(InputError, match=message):
+        Trials(sweep.parse([CARTPOLE, *flags]))

@@ -1,0 +1,201 @@
+"""Real clusters of processes on loopback."""
+
+import contextlib
+import json
+import os
+import signal
+import sys
+
+import pytest
+
+from scripts.local_cluster import free_addresses, tf_config
+from tests.support import processes, runs
+from tests.support.small import SHORT
+from tfagents_lab.config.run import RunSettings
+from tfagents_lab.errors import InputError
+from tfagents_lab.runtime import cluster
+
+slow = pytest.mark.slow
+OFTEN = [processes.PROBE, "--pause=0.01", "--summary_every=40", "--checkpoint_every=400"]
+
+
+@contextlib.contextmanager
+def members(*commands):
+    """One process for each command line. Where that is None, none ever comes."""
+    addresses = free_addresses(len(commands))
+    with contextlib.ExitStack() as stack:
+        yield [
+            stack.enter_context(processes.live(command, TF_CONFIG=tf_config(addresses, rank)))
+            for rank, command in enumerate(commands)
+            if command
+        ]
+
+
+def train(*flags):
+    return processes.command_line("train", *flags)
+
+
+def launch_local(size, *flags):
+    return processes.live(
+        [processes.ROOT / "scripts" / "launch_local", str(size), *flags], VIRTUAL_ENV=sys.prefix
+    )
+
+
+def train_in_one_cluster(size, jobs):
+    """Every process must end each run with the very same variables."""
+    arguments = json.dumps([[*flags, f"--run_dir={folder}"] for folder, flags in jobs.items()])
+    with members(*[[sys.executable, "-m", "tests.support.witness", arguments]] * size) as all_:
+        for member in all_:
+            assert member.process.wait(400) == 0, [each.output for each in all_]
+            assert "drifted" not in member.output
+    for folder in jobs:
+        noted = [json.loads(folder.with_suffix(f".{n}").read_text()) for n in range(size)]
+        assert noted[0] and all(each == noted[0] for each in noted), folder
+        assert runs.record(folder)["status"] == "finished"
+
+
+SMALL = SHORT | {"steps": 400, "validate_every": 300, "checkpoint_every": 1e9}
+KINDS = {
+    "navigation_a3c": {"steps": 2000, "validate_every": 1500},
+    "pendulum_ppo": {"normalize_observations": True, "normalize_rewards": True},
+    "cartpole_dqn": {"learn_every": 16, "precision": "mixed_float16"},
+    "nuclei_segmenter": {"steps": 100, "mean_teacher": True},
+}
+OTHER_KINDS = {
+    "navigation_dagger": {"steps": 2000, "workers": 3},
+    "foraging_dop": {"steps": 800, "learn_every": 100},
+    "fashion_gan": {"discriminator_updates": 2},
+    "fashion_mean_teacher": {"steps": 100, "unlabelled_batch_size": 4},
+    "banking_text": {"steps": 100},
+    "mouse_pose": {"steps": 20},
+    "toy_spiral": {"reward": "wgangp"},
+    "grounding_a3c": {"steps": 200},
+}
+
+
+@pytest.mark.parametrize("kinds", [KINDS, pytest.param(OTHER_KINDS, marks=slow)])
+def test_replicas_stay_identical_and_the_chief_logs_for_all(kinds, small, tmp_path):
+    jobs = {tmp_path / name: small.flags(name, **SMALL | own) for name, own in kinds.items()}
+    train_in_one_cluster(2, jobs)
+    for folder in jobs:
+        assert runs.logged_step(folder) == runs.record(folder)["step"]
+        assert runs.rows(folder, "Validation Score")
+    if kinds is KINDS:  # A normaliser has seen every process's steps, and a memory its own alone.
+        saved, step = (
+            runs.tensors(tmp_path / "pendulum_ppo"),
+            runs.record(tmp_path / "pendulum_ppo"),
+        )
+        assert saved["variables/reward_moments/count"] == step["step"]
+        replay = tmp_path / "cartpole_dqn"
+        assert 2 * runs.replay(replay)["added"] == runs.record(replay)["step"]
+
+
+@slow
+@pytest.mark.parametrize("name", KINDS)
+def test_launch_local_resumes_a_run_of_one_process(name, small, tmp_path):
+    flags = small.flags(name, **SMALL | KINDS[name])
+    first = runs.train(tmp_path, *flags).step
+    with launch_local(2, *flags, f"--steps={2 * first}", f"--run_dir={tmp_path}") as launcher:
+        assert launcher.process.wait(200) == 0, launcher.output
+        assert "restart" not in launcher.output and "No replay" not in launcher.output
+    assert runs.train(tmp_path, *flags, f"--steps={3 * first}").step >= 3 * first
+
+
+def test_it_takes_the_step_of_the_mean_gradient_and_saves_each_workers_state(tmp_path):
+    flags = [processes.PROBE, "--workers=2", "--steps=20", "--optimizer=sgd", "--clip_norm=0"]
+    with launch_local(2, *flags, "--learning_rate=0.2", f"--run_dir={tmp_path}/two") as launcher:
+        assert launcher.process.wait(120) == 0, launcher.output
+        assert launcher.output.count("Finished at step 20") == 1
+    runs.train(tmp_path / "one", *flags, "--learning_rate=0.1", "--deterministic")
+    one, two = runs.tensors(tmp_path / "one"), runs.tensors(tmp_path / "two")
+    for name in ("variables/network/line/kernel", "workers/0/drift", "workers/1/drift"):
+        name = next(each for each in one if each.endswith(name.removeprefix("variables/network")))
+        assert two[name] == pytest.approx(one[name], abs=1e-6) and one[name].any()
+    assert {row["task"] for row in runs.rows(tmp_path / "two", "Drift")} == {"task-0", "task-1"}
+
+
+@pytest.mark.parametrize(
+    ("rank", "number"),
+    [
+        (1, signal.SIGTERM),
+        (1, signal.SIGKILL),
+        pytest.param(0, signal.SIGINT, marks=slow),
+        pytest.param(0, signal.SIGKILL, marks=slow),
+        pytest.param(1, signal.SIGSTOP, marks=slow),
+    ],
+)
+def test_what_hits_one_process_ends_all_and_one_can_resume(rank, number, tmp_path):
+    command = train(*OFTEN, "--steps=1e9", f"--run_dir={tmp_path}")
+    with members(command, command) as both:
+        both[0].wait_until(lambda: runs.record(tmp_path)["step"])
+        os.kill(both[rank].process.pid, number)
+        code = both[1 - rank].process.wait(60)
+        assert "Traceback" not in both[1 - rank].output
+        if number in (signal.SIGKILL, signal.SIGSTOP):
+            assert code == 1 and "was lost" in both[1 - rank].output
+        else:
+            assert code == both[rank].process.wait(10) == 128 + number
+            assert runs.record(tmp_path)["step"] == runs.logged_step(tmp_path)
+    step = runs.saved_steps(tmp_path)[-1]
+    assert runs.train(tmp_path, *OFTEN, f"--steps={step + 1}").step == step + 10
+
+
+def test_a_failing_worker_ends_all_with_a_save(tmp_path):
+    flags = [*OFTEN, "--fault=raise", "--fault_at=120", f"--run_dir={tmp_path}"]
+    with launch_local(2, *flags) as launcher:
+        assert launcher.process.wait(120) == 1 and "simulator broke" in launcher.output
+    assert (runs.record(tmp_path)["status"], runs.saved_steps(tmp_path)) == ("failed", [120])
+
+
+@slow
+def test_processes_with_different_flags_are_refused(tmp_path):
+    command = train(processes.PROBE, f"--run_dir={tmp_path}/run")
+    with members(command, [*command, "--seed=1"]) as both:
+        assert [each.process.wait(120) for each in both] == [2, 2]
+        assert "Process 1 has --seed=1" in both[0].output and not (tmp_path / "run").exists()
+
+
+@slow
+@pytest.mark.parametrize("absent", [0, 1])
+def test_it_does_not_wait_for_ever_for_a_process_that_never_comes(absent, tmp_path):
+    commands = [train(processes.PROBE, "--cluster_timeout=3", f"--run_dir={tmp_path}")] * 2
+    commands[absent] = None
+    with members(*commands) as (alone,):
+        assert alone.process.wait(60) == 1 and "could not join" in alone.output
+
+
+def test_slurms_variables_give_each_task_an_address(monkeypatch):
+    with pytest.raises(InputError, match="srun"):
+        cluster.find(RunSettings(cluster="slurm"))
+    step = {"STEP_NUM_TASKS": "3", "STEP_NODELIST": "n[08-09]", "STEP_TASKS_PER_NODE": "2,1"}
+    for name, value in (step | {"PROCID": "2"}).items():
+        monkeypatch.setenv(f"SLURM_{name}", value)
+    seat = cluster.find(RunSettings(cluster="slurm", cluster_port=70))
+    assert seat == cluster.Seat(("n08:70", "n08:71", "n09:70"), 2)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "{'cluster': 1}",
+        "[]",
+        '{"cluster": {"worker": ["a:1"], "ps": ["b:1"]}, "task": {"type": "worker", "index": 0}}',
+        '{"cluster": {"worker": ["a:1", "b:1"]}}',
+        tf_config(["a:1", "a:1"], 0),
+        tf_config(["a", "b"], 0),
+        tf_config(["a:1", "b:1"], 2),
+    ],
+)
+def test_a_bad_tf_config_is_named(text, monkeypatch):
+    monkeypatch.setenv("TF_CONFIG", text)
+    with pytest.raises(InputError, match="TF_CONFIG cannot be used"):
+        cluster.find(RunSettings())
+    assert cluster.find(RunSettings(cluster="none")) == cluster.Seat()
+
+
+def test_a_chief_job_comes_first(monkeypatch):
+    jobs = {"worker": ["b:1"], "chief": ["a:1"]}
+    monkeypatch.setenv(
+        "TF_CONFIG", json.dumps({"cluster": jobs, "task": {"type": "worker", "index": 0}})
+    )
+    assert cluster.find(RunSettings()) == cluster.Seat(("a:1", "b:1"), 1)
