@@ -41,15 +41,15 @@ class Measurement:
 
 
 def train(flags: Sequence[str], run_dir: Path | None = None) -> Measurement:
-    return _measure([sys.executable, "-m", "tfagents_lab.train", *flags, "--verbosity=-1"], run_dir)
+    return measure([sys.executable, "-m", "tfagents_lab.train", *flags, "--verbosity=-1"], run_dir)
 
 
 def peer(program: str, flags: Sequence[str]) -> Measurement:
     python = sys.executable if program == "keras_fit" else str(PEERS_PYTHON)
-    return _measure([python, "-m", f"scripts.benchmarks.peers.{program}", *flags], None)
+    return measure([python, "-m", f"scripts.benchmarks.peers.{program}", *flags], None)
 
 
-def _measure(command: Sequence[str], run_dir: Path | None) -> Measurement:
+def measure(command: Sequence[str], run_dir: Path | None = None) -> Measurement:
     with tempfile.TemporaryDirectory() as scratch:
         run_dir, started = run_dir or Path(scratch), time.monotonic()
         process, resident = subprocess.Popen([*command, f"--run_dir={run_dir}"]), []

@@ -1,0 +1,64 @@
+"""Prints docs/flag-reference.md: `python -m scripts.flag_reference > docs/flag-reference.md`."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from tfagents_lab.config import values
+from tfagents_lab.config.navigation import RecordSettings
+from tfagents_lab.config.run import (
+    EvaluateSettings,
+    ExportSettings,
+    PredictSettings,
+    ReportSettings,
+)
+from tfagents_lab.config.settings import Option, options
+from tfagents_lab.config.sweep import SweepSettings
+from tfagents_lab.config.trainers import BUILT_IN
+
+_INTRODUCTION = """# Flag reference
+
+`python -m scripts.flag_reference` writes this page from the settings classes. [Flags](flags.md) has
+the syntax. With `--trainer` or `--run_dir`, a command's `--help` lists just the flags that apply."""
+_COMMANDS = {"evaluate": EvaluateSettings, "predict": PredictSettings, "export": ExportSettings}
+_COMMANDS |= {"sweep": SweepSettings, "report": ReportSettings, "record": RecordSettings}
+
+
+def page() -> str:
+    trainers = {name: settings for name, (settings, _) in BUILT_IN.items()}
+    lines = [_INTRODUCTION, "", "## `train`", *_sections(trainers)]
+    for command, settings in _COMMANDS.items():
+        rows = {option.name: {command: option} for option in options(settings)}
+        lines += ["", f"## `{command}`", *_table(rows, 1)]
+    return "\n".join(lines) + "\n"
+
+
+def _sections(trainers: Mapping[str, type]) -> Iterator[str]:
+    sections: dict[str, dict[str, dict[str, Option]]] = defaultdict(lambda: defaultdict(dict))
+    for trainer, settings in trainers.items():
+        for option in options(settings):
+            sections[option.section][option.name][trainer] = option
+    for section, rows in sections.items():
+        users = list(dict.fromkeys(trainer for row in rows.values() for trainer in row))
+        whose = "every trainer" if len(users) == len(trainers) else ", ".join(users)
+        yield from ("", f"### {section}", "", f"For {whose}.", *_table(rows, len(users)))
+
+
+def _table(rows: Mapping[str, Mapping[str, Option]], users: int) -> Iterator[str]:
+    yield from ("", "| Flag | Default | Meaning |", "|---|---|---|")
+    for name, by_user in rows.items():
+        defaults = defaultdict(list)
+        for user, option in by_user.items():
+            text = "" if name == "trainer" else values.to_text(option.default)
+            defaults[f"`{text}`" if text else "empty"].append(user)
+        cells = [f"{text} ({', '.join(whose)})" for text, whose in defaults.items()]
+        if len(by_user) == users:  # The commonest needs no names.
+            commonest = max(defaults, key=lambda text: len(defaults[text]))
+            cells = [commonest, *(cell for cell in cells if not cell.startswith(commonest))]
+        meaning = option.spec.help.replace("<", "&lt;")
+        if option.spec.choices:
+            meaning += f" From {', '.join(option.spec.choices)}."
+        yield f"| `--{name}` | {'; '.join(cells)} | {meaning} |"
+
+
+if __name__ == "__main__":
+    print(page(), end="")
