@@ -87,7 +87,7 @@ def of_gan(trainer, described, folder):
 
 ONE_FOR_EACH_TRAINER = [
     ("navigation_dagger", of_policy, {}),
-    ("cartpole_a3c", of_policy, {"vectorization": "inline"}),
+    ("cartpole_a3c", of_policy, {"vectorization": "inline", "encoder": "tests.support.worlds:encoder"}),
     ("cartpole_memory_ppo", of_policy, BOX | {"normalize_observations": True}),
     ("pong_dqn", of_policy, {"replay_size": 500, "precision": "mixed_float16"}),
     ("matrix_dop", of_policy, {}),
@@ -142,12 +142,11 @@ def test_every_format_gives_the_checkpoints_outputs(cases, small, tmp_path):
                 np.testing.assert_allclose(found[name], wanted, 1e-3, 2e-5, err_msg=place)
 
 
-class Odd(keras.layers.Layer):
-    def call(self, values):
-        return tf.math.lgamma(tf.abs(values) + 1)
-
-
 def test_what_a_format_cannot_hold_is_refused_by_name_and_the_last_export_stays(tmp_path):
+    class Odd(keras.layers.Layer):
+        def call(self, values):
+            return tf.math.lgamma(tf.abs(values) + 1)
+
     encoder = {"encoder": lambda space: Odd()}
     settings = api.A3CSettings(env="CartPole-v1", steps=1, validate_every=0, run_dir=tmp_path)
     api.train(settings, **encoder)

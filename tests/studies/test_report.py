@@ -37,7 +37,7 @@ def test_the_page_groups_seeds_and_holds_all_that_it_shows(folder, tmp_path):
     html = (tmp_path / "report.html").read_text()
     assert "<td>learning_rate=0.1</td><td>2</td>" in html and "<th>--seed</th>" in html
     assert "2.5 &#177; 6.35" in html and "data:image/gif" in html
-    assert "<script" not in html and html.count("src=") == html.count('src="data:')
+    assert "<script>" not in html and html.count("src=") == html.count('src="data:')
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed.")

@@ -112,7 +112,7 @@ def _axis(given: Assignment) -> Axis:
             if low >= high or (ends[1] and low <= 0):
                 raise ValueError("expected LOW below HIGH, and on a log scale above 0")
             return Range(low, high, bool(ends[1]))
-        if not (choices := tuple(dict.fromkeys(values.parse(tuple[str, ...], text)))):
+        if not (choices := tuple(dict.fromkeys(values.split_list(text, keep_empty=True)))):
             raise ValueError("expected a flag's name, = and its values, such as discount=0.9,0.99")
     except ValueError as error:
         raise InputError(f"--{given.name}={given.value}: {error}.") from None

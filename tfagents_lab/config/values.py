@@ -62,13 +62,13 @@ def map_paths(function: Callable[[Path], Path], value: Any) -> Any:
     return function(value) if isinstance(value, Path) else value
 
 
-def split_list(text: str) -> list[str]:
+def split_list(text: str, keep_empty: bool = False) -> list[str]:
     """Splits at commas. An item that holds a comma is put in double quotes."""
     try:
         row = next(csv.reader([text], skipinitialspace=True), [])
     except csv.Error as error:
         raise ValueError(str(error)) from None
-    return [item.strip() for item in row if item.strip()]
+    return [item.strip() for item in row if keep_empty or item.strip()]
 
 
 def split_form(text: str) -> tuple[str, dict[str, str]]:

@@ -119,7 +119,7 @@ class ActorCritic(keras.Model):
         return outputs | {"logits": policy}
 
     def get_config(self) -> dict[str, Any]:
-        encoder = keras.saving.serialize_keras_object(self.encoder) if self._custom else None
+        encoder = self.encoder if self._custom else None
         return super().get_config() | dict(self._arguments) | {"encoder": encoder}
 
     @classmethod

@@ -120,13 +120,13 @@ class Albert(keras.layers.Layer):
         x = parts["tokens"](tokens) + parts["positions"](tf.range(length))
         x = self.dropout(parts["embedding_norm"](x), training=training)
         x = parts["projection"](x)
-        present = tf.cast(tokens > 0, x.dtype)
+        present = tf.expand_dims(tf.cast(tokens > 0, x.dtype), 2)
         for _ in range(self.sizes.num_hidden_layers):
             attended = parts["attention"](self._attend(x, present))
             x = parts["attention_norm"](x + self.dropout(attended, training=training))
             fed = parts["contract"](keras.ops.gelu(parts["expand"](x), approximate=True))
             x = parts["output_norm"](x + self.dropout(fed, training=training))
-        return tf.reduce_sum(x * present[..., None], 1) / tf.reduce_sum(present, 1, keepdims=True)
+        return tf.reduce_sum(x * present, 1) / tf.reduce_sum(present, 1)
 
     def _attend(self, x: tf.Tensor, present: tf.Tensor) -> tf.Tensor:
         heads, (batch, length, _) = self.sizes.num_attention_heads, tf.unstack(tf.shape(x))
@@ -138,7 +138,7 @@ class Albert(keras.layers.Layer):
             for name in ("query", "key", "value")
         )
         scores = tf.matmul(query, key, transpose_b=True) * depth**-0.5
-        shares = tf.nn.softmax(scores - 1e4 * (1 - present[:, None, None]))
+        shares = tf.nn.softmax(scores - 1e4 * (1 - tf.reshape(present, [batch, 1, 1, length])))
         mixed = tf.transpose(tf.matmul(shares, value), [0, 2, 1, 3])
         return tf.reshape(mixed, [batch, length, heads * depth])
 

@@ -93,13 +93,15 @@ class Updater:
         """
         sources = self.watched() if sources is None else sources
         factor = self._scale.factor() if self._scale else None
-        gradients = (tf.gradients if spread else tape.gradient)(loss, sources, factor)
+        found = (tf.gradients if spread else tape.gradient)(loss, sources, factor)
+        # An embedding's comes as slices, whose norm is wrong until those of one row are summed.
+        gradients = [None if each is None else tf.convert_to_tensor(each) for each in found]
         if factor is None:
             return gradients
         # Without a scale to lower, it is a fault, which the caller will see.
         usable = tf.math.is_finite(global_norm(gradients)) | (factor == 1)
         return [
-            None if each is None else tf.where(usable, tf.convert_to_tensor(each) / factor, 0.0)
+            None if each is None else tf.where(usable, each / factor, 0.0)
             for each in gradients
         ]
 

@@ -116,10 +116,11 @@ class _Transport:
 
     def _sum(self, values: np.ndarray) -> np.ndarray:
         def reduce(own: tf.Tensor) -> tf.Tensor:
-            return tf.distribute.get_replica_context().all_reduce("SUM", own)
+            with self._strategy.scope():
+                return self._strategy.reduce("SUM", own, axis=None)
 
         if (key := (values.size, values.dtype)) not in self._graphs:  # A collective has one shape.
-            run = tf.function(lambda own: self._strategy.run(reduce, [own]), autograph=False)
+            run = tf.function(reduce, autograph=False)
             self._graphs[key] = run.get_concrete_function(tf.TensorSpec(values.shape, values.dtype))
         return self._graphs[key](tf.constant(values)).numpy()
 

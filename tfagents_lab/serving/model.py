@@ -63,8 +63,7 @@ class Served(keras.Model):
         return outputs if isinstance(outputs, Mapping) else {"outputs": outputs}
 
     def get_config(self) -> dict[str, Any]:
-        layers = {"network": self.network, "before": self.before}
-        return keras.saving.serialize_keras_object(layers) | {"described": self._described}
+        return {"network": self.network, "before": self.before, "described": self._described}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
