@@ -4,6 +4,7 @@ import argparse
 import collections
 import concurrent.futures
 import contextlib
+import functools
 import itertools
 import multiprocessing
 import os
@@ -54,7 +55,7 @@ class Victim:
     def suffer_all(self) -> None:
         early = self._random.choice(_SIGNALS)
         faults: list[Callable[[], None]] = [self._fill_disk, lambda: self._signal(early, True)]
-        faults += [lambda number=number: self._signal(number) for number in _SIGNALS]  # type: ignore[misc]
+        faults += [functools.partial(self._signal, number) for number in _SIGNALS]
         self._random.shuffle(faults)
         cut_after = self._random.randrange(1, len(faults))
         for index, fault in enumerate(faults):

@@ -18,7 +18,7 @@ from tfagents_lab.config.trainers import BUILT_IN
 _INTRODUCTION = """# Flag reference
 
 `python -m scripts.flag_reference` writes this page from the settings classes. [Flags](flags.md) has
-the syntax. With `--trainer` or `--run_dir`, a command's `--help` lists just the flags that apply."""
+the syntax. With `--trainer` or `--run_dir`, `--help` lists just the flags that apply."""
 _COMMANDS = {"evaluate": EvaluateSettings, "predict": PredictSettings, "export": ExportSettings}
 _COMMANDS |= {"sweep": SweepSettings, "report": ReportSettings, "record": RecordSettings}
 

@@ -47,8 +47,11 @@ def test_the_flag_reference_is_up_to_date():
 def test_every_link_leads_somewhere():
     for page in (processes.ROOT / "README.md", *(processes.ROOT / "docs").glob("*.md")):
         for name, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text("utf-8")):
-            assert (target := page.parent / name if name else page).exists(), (page, name)
+            target = page.parent / name if name else page
+            assert target.exists(), (page, name)
             if anchor:
                 headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
-                slugs = (re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings)
+                slugs = (
+                    re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings
+                )
                 assert anchor in slugs, (page, name, anchor)

@@ -87,7 +87,11 @@ def of_gan(trainer, described, folder):
 
 ONE_FOR_EACH_TRAINER = [
     ("navigation_dagger", of_policy, {}),
-    ("cartpole_a3c", of_policy, {"vectorization": "inline", "encoder": "tests.support.worlds:encoder"}),
+    (
+        "cartpole_a3c",
+        of_policy,
+        {"vectorization": "inline", "encoder": "tests.support.worlds:encoder"},
+    ),
     ("cartpole_memory_ppo", of_policy, BOX | {"normalize_observations": True}),
     ("pong_dqn", of_policy, {"replay_size": 500, "precision": "mixed_float16"}),
     ("matrix_dop", of_policy, {}),

@@ -49,7 +49,9 @@ def member(rank: int, addresses: tuple[str, ...]) -> None:
     join = functools.partial(cluster.join, cluster.Seat(addresses, rank), 60.0)
     with devices.configure("cpu", 1, before_ops=join).entered():
         for name, count in {"one number": 1, **_PARAMETERS}.items():
-            mean = functools.partial(Compiled(join().mean), [tf.constant(np.ones(count, "float32"))])
+            mean = functools.partial(
+                Compiled(join().mean), [tf.constant(np.ones(count, "float32"))]
+            )
             seconds = statistics.median(timeit.repeat(mean, number=1, repeat=31))
             if not rank:
                 print(f"{name}: {4 * count / 1e6:.3g} MB, {1000 * seconds:.2f} ms", flush=True)

@@ -101,8 +101,7 @@ class Updater:
         # Without a scale to lower, it is a fault, which the caller will see.
         usable = tf.math.is_finite(global_norm(gradients)) | (factor == 1)
         return [
-            None if each is None else tf.where(usable, each / factor, 0.0)
-            for each in gradients
+            None if each is None else tf.where(usable, each / factor, 0.0) for each in gradients
         ]
 
     def apply(self, gradients: Sequence[tf.Tensor | None], learning_rate: tf.Tensor) -> tf.Tensor:

@@ -100,7 +100,14 @@ class _Transport:
         if seat.rank == 0:
             _log.info("%-12s waiting for %s", "Cluster:", ", ".join(seat.addresses[1:]))
         handler = signal.getsignal(signal.SIGTERM)
-        self._strategy = self._thread.submit(_connect, seat, timeout).result()
+        try:
+            self._strategy = self._thread.submit(_connect, seat, timeout).result(timeout + 5)
+        except (TimeoutError, tf.errors.OpError) as error:
+            cause = str(error).strip().partition("\n")[0] or "not all processes came"
+            raise RunError(
+                f"{seat.addresses[seat.rank]} could not join its cluster: {cause}. Check that the "
+                "port is free, and that every process starts within --cluster_timeout."
+            ) from None
         if handler is not None and threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, handler)  # TensorFlow has put its own in place.
 
@@ -144,9 +151,3 @@ def _connect(seat: Seat, timeout: float) -> Any:
         return tf.distribute.MultiWorkerMirroredStrategy(resolver, options)
     except RuntimeError:
         raise InputError("A cluster needs a new process: TensorFlow is already set up.") from None
-    except tf.errors.OpError as error:
-        cause = error.message.partition("\n")[0]
-        raise RunError(
-            f"{seat.addresses[seat.rank]} could not join its cluster: {cause}. Check that the "
-            "port is free, and that every process starts within --cluster_timeout."
-        ) from None
