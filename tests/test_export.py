@@ -149,13 +149,13 @@ def test_every_format_gives_the_checkpoints_outputs(cases, small, tmp_path):
 def test_what_a_format_cannot_hold_is_refused_by_name_and_the_last_export_stays(tmp_path):
     class Odd(keras.layers.Layer):
         def call(self, values):
-            return tf.math.lgamma(tf.abs(values) + 1)
+            return tf.math.bessel_i0e(values)
 
     encoder = {"encoder": lambda space: Odd()}
     settings = api.A3CSettings(env="CartPole-v1", steps=1, validate_every=0, run_dir=tmp_path)
     api.train(settings, **encoder)
     folder = api.export(tmp_path, format="saved_model", **encoder)
-    for kind, cause in {"keras": "Odd", "litert": "the op Lgamma"}.items():
+    for kind, cause in {"keras": "Odd", "litert": "the op .*BesselI0e"}.items():
         with pytest.raises(InputError, match=f"--format={kind} cannot hold {cause}"):
             api.export(tmp_path, format=kind, **encoder)
     assert sorted(path.name for path in folder.iterdir()) == ["export.json", "saved_model"]

@@ -5,14 +5,17 @@ workers' threads and compiled graphs use them as they do on one machine.
 """
 
 import concurrent.futures
+import contextlib
 import dataclasses
 import functools
 import logging
 import os
 import re
 import signal
+import socket
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -68,7 +71,7 @@ def _from_tf_config() -> Seat:
             raise ValueError(f"a run has no use for a job {min(others)}")
         addresses = (*jobs.get("chief", ()), *jobs.get("worker", ()))
         for address in addresses:
-            if not re.fullmatch(r".+:\d+", address) or addresses.count(address) > 1:
+            if not re.fullmatch(r".+:[1-9]\d{0,4}", address) or addresses.count(address) > 1:
                 raise ValueError(f"{address} is not a host:port of its own")
         if resolver.task_id not in range(len(own := jobs.get(resolver.task_type, ()))):
             raise ValueError("its task is not in its cluster")
@@ -97,19 +100,17 @@ class _Transport:
         self._thread = concurrent.futures.ThreadPoolExecutor(1, "cluster")
         self._graphs: dict[tuple[int, np.dtype], Callable[..., tf.Tensor]] = {}
         self._lost: RunError | None = None
-        if seat.rank == 0:
-            _log.info("%-12s waiting for %s", "Cluster:", ", ".join(seat.addresses[1:]))
-        handler = signal.getsignal(signal.SIGTERM)
         try:
-            self._strategy = self._thread.submit(_connect, seat, timeout).result(timeout + 5)
+            if seat.rank == 0:
+                _wait_for(seat.addresses[1:], timeout)
+            with _plain_signals():
+                self._strategy = self._thread.submit(_connect, seat, timeout).result()
         except (TimeoutError, tf.errors.OpError) as error:
-            cause = str(error).strip().partition("\n")[0] or "not all processes came"
+            cause = str(error).strip().partition("\n")[0]
             raise RunError(
                 f"{seat.addresses[seat.rank]} could not join its cluster: {cause}. Check that the "
                 "port is free, and that every process starts within --cluster_timeout."
             ) from None
-        if handler is not None and threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGTERM, handler)  # TensorFlow has put its own in place.
 
     def all_reduce(self, values: np.ndarray) -> np.ndarray:
         if self._lost is None:
@@ -130,6 +131,36 @@ class _Transport:
             run = tf.function(reduce, autograph=False)
             self._graphs[key] = run.get_concrete_function(tf.TensorSpec(values.shape, values.dtype))
         return self._graphs[key](tf.constant(values)).numpy()
+
+
+def _wait_for(addresses: Sequence[str], timeout: float) -> None:
+    """Until each is listening. TensorFlow's chief would wait for ever, and not say for whom."""
+    _log.info("%-12s waiting for %s", "Cluster:", ", ".join(addresses))
+    deadline = time.monotonic() + timeout
+    for address in addresses:
+        host, _, port = address.rpartition(":")
+        while True:
+            try:
+                socket.create_connection((host.strip("[]"), int(port)), timeout=5).close()
+                break
+            except OSError as error:
+                if time.monotonic() > deadline:
+                    raise TimeoutError(f"{address} did not come ({error})") from None
+                time.sleep(0.1)
+
+
+@contextlib.contextmanager
+def _plain_signals() -> Iterator[None]:
+    """Connecting holds the GIL, which a handler would need, and replaces that of SIGTERM."""
+    main = threading.current_thread() is threading.main_thread()
+    handlers = {n: signal.getsignal(n) for n in (signal.SIGINT, signal.SIGTERM) if main}
+    for number in handlers:
+        signal.signal(number, signal.SIG_DFL)
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
 
 
 def _connect(seat: Seat, timeout: float) -> Any:

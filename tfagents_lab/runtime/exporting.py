@@ -40,6 +40,7 @@ def export(settings: RunSettings, request: ExportSettings, **parts: Any) -> Path
     with devices.executor(serial=False), tempfile.TemporaryDirectory() as scratch:
         trainer, step, _ = evaluation.load(settings, checkpoint, **parts)
         model, made = trainer.served(), Path(scratch)
+        model(model.example())
         with files.writing(made):
             _write(model, request.format, made)
             for name, content in trainer.assets().items():

@@ -34,12 +34,6 @@ class Served(keras.Model):
         super().__init__(name="served")
         self.network, self.before = network, before
         self._described = json.dumps([signature, facts or {}])  # Keras would wrap a dictionary.
-        self(
-            {
-                name: tf.zeros([1, *(n or _ANY_SIDE for n in spec.shape[1:])], spec.dtype)
-                for name, spec in self.specs.items()
-            }
-        )
 
     @property
     def specs(self) -> dict[str, tf.TensorSpec]:
@@ -54,6 +48,18 @@ class Served(keras.Model):
 
     def build(self, input_shape: Any) -> None:
         """Its parts build themselves in the first call."""
+
+    def get_build_config(self) -> dict[str, Any]:
+        return {"by_example": True}
+
+    def build_from_config(self, config: Any) -> None:
+        self(self.example())
+
+    def example(self) -> Tensors:
+        return {
+            name: tf.zeros([1, *(n or _ANY_SIDE for n in spec.shape[1:])], spec.dtype)
+            for name, spec in self.specs.items()
+        }
 
     def call(self, inputs: Tensors) -> Tensors:
         return self.serve({name: tf.cast(inputs[name], s.dtype) for name, s in self.specs.items()})
