@@ -1,5 +1,6 @@
 """What the processes of a cluster tell each other, so that they stay one run."""
 
+import contextlib
 import io
 import json
 import logging
@@ -10,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfagents_lab.errors import InputError
+from tfagents_lab.errors import InputError, RunError
 from tfagents_lab.peers import Peers
 from tfagents_lab.runtime.contract import Scalars, State, Trainer
 from tfagents_lab.runtime.snapshot import by_path
@@ -38,6 +39,13 @@ def agree(peers: Peers, own: Word) -> Word:
     return Word(*words[:, :2].sum(axis=0).tolist(), *words[:, 2:].max(axis=0).tolist())
 
 
+def wait_for_all(peers: Peers) -> None:
+    """After it, this process may exit, and no other is cut off in an earlier exchange."""
+    peers.gather(0)
+    with contextlib.suppress(RunError):  # The first to leave may take its last bytes along.
+        peers.gather(0)
+
+
 def meet(trainer: Trainer, facts: Mapping[str, str]) -> None:
     """Checks that all begin the same run, and gives them the chief's variables."""
     if trainer.peers.size == 1:
@@ -46,11 +54,13 @@ def meet(trainer: Trainer, facts: Mapping[str, str]) -> None:
     for rank, theirs in enumerate(others, start=1):
         for name, text in chiefs.items():
             if theirs.get(name) != text:
+                wait_for_all(trainer.peers)
                 raise InputError(
                     f"Process {rank} has {name}={theirs.get(name)}, but the chief has {text}. All "
                     "need the same flags and data, and must be able to read the chief's --run_dir."
                 )
     _follow_chief(trainer)
+    wait_for_all(trainer.peers)
 
 
 def all_states(peers: Peers, own: Sequence[State]) -> list[State]:

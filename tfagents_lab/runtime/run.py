@@ -108,7 +108,7 @@ class Run:
             self._log()
             if self.keeper:
                 self.keeper.save(self.count, self.states)
-            replicas.agree(self.trainer.peers, Word())  # None exits before the chief has saved.
+            replicas.wait_for_all(self.trainer.peers)  # None exits before the chief has saved.
         finally:
             self._changing.release()
 
