@@ -76,9 +76,10 @@ def print_report(report: Mapping[str, Any]) -> None:
     """
     metrics = list(dict.fromkeys(name for task in report["tasks"].values() for name in task))
     groups: dict[str, dict[str, float]] = {}
+    pooled = [metric for metric in metrics if metric in report["summary"]]
     others = rich.table.Table("", rich.table.Column(justify="right"), box=None, show_header=False)
     for name, value in report["summary"].items():
-        if metric := next((each for each in metrics if f"_{name}".endswith(f"_{each}")), None):
+        if metric := next((each for each in pooled if f"_{name}".endswith(f"_{each}")), None):
             label = name.removesuffix(metric).replace("_", " ") + "overall"
             groups.setdefault(label, {})[metric] = value
         else:

@@ -1,6 +1,5 @@
 """A painter at work outside training: its scores, pictures, films and strokes."""
 
-import io
 import json
 import logging
 from collections.abc import Iterator, Sequence
@@ -11,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 from PIL import Image
 
-from tfagents_lab import files
+from tfagents_lab import files, gifs
 from tfagents_lab.config.adversarial import TOY, SpiralSettings
 from tfagents_lab.data import images, listing, pictures, splits
 from tfagents_lab.data.real_pictures import Drawings
@@ -175,8 +174,4 @@ class Studio:
             for stage in (0 * done.stages[0], *done.stages)
         ]
         durations = [_STROKE_MILLISECONDS] * len(done.stages) + [_PAUSE_MILLISECONDS]
-        file = io.BytesIO()
-        frames[0].save(
-            file, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0
-        )
-        return file.getvalue()
+        return gifs.encode(frames, durations)

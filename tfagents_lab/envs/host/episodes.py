@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from tfagents_lab import files
+from tfagents_lab import files, gifs
 from tfagents_lab.envs.host.batches import Batch, Inline
 from tfagents_lab.envs.host.recipes import Recipe
 from tfagents_lab.envs.spaces import Arrays
@@ -73,10 +73,7 @@ def film(
 
         play(batch, [seed], player, episodes, min(cap, _MOST_FRAMES), shoot)
     duration = max(_SHORTEST_FRAME_MILLISECONDS, 1000 // (env.metadata.get("render_fps") or 30))
-    with files.replacing(path) as scratch:
-        frames[0].save(
-            scratch, "GIF", save_all=True, append_images=frames[1:], duration=duration, loop=0
-        )
+    files.replace_bytes(path, gifs.encode(frames, duration))
 
 
 def show(recipe: Recipe, seed: int, player: Player, episodes: int, cap: int) -> Episodes:

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from tfagents_lab import files
+from tfagents_lab import files, gifs
 
 _PANEL, _CAPTION = (256, 192), 22  # Pixels.
 _STEP_MILLISECONDS, _PAUSE_MILLISECONDS = 200, 1000
@@ -53,10 +53,7 @@ def save_takes(path: Path, takes: Sequence[Take]) -> None:
         drawn = list(_frames(take))
         frames += drawn
         durations += [_STEP_MILLISECONDS] * (len(drawn) - 1) + [_PAUSE_MILLISECONDS]
-    with files.replacing(path) as scratch:
-        frames[0].save(
-            scratch, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0
-        )
+    files.replace_bytes(path, gifs.encode(frames, durations))
 
 
 def _frames(take: Take) -> Iterator[Image.Image]:
