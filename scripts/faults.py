@@ -126,7 +126,8 @@ class Victim:
             process.wait()
             reader.join(5)
         require(not processes.survivors(self._family), "no process is orphaned")
-        require("Traceback" not in "".join(self.output), "there is no traceback")
+        too_early = process.returncode == -signal.SIGINT  # Python had yet to reach our handler.
+        require(too_early or "Traceback" not in "".join(self.output), "there is no traceback")
         for line in (line for line in self.output if "resuming at step" in line):
             step = int(line.rpartition(" ")[2].replace(",", ""))
             require(step >= self._safe_step, "it resumes at the last whole save")

@@ -1,6 +1,7 @@
 """A scalar's curves by step and by time, as means over seeds with their confidence intervals."""
 
 import io
+import re
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -29,11 +30,14 @@ def all_charts(groups: Sequence[Group]) -> Iterator[tuple[str, bytes]]:
         for name, logged in run.curves.items():
             tasks[name] |= dict.fromkeys(logged)
     for name in sorted(tasks, key=lambda name: (name != VALIDATION, "Episode " not in name)):
-        if len(tasks[name]) > _TASKS_APART:
-            yield f"{name}: mean over tasks", _chart(groups, name, list(tasks[name]))
-            continue
-        for task in tasks[name]:
-            yield name + f": {task}" * (task != "global"), _chart(groups, name, [task])
+        held_out = [task for task in tasks[name] if re.search(r"-val(-|$)", task)]
+        trained = [task for task in tasks[name] if task not in held_out]
+        for kind, some in {"tasks": trained, "validation tasks": held_out}.items():
+            if len(some) > _TASKS_APART:
+                yield f"{name}: mean over {kind}", _chart(groups, name, some)
+                continue
+            for task in some:
+                yield name + f": {task}" * (task != "global"), _chart(groups, name, [task])
 
 
 def pooled(curves: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -53,10 +57,10 @@ def _chart(groups: Sequence[Group], name: str, tasks: Sequence[str]) -> bytes:
     ):
         figure = Figure(figsize=(7, 2.4))
         figure.subplots_adjust(0.09, 0.19, 0.98, 0.93, wspace=0.06)
+        curves = [[_curve(run, name, tasks) for run in group.runs] for group in groups]
         for axis, panel in enumerate(figure.subplots(1, 2, sharey=True)):
-            for number, group in enumerate(groups):
-                curves = (_curve(run, name, tasks) for run in group.runs)
-                if logged := [curve[:, [axis, 2]] for curve in curves if len(curve)]:
+            for number, of_group in enumerate(curves):
+                if logged := [curve[:, [axis, 2]] for curve in of_group if len(curve)]:
                     places, mean, margin = pooled(logged)
                     style = "." * (len(places) < 20) + _STYLES[number // 10 % len(_STYLES)]
                     panel.plot(places, mean, style, color=colour(number))
@@ -67,6 +71,10 @@ def _chart(groups: Sequence[Group], name: str, tasks: Sequence[str]) -> bytes:
                 matplotlib.ticker.EngFormatter(sep="") if not axis else "{x:g}"
             )
             panel.grid(alpha=0.3)
+        # The band of two seeds is so wide that it would flatten the lines.
+        values = np.concatenate([curve[:, 2] for each in curves for curve in each if len(curve)])
+        room = 0.1 * (np.ptp(values) or 1)
+        panel.set_ylim(values.min() - room, values.max() + room)
         figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
     return svg.getvalue()
 
