@@ -165,6 +165,12 @@ def test_it_overwrites_no_model_of_the_users(tmp_path):
     runs.train(tmp_path / "run", processes.PROBE, "--steps=1")
     (tmp_path / "model.keras").write_text("mine")
     with pytest.raises(InputError, match="would be overwritten"):
-        api.export(tmp_path / "run", out=tmp_path)
+        api.export(tmp_path / "run", out=tmp_path, format="keras")
+    (tmp_path / "app" / "assets").mkdir(parents=True)
+    (tmp_path / "app" / "assets" / "logo.txt").write_text("mine")
+    for kind in ("saved_model", "keras"):
+        api.export(tmp_path / "run", out=tmp_path / "app", format=kind)
+    left = {path.name for path in (tmp_path / "app").rglob("*")}
+    assert left == {"assets", "logo.txt", "export.json", "model.keras"}
     result = processes.run("export", f"--run_dir={tmp_path}/run")
     assert (result.returncode, result.stderr) == (0, "") and "model.tflite" in result.stdout

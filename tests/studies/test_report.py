@@ -24,7 +24,7 @@ def folder(tmp_path_factory):
     for rate, seed in [(0.1, 0), (0.1, 1), (0.2, 0)]:
         flags = [f"--learning_rate={rate}", f"--seed={seed}", f"--task={HOSTILE}", "--steps=100"]
         runs.train(run := folder / f"{rate}-{seed}", processes.PROBE, "--workers=2", *flags)
-        scores = {"summary": {"return": seed}, "tasks": {HOSTILE: {"return": 2 + seed}}}
+        scores = {"step": 50, "summary": {"return": seed}, "tasks": {HOSTILE: {"return": 2 + seed}}}
         (run / "evaluation.json").write_text(json.dumps(scores))
     (run / "videos").mkdir()
     Image.new("P", (4, 4)).save(run / "videos" / "walk.gif")
@@ -58,6 +58,13 @@ def test_a_damaged_file_is_named_and_a_folder_without_runs_refused(folder, tmp_p
     (tmp_path / "run" / "metrics.csv").unlink()
     page.write([tmp_path], tmp_path / "page.html")
     assert "evaluation.json is damaged" in caplog.text and "no curves" in caplog.text
+
+
+def test_a_copy_of_a_run_is_no_further_seed(folder, tmp_path):
+    shutil.copytree(folder / "0.1-0", tmp_path / "copy")
+    found = groups.read([folder, tmp_path])
+    assert [len(group.runs) for group in found] == [2, 1, 1]
+    assert len({group.label for group in found}) == 3
 
 
 def test_curves_are_pooled_where_all_of_them_have_points():

@@ -6,7 +6,7 @@ import pytest
 from tensorboard.plugins.hparams import metadata
 
 from tests.support import processes, runs
-from tfagents_lab.config import sweep
+from tfagents_lab.config import commands, sweep
 from tfagents_lab.config.sweep import Range
 from tfagents_lab.errors import InputError
 from tfagents_lab.studies import search
@@ -30,7 +30,10 @@ def test_a_grid_survives_ctrl_c_and_a_failed_run_and_resumes(tmp_path):
     assert runs.record(good)["status"] == "finished"
     assert "resuming at step" in (tmp_path / "logs" / f"{good.name}.log").read_text()
     table = list(csv.reader((tmp_path / "trials.csv").read_text("utf-8-sig").splitlines()))
-    assert table == [["fault", "score"], ["", table[1][1]], ["raise", ""]] and float(table[1][1])
+    assert table[1] == ["", table[1][1], "finished", good.name] and float(table[1][1])
+    assert table[2][:3] == ["raise", "", "failed"]
+    with pytest.raises(InputError, match="was trained with --size=3"):
+        Trials(sweep.parse([*flags, "--steps=3000", "--size=4"]))
     assert [t.jobs[0].is_done() for t in Trials(sweep.parse(flags)).all] == [True, False]
     assert not Trials(sweep.parse([*flags, "--steps=3000"])).all[0].jobs[0].is_done()
 
@@ -60,6 +63,15 @@ def test_a_search_closes_in_on_the_best():
     assert sorted(score for _, score in tried[-15:])[7] > -0.3  # At random, about -0.8.
 
 
+def test_a_setting_has_one_folder_however_it_is_typed():
+    def first_job(*flags):
+        return Trials(sweep.parse(["--steps=7", *flags])).all[0].jobs[0]
+
+    one = first_job(CARTPOLE, "--grid=hidden=8", "--grid=discount=0.90")
+    assert one.folder.path.name == "discount=0.9,hidden=8,seed=0"
+    assert commands.for_train(first_job("--grid=flagfile=cartpole_dqn").arguments).steps == 7
+
+
 def test_names_stay_inside_the_folder_and_apart(tmp_path):
     values = ",".join(["../up", "a/b", "x" * 300 + "1", "x" * 300 + "2"])
     plan = sweep.parse([processes.PROBE, f"--grid=task={values}", f"--sweep_dir={tmp_path}"])
@@ -78,6 +90,9 @@ def test_names_stay_inside_the_folder_and_apart(tmp_path):
         (["--search=discount=log:0..1"], "above 0"),
         (["--grid=seed=1,2"], "Use --seeds"),
         (["--run_dir=a"], "Use --sweep_dir"),
+        (["--grid=hidden=64,64"], "double quotes"),
+        (["--search=hidden=1.2..1.8"], "no whole number"),
+        (["--search=discount=0.9,0.1..0.2"], "--discount=0.1..0.2"),
         (["--seeds=1,1"], "different numbers"),
         (["--trials=3"], "for a --search"),
         (["--search=discount=0..1", "--trials=9999", "--seeds=0,1"], "at most 10,000"),

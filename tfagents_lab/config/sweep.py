@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import re
+import typing
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -52,7 +53,7 @@ class Sweep:
     searching: bool
 
     def arguments(self, point: Mapping[str, str]) -> list[str]:
-        return [*self.common, *(f"--{name}={text}" for name, text in point.items())]
+        return _arguments(self.common, point)
 
 
 def parse(arguments: Sequence[str]) -> Sweep:
@@ -80,22 +81,45 @@ def parse(arguments: Sequence[str]) -> Sweep:
         if _flag_of(each) in axes:
             raise InputError(f"--{each.name}={_flag_of(each)} is given twice.")
         axes[_flag_of(each)] = _axis(each)
-    firsts = [f"--{name}={axis[0]}" for name, axis in axes.items() if isinstance(axis, tuple)]
-    first = commands.for_train([*common, *firsts])
-    kinds = {option.name: option.kind for option in options(type(first))}
-    for name, axis in axes.items():
-        if isinstance(axis, Range):
-            if kinds.get(name) in (int, int | None):
-                axes[name] = axis = Range(math.ceil(axis.low), math.floor(axis.high), axis.log)
-            for end in (axis.low, axis.high):
-                commands.for_train([*common, *firsts, f"--{name}={end}"])
     points = math.prod(len(axis) for axis in axes.values() if isinstance(axis, tuple))
     if (settings.trials if settings.search else points) * len(settings.seeds) > MOST_RUNS:
         raise InputError(f"A sweep has at most {MOST_RUNS:,} runs.")
+    firsts = {name: axis[0] for name, axis in axes.items() if isinstance(axis, tuple)}
+    first = commands.for_train(_arguments(common, firsts))
+    axes = {name: _checked(name, axes[name], common, firsts) for name in sorted(axes)}
     if settings.search and first.validate_every == 0:
         raise InputError("A search goes by validation scores. Remove --validate_every=0.")
     folder = settings.sweep_dir or Path(f"{first.run_dir}_sweep")
     return Sweep(folder, settings, common, axes, bool(settings.search))
+
+
+def _arguments(common: Sequence[str], point: Mapping[str, str]) -> list[str]:
+    """A flag file that varies goes first, under all that was typed."""
+    own = {name: f"--{name}={text}" for name, text in point.items()}
+    return [*([own.pop("flagfile")] if "flagfile" in own else []), *common, *own.values()]
+
+
+def _checked(name: str, axis: Axis, common: Sequence[str], firsts: Mapping[str, str]) -> Axis:
+    """With each value as a run would save it, so that 0.90 and 0.9 are one setting."""
+
+    def settings(text: object) -> Settings:
+        return commands.for_train(_arguments(common, {**firsts, name: str(text)}))
+
+    if isinstance(axis, Range):
+        known = options(type(commands.for_train(_arguments(common, firsts))))
+        if any(o.name == name and int in (o.kind, *typing.get_args(o.kind)) for o in known):
+            axis = Range(math.ceil(axis.low), math.floor(axis.high), axis.log)
+        if axis.low > axis.high:
+            raise InputError(f"--search={name}: no whole number is in that range.")
+        settings(axis.low), settings(axis.high)
+        return axis
+    saved = [settings(text).as_text().get(name, text) for text in axis]
+    if len(set(saved)) < len(saved):
+        raise InputError(
+            f"A value of {name} is given twice. Put one that holds commas in double quotes, as in "
+            """--grid='hidden="64,64",128'."""
+        )
+    return tuple(saved)
 
 
 def _flag_of(given: Assignment) -> str:
@@ -112,7 +136,7 @@ def _axis(given: Assignment) -> Axis:
             if low >= high or (ends[1] and low <= 0):
                 raise ValueError("expected LOW below HIGH, and on a log scale above 0")
             return Range(low, high, bool(ends[1]))
-        if not (choices := tuple(dict.fromkeys(values.split_list(text, keep_empty=True)))):
+        if not (choices := tuple(values.split_list(text, keep_empty=True))):
             raise ValueError("expected a flag's name, = and its values, such as discount=0.9,0.99")
     except ValueError as error:
         raise InputError(f"--{given.name}={given.value}: {error}.") from None

@@ -9,6 +9,7 @@ import re
 import shutil
 import tempfile
 import warnings
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -24,14 +25,16 @@ from tfagents_lab.serving.model import Served
 
 _log = logging.getLogger(__name__)
 
-_DESCRIPTION = "export.json"
+_DESCRIPTION, _FORMAT_VERSION = "export.json", 1
+_FOR_USERS = ("classes", "joints", "mask_values", "max_tokens")  # Of a model's facts.
 
 
 def export(settings: RunSettings, request: ExportSettings, **parts: Any) -> Path:
-    """Returns the folder, which then holds this export alone. A refusal leaves it as it was."""
+    """Returns the folder, where it takes the last export's place. A refusal leaves it as it was."""
     assert settings.run_dir is not None
     out = request.out or RunFolder(settings.run_dir).export
-    _refuse_foreign_files(out)
+    if out.is_file():
+        raise InputError(f"--out={out} is a file. Give a folder.")
     if hasattr(settings, "precision"):
         settings = dataclasses.replace(settings, precision="float32")  # type: ignore[call-arg]
     evaluation.placement(settings)
@@ -45,23 +48,41 @@ def export(settings: RunSettings, request: ExportSettings, **parts: Any) -> Path
             _write(model, request.format, made)
             for name, content in trainer.assets().items():
                 files.replace_bytes(made / "assets" / name, content)
-        description = {"trainer": settings.trainer, "step": step, **_describe(model)}
-        files.replace_text(made / _DESCRIPTION, json.dumps(description, indent=2) + "\n")
-        with files.writing(out):
-            for name in (*EXPORTED.values(), "assets"):
-                _remove(out / name)
-            shutil.copytree(made, out, dirs_exist_ok=True, copy_function=shutil.copyfile)
+        origin = {"format_version": _FORMAT_VERSION, "trainer": settings.trainer, "step": step}
+        _install(made, out, origin | _describe(model))
     names = ", ".join(EXPORTED[each] for each in request.format)
     _log.info("The checkpoint of step %s is in %s: %s", f"{step:,}", out, names)
     return out
 
 
-def _refuse_foreign_files(out: Path) -> None:
-    if out.is_file():
-        raise InputError(f"--out={out} is a file. Give a folder.")
-    for name in (*EXPORTED.values(), "assets"):
-        if (out / name).exists() and not (out / _DESCRIPTION).exists():
+def _install(made: Path, out: Path, description: dict[str, Any]) -> None:
+    """Only files that the last export listed are removed or overwritten."""
+    new, old = _listing(made), set()
+    if (out / _DESCRIPTION).exists():
+        with contextlib.suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
+            last = json.loads((out / _DESCRIPTION).read_bytes())
+            old = {_DESCRIPTION, *last["files"]} if last["format_version"] else set()
+    for name in (*new, _DESCRIPTION):
+        if name not in old and (out / name).exists():
             raise InputError(f"{out / name} would be overwritten. Choose another --out.")
+
+    def describe(names: Iterable[str]) -> None:
+        content = description | {"files": sorted(set(names) - {_DESCRIPTION})}
+        files.replace_text(out / _DESCRIPTION, json.dumps(content, indent=2) + "\n")
+
+    describe([*old, *new])  # So that the next export clears up after one that is cut off.
+    with files.writing(out):
+        for name in old - {_DESCRIPTION, *new}:
+            if (out / name).resolve().is_relative_to(out.resolve()):
+                (out / name).unlink(missing_ok=True)
+        if not _listing(emptied := out / EXPORTED["saved_model"]):
+            shutil.rmtree(emptied, ignore_errors=True)
+        shutil.copytree(made, out, dirs_exist_ok=True, copy_function=shutil.copyfile)
+    describe(new)
+
+
+def _listing(folder: Path) -> list[str]:
+    return [str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()]
 
 
 def _write(model: Served, formats: tuple[str, ...], folder: Path) -> None:
@@ -77,7 +98,7 @@ def _write(model: Served, formats: tuple[str, ...], folder: Path) -> None:
         if "litert" in formats:
             (folder / EXPORTED["litert"]).write_bytes(_to_litert(saved_model))
     if "saved_model" not in formats:
-        _remove(saved_model)
+        shutil.rmtree(saved_model, ignore_errors=True)
 
 
 def _write_keras(model: Served, path: Path) -> None:
@@ -110,8 +131,4 @@ def _describe(model: Served) -> dict[str, Any]:
     return {
         side: {name: {"shape": list(x.shape), "dtype": x.dtype.name} for name, x in each.items()}
         for side, each in (("inputs", model.specs), ("outputs", outputs.structured_outputs))
-    } | model.facts
-
-
-def _remove(path: Path) -> None:
-    shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+    } | {name: model.facts[name] for name in _FOR_USERS if name in model.facts}

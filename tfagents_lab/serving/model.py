@@ -62,6 +62,8 @@ class Served(keras.Model):
         }
 
     def call(self, inputs: Tensors) -> Tensors:
+        if not isinstance(inputs, Mapping) or self.specs.keys() - inputs.keys():
+            raise ValueError(f"Expected a dictionary with {', '.join(self.specs)}.")
         return self.serve({name: tf.cast(inputs[name], s.dtype) for name, s in self.specs.items()})
 
     def serve(self, inputs: Tensors) -> Tensors:

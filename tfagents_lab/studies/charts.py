@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from tfagents_lab.metrics.intervals import mean_and_margin
-from tfagents_lab.runtime.curves import VALIDATION, Point
+from tfagents_lab.runtime.curves import VALIDATION
 from tfagents_lab.studies.groups import Group, Run
 
 _MOST_POINTS = 200
@@ -26,14 +26,15 @@ def colour(number: int) -> str:
 def all_charts(groups: Sequence[Group]) -> Iterator[tuple[str, bytes]]:
     """The title and SVG of each, with the validation score first, and then episodes' figures."""
     tasks: dict[str, dict[str, None]] = defaultdict(dict)
-    for run in (run for group in groups for run in group.runs):
+    runs = [run for group in groups for run in group.runs]
+    for run in runs:
         for name, logged in run.curves.items():
             tasks[name] |= dict.fromkeys(logged)
     for name in sorted(tasks, key=lambda name: (name != VALIDATION, "Episode " not in name)):
         held_out = [task for task in tasks[name] if re.search(r"-val(-|$)", task)]
         trained = [task for task in tasks[name] if task not in held_out]
         for kind, some in {"tasks": trained, "validation tasks": held_out}.items():
-            if len(some) > _TASKS_APART:
+            if any(len(run.curves.get(name, {}).keys() & some) > _TASKS_APART for run in runs):
                 yield f"{name}: mean over {kind}", _chart(groups, name, some)
                 continue
             for task in some:
@@ -80,9 +81,11 @@ def _chart(groups: Sequence[Group], name: str, tasks: Sequence[str]) -> bytes:
 
 
 def _curve(run: Run, name: str, tasks: Sequence[str]) -> np.ndarray:
-    """`[N, 3]` points: at each step, the mean of the tasks that logged there."""
-    by_step: dict[int, list[Point]] = defaultdict(list)
-    for task in tasks:
-        for point in run.curves.get(name, {}).get(task, ()):
-            by_step[point.step].append(point)
-    return np.array([np.mean(by_step[step], axis=0) for step in sorted(by_step)])
+    """`[N, 3]` points: the mean of the tasks, each interpolated where it did not log."""
+    logged = [np.array(points) for t in tasks if (points := run.curves.get(name, {}).get(t))]
+    if not logged:
+        return np.empty((0, 3))
+    every = np.concatenate(logged)
+    every = every[np.unique(every[:, 0], return_index=True)[1]]
+    every[:, 2] = np.mean([np.interp(every[:, 0], each[:, 0], each[:, 2]) for each in logged], 0)
+    return every

@@ -4,7 +4,7 @@ import dataclasses
 import json
 import logging
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -27,6 +27,7 @@ class Run:
     flags: dict[str, str]
     curves: curves.Curves
     evaluation: Table  # Its summary is the task "".
+    evaluated_step: int
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,10 +43,12 @@ def read(paths: Sequence[Path]) -> list[Group]:
             raise InputError(f"{path}: no run is there. Give a run's folder, or a folder of runs.")
         found |= dict.fromkeys(each.resolve() for each in below)
     root = os.path.commonpath([path.parent for path in found])
-    alike = defaultdict(list)
+    alike: dict[object, list[Run]] = defaultdict(list)
+    repeats = Counter[object]()  # Two runs of one seed are not independent.
     for run in (_read(RunFolder(path), str(path.relative_to(root))) for path in found):
-        decisive = (item for item in run.flags.items() if item[0] not in {"seed", *INCIDENTAL})
-        alike[frozenset(decisive)].append(run)
+        decisive = frozenset(item for item in run.flags.items() if item[0] not in INCIDENTAL)
+        repeats[decisive] += 1
+        alike[decisive - {("seed", run.flags.get("seed"))}, repeats[decisive]].append(run)
 
     names = differing_flags([runs[0] for runs in alike.values()])
     labels = [
@@ -53,6 +56,7 @@ def read(paths: Sequence[Path]) -> list[Group]:
         for runs in alike.values()
     ]
     by_flags = all(0 < len(label) <= _LONGEST_LABEL for label in labels)
+    by_flags &= len(set(labels)) == len(labels)
     return [
         Group(label if by_flags else runs[0].name + " and others" * (len(runs) > 1), runs)
         for label, runs in zip(labels, alike.values(), strict=True)
@@ -78,12 +82,22 @@ def _read(folder: RunFolder, name: str) -> Run:
     if not (logged := curves.read(folder.metrics)):
         _log.warning("%s has no curves: %s has no row that can be read.", name, folder.metrics)
     evaluation: Table = {}
+    step = 0
     try:
         report = json.loads(folder.evaluation.read_bytes())
+        step = int(report["step"])
         rows = ({"": report["summary"]} | report["tasks"]).items()
         evaluation = {task: {k: float(x) for k, x in row.items()} for task, row in rows}
     except FileNotFoundError:
         pass
-    except (OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
+    except (
+        OSError,
+        ValueError,
+        TypeError,
+        KeyError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+    ):
         _log.warning("%s is damaged, and is passed over.", folder.evaluation)
-    return Run(name, folder, flags, logged, evaluation)
+    return Run(name, folder, flags, logged, evaluation, step)

@@ -86,9 +86,14 @@ def _overview(group: Group) -> list[str]:
 
 def _tasks(group: Group) -> Iterator[Element]:
     tables = [run.evaluation for run in group.runs if run.evaluation]
-    source = f"the evaluation of {len(tables)} run(s)" if tables else "the last values in training"
+    steps = "; ".join(
+        f"{run.name} at step {run.evaluated_step:,} of {run.folder.read_record().get('step', 0):,}"
+        for run in group.runs
+        if run.evaluation
+    )
     tables = tables or list(map(_last_values, group.runs))
-    yield _tag("h3", f"{group.label}: {source}")
+    yield _tag("h3", group.label)
+    yield _tag("p", f"As evaluated: {steps}." if steps else "The last values in training.")
     tasks = list(dict.fromkeys(task for table in tables for task in table))
     for some in ([task for task in tasks if not task], [task for task in tasks if task]):
         rows = {task: [table[task] for table in tables if task in table] for task in some}

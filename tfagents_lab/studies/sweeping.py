@@ -47,7 +47,7 @@ def run(sweep: Sweep, stop: Stop) -> bool:
         return False
     for trial in trials.ranked()[:_RANKS_SHOWN]:
         flags = shlex.join(f"--{name}={text}" for name, text in trial.point.items())
-        _log.info("validation %10.4g  %s", trial.score, flags)
+        _log.info("validation %10.4g  %s  %s", trial.score, flags, trial.jobs[0].folder.path)
     _log.info("Next: python -m tfagents_lab.report %s", shlex.quote(str(sweep.folder)))
     if failures:
         raise RunError(f"{failures} run(s) failed. The same command tries them again.")

@@ -13,11 +13,12 @@ from tfagents_lab.config import commands
 from tfagents_lab.config.sweep import Sweep
 from tfagents_lab.errors import InputError
 from tfagents_lab.runtime import curves, events, hparams
-from tfagents_lab.runtime.folder import RunFolder, flags_to_save
+from tfagents_lab.runtime.folder import INCIDENTAL, RunFolder, flags_to_save
 from tfagents_lab.studies import search
 from tfagents_lab.studies.search import Point
 
 _FORMAT_VERSION = 1
+_BUDGETS = {"steps", "episodes", "epochs"}
 _LONGEST_NAME = 200  # In bytes.
 
 
@@ -29,11 +30,17 @@ class Job:
     arguments: list[str]
 
     def is_done(self) -> bool:
-        """Under other flags it is not: `train` then goes on, or says why it cannot."""
-        if self.folder.read_record().get("status") != "finished":
-            return False
+        """With another budget it is not. Any other change would spoil the run, and is refused."""
         wanted, saved = flags_to_save(commands.for_train(self.arguments)), self.folder.saved_flags()
-        return all(saved.get(name, text) == text for name, text in wanted.items())
+        changed = {name for name, text in wanted.items() if saved.get(name, text) != text}
+        record = self.folder.read_record()
+        if record.get("step") and (decisive := changed - INCIDENTAL - _BUDGETS):
+            name = min(decisive)
+            raise InputError(
+                f"{self.folder.path} was trained with --{name}={saved[name]}, not {wanted[name]}. "
+                "Choose another --sweep_dir."
+            )
+        return record.get("status") == "finished" and not changed & _BUDGETS
 
     def score(self) -> float:
         tasks = curves.read(self.folder.metrics).get(curves.VALIDATION, {}).values()
@@ -46,8 +53,12 @@ class Trial:
     jobs: list[Job]
     score: float | None = None  # The mean of each run's best in validation, once all are done.
 
+    def status(self) -> str:
+        found = (job.folder.read_record().get("status", "not started") for job in self.jobs)
+        return ", ".join(sorted(set(map(str, found))))
+
     def settle(self) -> None:
-        if all(job.is_done() for job in self.jobs):
+        if all([job.is_done() for job in self.jobs]):  # noqa: C419 (each may refuse)
             self.score = statistics.fmean(job.score() for job in self.jobs)
 
 
@@ -67,10 +78,7 @@ class Trials:
             combinations = itertools.product(*self._axes.values())
             points = [dict(zip(sweep.axes, each, strict=True)) for each in combinations]
         for point in points:
-            trial = self._add(point)
-            if not sweep.searching:
-                commands.for_train(trial.jobs[0].arguments)  # A typo ends it before any run.
-            trial.settle()
+            self._add(point).settle()
 
     def suggest(self) -> Trial | None:
         if not self._sweep.searching or len(self.all) >= self._sweep.settings.trials:
@@ -89,12 +97,22 @@ class Trials:
     def write_overview(self) -> None:
         """`trials.csv`, and the columns of TensorBoard's HParams tab."""
         sweep = self._sweep
-        rows = ([*t.point.values(), "" if t.score is None else t.score] for t in self.all)
-        table = sheets.to_csv([[*sweep.axes, "score"], *rows])
+        rows = (
+            [
+                *t.point.values(),
+                "" if t.score is None else t.score,
+                t.status(),
+                t.jobs[0].folder.path.name,
+            ]
+            for t in self.all
+        )
+        table = sheets.to_csv([[*sweep.axes, "score", "status", "first_run"], *rows])
         files.replace_bytes(sweep.folder / "trials.csv", table)
         saved = [job.folder.saved_flags() for trial in self.all for job in trial.jobs]
         columns = {n: {each[n] for each in saved if n in each} for n in (*sweep.axes, "seed")}
-        events.replace_summary(sweep.folder, hparams.of_sweep(columns))
+        events.replace_summary(
+            sweep.folder, hparams.of_sweep({n: texts for n, texts in columns.items() if texts})
+        )
 
     def _add(self, point: Point) -> Trial:
         sweep, jobs = self._sweep, []
