@@ -8,6 +8,8 @@ import json
 import os
 import signal
 import socket
+import subprocess
+import time
 from collections.abc import Sequence
 
 from tfagents_lab import children, command
@@ -15,7 +17,7 @@ from tfagents_lab.config import commands
 from tfagents_lab.errors import InputError
 from tfagents_lab.runtime.signals import Stop
 
-_MOST = 64
+_MOST, _GRACE_SECONDS = 64, 15
 
 
 def free_addresses(count: int) -> list[str]:
@@ -55,8 +57,17 @@ def main(arguments: Sequence[str], stop: Stop) -> int:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, forward)
-    codes = [children.exit_code(process) for process in processes]
-    return next(filter(None, codes), 0)
+    while None in (codes := [process.poll() for process in processes]) and not any(codes):
+        time.sleep(0.1)
+    deadline = time.monotonic() + _GRACE_SECONDS
+    for process in processes:  # After a failure, one may still be waiting for the rest to come.
+        try:
+            process.wait(max(0, deadline - time.monotonic()))
+        except subprocess.TimeoutExpired:
+            process.terminate()
+            process.wait()
+    failed = (process for process, code in zip(processes, codes, strict=True) if code)
+    return next(map(children.exit_code, failed), 0)
 
 
 if __name__ == "__main__":

@@ -164,6 +164,21 @@ def test_it_does_not_wait_for_ever_for_a_process_that_never_comes(absent, tmp_pa
         assert alone.process.wait(60) == 1 and "could not join" in alone.output
 
 
+@slow
+def test_a_process_that_waits_for_its_cluster_hears_a_signal(tmp_path):
+    with members(train(processes.PROBE, f"--run_dir={tmp_path}"), None) as (alone,):
+        alone.wait_until(lambda: "waiting for" in alone.output)
+        assert alone.stop(signal.SIGTERM) == 143
+
+
+@slow
+def test_a_stalled_worker_ends_all(tmp_path):
+    flags = [*OFTEN, "--fault=stall", "--fault_at=120", "--cluster_timeout=20"]
+    with launch_local(2, *flags, f"--run_dir={tmp_path}") as launcher:
+        assert launcher.process.wait(120) == 1 and "holds up the cluster" in launcher.output
+    assert runs.saved_steps(tmp_path) == [120]
+
+
 def test_slurms_variables_give_each_task_an_address(monkeypatch):
     with pytest.raises(InputError, match="srun"):
         cluster.find(RunSettings(cluster="slurm"))

@@ -88,10 +88,11 @@ def test_loss_scaling_saves_small_gradients_clips_true_ones_and_skips_an_overflo
 
     assert float(step(tf.constant(1e-8))) == pytest.approx(1e-8, rel=1e-3)  # Else 0 in float16.
     before = weight.numpy()
+    assert float(step(tf.constant(0.0))) == 0  # No overflow, so the scale stays.
     assert [float(step(tf.constant(4.0))) for _ in range(2)] == [0, 0]  # At 2^15 and 2^14.
     assert weight.numpy() == before
     assert float(step(tf.constant(4.0))) == 4
-    assert weight.numpy() == pytest.approx(before - 0.1 / np.sqrt(0.25 + 0.5))
+    assert weight.numpy() == pytest.approx(before - 0.1 / np.sqrt(0.125 + 0.5))
     assert np.isnan([float(step(tf.constant(np.nan))) for _ in range(20)][-1])
 
 

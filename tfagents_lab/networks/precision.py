@@ -8,6 +8,7 @@ import keras
 import tensorflow as tf
 
 _PRODUCTS = ("Dense", "EinsumDense", "Conv", "DepthwiseConv", "SeparableConv")
+_HEADS = ("head", "by_memory", "place", "moves")  # The painter's and the metric network's too.
 _NARROWEST = 32  # A linear layer with fewer units is taken for a head.
 
 
@@ -23,7 +24,7 @@ def mix(network: keras.Layer, policy: str) -> None:
 def _is_head(layer: keras.Layer) -> bool:
     """Logits and values keep every bit: PPO's ratios and Q's errors are small differences."""
     linear = layer.activation is keras.activations.linear
-    return layer.name.endswith("head") or (linear and getattr(layer, "units", 99) < _NARROWEST)
+    return layer.name.endswith(_HEADS) or (linear and getattr(layer, "units", 99) < _NARROWEST)
 
 
 def _widened(call: Callable[..., tf.Tensor], *arguments: Any, **keywords: Any) -> tf.Tensor:

@@ -89,68 +89,59 @@ class Updater:
         """Of `loss` for the weights, or for the `sources` that stand in for them.
 
         With `spread`, each op's gradient runs on that op's device. Where loss scaling overflows,
-        all are zero, and applying them only lowers the scale.
+        applying them only lowers the scale.
         """
         sources = self.watched() if sources is None else sources
         factor = self._scale.factor() if self._scale else None
         found = (tf.gradients if spread else tape.gradient)(loss, sources, factor)
         # An embedding's comes as slices, whose norm is wrong until those of one row are summed.
         gradients = [None if each is None else tf.convert_to_tensor(each) for each in found]
-        if factor is None:
-            return gradients
-        # Without a scale to lower, it is a fault, which the caller will see.
-        usable = tf.math.is_finite(global_norm(gradients)) | (factor == 1)
-        return [
-            None if each is None else tf.where(usable, each / factor, 0.0) for each in gradients
-        ]
+        return [each if each is None or factor is None else each / factor for each in gradients]
+
+    def norm(self, gradients: Sequence[tf.Tensor | None]) -> tf.Tensor:
+        """The global norm. It is 0 for an overflow that a lower loss scale may mend."""
+        norm = global_norm(gradients)
+        if not self._scale:
+            return norm
+        return tf.where(tf.math.is_finite(norm) | (self._scale.factor() == 1), norm, 0.0)
 
     def apply(self, gradients: Sequence[tf.Tensor | None], learning_rate: tf.Tensor) -> tf.Tensor:
-        """Updates the weights that have a gradient, and returns the global norm before clipping.
+        """Updates the weights that have a gradient, and returns their `norm` before clipping.
 
-        If that norm is not finite, nothing changes.
+        If they are not finite, no weight changes.
         """
-        gradients, norm = self._averaged(gradients, global_norm(gradients))
+        gradients = self._averaged(gradients)
+        norm = global_norm(gradients)
+        reported = self.norm(gradients) if self._scale else norm
 
         def update() -> tf.Tensor:
-            self._unless_overflowed(gradients, norm, learning_rate)
-            return norm
+            self._step(gradients, norm, learning_rate)
+            return tf.constant(False)
 
-        return tf.cond(tf.math.is_finite(norm), update, lambda: norm)
+        skipped = tf.cond(tf.math.is_finite(norm), update, lambda: tf.constant(True))
+        if self._scale:
+            self._scale.note(overflowed=skipped)
+        return reported
 
     def apply_finite(
         self, gradients: Sequence[tf.Tensor | None], norm: tf.Tensor, learning_rate: tf.Tensor
     ) -> None:
         """As `apply`, for a caller that has the norm already, and has seen that it is finite."""
-        self._unless_overflowed(*self._averaged(gradients, norm), learning_rate)
-
-    def _averaged(
-        self, gradients: Sequence[tf.Tensor | None], norm: tf.Tensor
-    ) -> tuple[Sequence[tf.Tensor | None], tf.Tensor]:
-        """Over the processes, with the mean's norm, or 0 if the loss scale overflowed in any."""
-        if self.peers.size == 1:
-            return gradients, norm
-        pairs = zip(gradients, self.weights, strict=True)
-        dense = [
-            tf.ensure_shape(tf.convert_to_tensor(gradient), weight.shape)
-            for gradient, weight in pairs
-            if gradient is not None
-        ]
-        vanished, *means = self.peers.mean([tf.cast(norm == 0, tf.float32), *dense])
-        norm, remaining = global_norm(means), iter(means)
-        gradients = [None if each is None else next(remaining) for each in gradients]
-        return gradients, tf.where(vanished > 0, 0.0, norm) if self._scale else norm
-
-    def _unless_overflowed(
-        self, gradients: Sequence[tf.Tensor | None], norm: tf.Tensor, learning_rate: tf.Tensor
-    ) -> None:
-        def step() -> tf.Tensor:
-            self._step(gradients, norm, learning_rate)
-            return tf.constant(False)
-
-        if self._scale:
-            self._scale.note(tf.cond(norm == 0, lambda: tf.constant(True), step))
+        if self._scale or self.peers.size > 1:  # Then that norm does not tell.
+            self.apply(gradients, learning_rate)
         else:
             self._step(gradients, norm, learning_rate)
+
+    def _averaged(self, gradients: Sequence[tf.Tensor | None]) -> Sequence[tf.Tensor | None]:
+        if self.peers.size == 1:
+            return gradients
+        dense = [
+            tf.ensure_shape(tf.convert_to_tensor(gradient), weight.shape)
+            for gradient, weight in zip(gradients, self.weights, strict=True)
+            if gradient is not None
+        ]
+        means = iter(self.peers.mean(dense))
+        return [None if each is None else next(means) for each in gradients]
 
     def _step(
         self, gradients: Sequence[tf.Tensor | None], norm: tf.Tensor, learning_rate: tf.Tensor

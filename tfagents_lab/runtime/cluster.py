@@ -7,6 +7,7 @@ workers' threads and compiled graphs use them as they do on one machine.
 import concurrent.futures
 import contextlib
 import dataclasses
+import faulthandler
 import functools
 import logging
 import os
@@ -15,7 +16,7 @@ import signal
 import socket
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ from tfagents_lab.peers import ALONE, Peers
 _log = logging.getLogger(__name__)
 
 _HEARTBEAT_MILLISECONDS = 20_000
+_CONNECTING_SECONDS = 60  # Once all are listening.
 _EXAMPLE = '{"cluster": {"worker": ["a:2222", "b:2222"]}, "task": {"type": "worker", "index": 0}}'
 _resolvers = tf.distribute.cluster_resolver
 
@@ -101,11 +103,10 @@ class _Transport:
         self._graphs: dict[tuple[int, np.dtype], Callable[..., tf.Tensor]] = {}
         self._lost: RunError | None = None
         try:
-            if seat.rank == 0:
-                _wait_for(seat.addresses[1:], timeout)
-            with _plain_signals():
+            _wait_for_all(seat, timeout)
+            with _without_the_gil(_CONNECTING_SECONDS):
                 self._strategy = self._thread.submit(_connect, seat, timeout).result()
-        except (TimeoutError, tf.errors.OpError) as error:
+        except (OSError, OverflowError, tf.errors.OpError) as error:
             cause = str(error).strip().partition("\n")[0]
             raise RunError(
                 f"{seat.addresses[seat.rank]} could not join its cluster: {cause}. Check that the "
@@ -133,42 +134,51 @@ class _Transport:
         return self._graphs[key](tf.constant(values)).numpy()
 
 
-def _wait_for(addresses: Sequence[str], timeout: float) -> None:
-    """Until each is listening. TensorFlow's chief would wait for ever, and not say for whom."""
-    _log.info("%-12s waiting for %s", "Cluster:", ", ".join(addresses))
-    deadline = time.monotonic() + timeout
-    for address in addresses:
-        host, _, port = address.rpartition(":")
-        while True:
+def _wait_for_all(seat: Seat, timeout: float) -> None:
+    """Until each is listening. TensorFlow would wait deaf to signals, and not say for whom."""
+    others = [address for rank, address in enumerate(seat.addresses) if rank != seat.rank]
+    _log.info("%-12s waiting for %s", "Cluster:", ", ".join(others))
+    deadline, both = time.monotonic() + timeout, socket.has_dualstack_ipv6()
+    family, own = socket.AF_INET6 if both else socket.AF_INET, _parts(seat.addresses[seat.rank])
+    with socket.create_server(("", own[1]), family=family, backlog=4096, dualstack_ipv6=both):
+        while others:
             try:
-                socket.create_connection((host.strip("[]"), int(port)), timeout=5).close()
-                break
+                socket.create_connection(_parts(others[0]), timeout=5).close()
+                others.pop(0)
             except OSError as error:
                 if time.monotonic() > deadline:
-                    raise TimeoutError(f"{address} did not come ({error})") from None
+                    raise TimeoutError(f"{others[0]} did not come ({error})") from None
                 time.sleep(0.1)
 
 
+def _parts(address: str) -> tuple[str, int]:
+    host, _, port = address.rpartition(":")
+    return host.strip("[]"), int(port)
+
+
 @contextlib.contextmanager
-def _plain_signals() -> Iterator[None]:
-    """Connecting holds the GIL, which a handler would need, and replaces that of SIGTERM."""
+def _without_the_gil(timeout: float) -> Iterator[None]:
+    """Connecting holds it, so signals and the deadline end the process in their own ways."""
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
     main = threading.current_thread() is threading.main_thread()
-    handlers = {n: signal.getsignal(n) for n in (signal.SIGINT, signal.SIGTERM) if main}
-    for number in handlers:
+    handlers = {number: signal.getsignal(number) for number in numbers if main}
+    for number in (number for number, handler in handlers.items() if callable(handler)):
         signal.signal(number, signal.SIG_DFL)
+    faulthandler.dump_traceback_later(timeout, file=2, exit=True)
     try:
         yield
     finally:
-        for number, handler in handlers.items():
+        faulthandler.cancel_dump_traceback_later()
+        for number, handler in handlers.items():  # TensorFlow has put its own on SIGTERM.
             signal.signal(number, handler)
 
 
 def _connect(seat: Seat, timeout: float) -> Any:
-    # The strategy would set this service up to wait an hour for a process that never comes.
+    # The strategy would set this service up itself, with timeouts of its own.
     context.context().configure_coordination_service(
         service_type="standalone",
         service_leader="/job:worker/replica:0/task:0",
-        cluster_register_timeout_in_ms=round(1000 * timeout),
+        cluster_register_timeout_in_ms=1000 * (_CONNECTING_SECONDS - 10),
         heartbeat_timeout_in_ms=_HEARTBEAT_MILLISECONDS,
     )
     resolver = _resolvers.SimpleClusterResolver(

@@ -68,6 +68,9 @@ class Pool:
     def report_stalls(self) -> None:
         for index, since in self._collecting_since.copy().items():
             silence = time.monotonic() - since
+            if self._run.trainer.peers.size > 1 and silence > self._run.settings.cluster_timeout:
+                cause = RunError("it holds up the cluster for longer than --cluster_timeout.")
+                self.failure = self.failure or self._explain(index, cause)
             if silence > self._run.settings.stall_seconds and self._reported.get(index) != since:
                 self._reported[index] = since
                 _log.warning("Stalled: %s has been silent for %.0f s.", self._name(index), silence)

@@ -99,18 +99,23 @@ class Run:
             _log.warning("Waiting for the update in progress. Ctrl+C exits without a last save.")
             self._changing.acquire()
         try:
-            if not self._whole:
-                return
+            if self._whole:
+                self._save_last(
+                    Word(at_goal=self.reached_goal, leaving=1, failed=failed, signal=signal or 0)
+                )
+        finally:
+            self._changing.release()
+
+    def _save_last(self, own: Word) -> None:
+        try:
             if not self.last_word:
-                own = Word(at_goal=self.reached_goal, leaving=1, failed=failed, signal=signal or 0)
                 self._agree(own)
             self._gather()
             self._log()
+        finally:  # Also if a process is lost. Its workers' states are then older ones.
             if self.keeper:
                 self.keeper.save(self.count, self.states)
-            replicas.wait_for_all(self.trainer.peers)  # None exits before the chief has saved.
-        finally:
-            self._changing.release()
+        replicas.wait_for_all(self.trainer.peers)  # None exits before the chief has saved.
 
     def _agree(self, own: Word) -> Word:
         word = replicas.agree(self.trainer.peers, own)

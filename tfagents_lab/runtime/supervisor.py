@@ -47,6 +47,7 @@ def supervise(run: Run, pool: Pool, folder: RunFolder, stop: Stop) -> bool:
             if keeper:
                 keeper.record(status)
         pool.close()
+        stop.saving = False
         if status == "failed" and keeper and keeper.saved_step:
             _log.warning(
                 "The last save, which the same command resumes, is of step %s.",

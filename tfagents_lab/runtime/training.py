@@ -203,7 +203,12 @@ def _decline(folder: RunFolder, step: int, flags: dict[str, str], limit: str) ->
 def _facts(trainer: Trainer, flags: dict[str, str], start: Snapshot | None) -> dict[str, str]:
     """What the processes of a cluster must have in common."""
     decisive = {f"--{name}": text for name, text in flags.items() if name not in INCIDENTAL}
-    place = {"step": start.step if start else 0, "training examples": trainer.epoch_size()}
+    decisive["--run_dir"] = trainer.settings.as_text()["run_dir"]
+    place = {
+        "validation data": trainer.validation_rules(),
+        "step": start.step if start else 0,
+        "training examples": trainer.epoch_size(),
+    }
     return decisive | loading.identity(trainer) | {name: str(n) for name, n in place.items()}
 
 

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tfagents_lab.config.actor_critic import A3CSettings
 from tfagents_lab.losses import policy_gradient
-from tfagents_lab.optim.updater import global_norm, require_finite
+from tfagents_lab.optim.updater import require_finite
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import GLOBAL, Collected, Scalars
 from tfagents_lab.trainers.acting import Gradient, WorkerState
@@ -69,7 +69,7 @@ class A3C(ActorCriticTrainer):
                 if self.settings.loss_reduction == "sum":
                     figures["Loss"] *= rollout.steps
             gradients = self.updater.gradients(tape, figures["Loss"], trained)
-        gradient = Gradient(gradients, global_norm(gradients), moments)
+        gradient = Gradient(gradients, self.updater.norm(gradients), moments)
         return after, gradient, table, tf.stack([*figures.values(), gradient.norm, rollout.steps])
 
     def _apply_gradient(self, gradient: Gradient, rate: tf.Tensor) -> list[tf.Tensor]:

@@ -9,7 +9,7 @@ from tfagents_lab.config.adversarial import AdversarialSettings
 from tfagents_lab.losses import adversarial
 from tfagents_lab.networks import spreading
 from tfagents_lab.networks.adversarial import discriminator
-from tfagents_lab.optim.updater import Updater, global_norm
+from tfagents_lab.optim.updater import Updater
 
 NORM = "Discriminator Gradient Norm"
 
@@ -62,4 +62,4 @@ class Adversary:
                     2 * settings.l2_penalty * tf.add_n([tf.nn.l2_loss(each) for each in weights])
                 )
         gradients = self.updater.gradients(tape, loss, weights, spread=len(self._devices) > 1)
-        return gradients, figures | {"Discriminator Loss": loss, NORM: global_norm(gradients)}
+        return gradients, figures | {"Discriminator Loss": loss, NORM: self.updater.norm(gradients)}

@@ -14,7 +14,7 @@ from tfagents_lab.envs.navigation.tensor_env import NavigationEnv
 from tfagents_lab.envs.tensor_env import Advice
 from tfagents_lab.losses import imitation
 from tfagents_lab.networks.gated_attention import RECONSTRUCTION_ERROR
-from tfagents_lab.optim.updater import global_norm, require_finite
+from tfagents_lab.optim.updater import require_finite
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import Collected, Scalars
 from tfagents_lab.runtime.streams import Draws
@@ -138,7 +138,7 @@ class Dagger(WorldTrainer):
             loss, rebuilt = self._loss(samples, entropy_weight)
             loss += self._move_loss(rollout)
         gradients = self.updater.gradients(tape, loss)
-        gradient = Gradient(gradients, global_norm(gradients), self.moments(rollout))
+        gradient = Gradient(gradients, self.updater.norm(gradients), self.moments(rollout))
 
         per_step = {
             SIMILARITY: distribution.similarity(outputs, advice.policy),

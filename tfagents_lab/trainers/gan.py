@@ -17,7 +17,7 @@ from tfagents_lab.data.stream import Batch
 from tfagents_lab.losses import adversarial
 from tfagents_lab.metrics import samples
 from tfagents_lab.networks.adversarial import generator
-from tfagents_lab.optim.updater import Updater, global_norm, require_finite
+from tfagents_lab.optim.updater import Updater, require_finite
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import Evaluation, Scalars, Validation
 from tfagents_lab.runtime.streams import Draws, Stream
@@ -81,7 +81,7 @@ class GAN(DataTrainer):
             with tape:
                 loss = adversarial.generator_loss(settings.loss, adversary.score(fake))
             gradients = self.gradients(tape, loss)
-            self.updater.apply_finite(gradients, norm := global_norm(gradients), rates[0])
+            self.updater.apply_finite(gradients, norm := self.updater.norm(gradients), rates[0])
             return {"Generator Loss": loss, "Gradient Norm": norm}
 
         gradients, figures = adversary.gradients(real, fake, Draws(seed).uniform([size]))

@@ -21,7 +21,7 @@ from tfagents_lab.envs.painting.canvas import Canvases, MyPaintCanvases, Rules, 
 from tfagents_lab.losses import adversarial, policy_gradient, returns
 from tfagents_lab.networks.distributions import Categorical
 from tfagents_lab.networks.painter import Painter
-from tfagents_lab.optim.updater import Updater, global_norm, require_finite
+from tfagents_lab.optim.updater import Updater, require_finite
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import (
     Collected,
@@ -171,7 +171,7 @@ class Spiral(Trainer):
             loss = means["Policy Loss"] + settings.value_weight * means["Value Loss"]
             loss -= entropy_weight * means["Entropy"]
         gradients = self.updater.gradients(tape, loss, trained)
-        norm = global_norm(gradients)
+        norm = self.updater.norm(gradients)
         return _Gradient(gradients, norm), {"Loss": loss, **means, "Gradient Norm": norm}
 
     def _apply_gradients(self, gradients: list[_Gradient], rates: tf.Tensor) -> list[tf.Tensor]:

@@ -22,7 +22,7 @@ from tfagents_lab.data.records import Record
 from tfagents_lab.data.stream import Batch
 from tfagents_lab.losses import consistency
 from tfagents_lab.optim.target import TargetWeights
-from tfagents_lab.optim.updater import Updater, global_norm, require_finite
+from tfagents_lab.optim.updater import Updater, require_finite
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import (
     Evaluation,
@@ -122,7 +122,7 @@ class SupervisedTrainer(DataTrainer):
             figures = self.measure(outputs, batch)
             loss = figures["loss"] + weight * general.get("Consistency", 0.0)
         gradients = self.gradients(tape, loss)
-        self.updater.apply_finite(gradients, norm := global_norm(gradients), rate)
+        self.updater.apply_finite(gradients, norm := self.updater.norm(gradients), rate)
         if self.teacher:
             self.teacher.count_step(least_rate)
         return figures, general | {"Gradient Norm": norm}
