@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -128,6 +129,9 @@ def test_what_hits_one_process_ends_all_and_one_can_resume(rank, number, tmp_pat
     command = train(*OFTEN, "--steps=1e9", f"--run_dir={tmp_path}")
     with members(command, command) as both:
         both[0].wait_until(lambda: runs.record(tmp_path)["step"])
+        threads = list(Path(f"/proc/{both[0].process.pid}/task").iterdir())
+        both[0].wait_until(lambda: runs.record(tmp_path)["step"] > 2400)  # 100 more exchanges.
+        assert len(list(threads[0].parent.iterdir())) < len(threads) + 40
         os.kill(both[rank].process.pid, number)
         code = both[1 - rank].process.wait(60)
         assert "Traceback" not in both[1 - rank].output

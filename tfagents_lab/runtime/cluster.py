@@ -102,10 +102,11 @@ class _Transport:
         self._thread = concurrent.futures.ThreadPoolExecutor(1, "cluster")
         self._graphs: dict[tuple[int, np.dtype], Callable[..., tf.Tensor]] = {}
         self._lost: RunError | None = None
+        self._timeout = timeout
         try:
             _wait_for_all(seat, timeout)
             with _without_the_gil(_CONNECTING_SECONDS):
-                self._strategy = self._thread.submit(_connect, seat, timeout).result()
+                self._strategy = self._thread.submit(_connect, seat).result()
         except (OSError, OverflowError, tf.errors.OpError) as error:
             cause = str(error).strip().partition("\n")[0]
             raise RunError(
@@ -116,11 +117,14 @@ class _Transport:
     def all_reduce(self, values: np.ndarray) -> np.ndarray:
         if self._lost is None:
             try:
-                return self._thread.submit(self._sum, values).result()
-            except tf.errors.OpError as error:
-                late = isinstance(error, tf.errors.DeadlineExceededError)
-                cause = "did not answer within --cluster_timeout" if late else "was lost"
-                self._lost = RunError(f"Another process of the cluster {cause}. See its log.")
+                # The strategy's own timeout would leave a sleeping thread for each exchange.
+                return self._thread.submit(self._sum, values).result(self._timeout)
+            except TimeoutError:
+                cause = "did not answer within --cluster_timeout"
+                context.context().abort_collective_ops(tf.errors.DEADLINE_EXCEEDED, cause)
+            except tf.errors.OpError:
+                cause = "was lost"
+            self._lost = RunError(f"Another process of the cluster {cause}. See its log.")
         raise self._lost
 
     def _sum(self, values: np.ndarray) -> np.ndarray:
@@ -173,7 +177,7 @@ def _without_the_gil(timeout: float) -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def _connect(seat: Seat, timeout: float) -> Any:
+def _connect(seat: Seat) -> Any:
     # The strategy would set this service up itself, with timeouts of its own.
     context.context().configure_coordination_service(
         service_type="standalone",
@@ -187,8 +191,7 @@ def _connect(seat: Seat, timeout: float) -> Any:
         task_id=seat.rank,
         num_accelerators={},  # One replica for each process, on its CPU.
     )
-    options = tf.distribute.experimental.CommunicationOptions(timeout_seconds=timeout)
     try:
-        return tf.distribute.MultiWorkerMirroredStrategy(resolver, options)
+        return tf.distribute.MultiWorkerMirroredStrategy(resolver)
     except RuntimeError:
         raise InputError("A cluster needs a new process: TensorFlow is already set up.") from None

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import logging
+import operator
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -85,19 +86,11 @@ def _read(folder: RunFolder, name: str) -> Run:
     step = 0
     try:
         report = json.loads(folder.evaluation.read_bytes())
-        step = int(report["step"])
+        step = operator.index(report["step"])
         rows = ({"": report["summary"]} | report["tasks"]).items()
         evaluation = {task: {k: float(x) for k, x in row.items()} for task, row in rows}
     except FileNotFoundError:
         pass
-    except (
-        OSError,
-        ValueError,
-        TypeError,
-        KeyError,
-        AttributeError,
-        OverflowError,
-        RecursionError,
-    ):
+    except (OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
         _log.warning("%s is damaged, and is passed over.", folder.evaluation)
     return Run(name, folder, flags, logged, evaluation, step)
