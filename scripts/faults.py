@@ -77,7 +77,8 @@ class Victim:
             # A terminal signals the whole group. The system kills one process.
             (os.kill if number == signal.SIGKILL else os.killpg)(process.pid, number)
             code = process.wait(_TO_STOP)
-        require(code in (128 + number, -number), f"{number.name} gives its exit code, not {code}")
+        fitting = code in (128 + number, -number) or self._hit_python_itself()
+        require(fitting, f"{number.name} gives its exit code, not {code}")
         if number != signal.SIGKILL and not early:
             last = max(
                 p.step for p in curves.read(self._folder.metrics)["Steps per Second"]["global"]
@@ -126,11 +127,15 @@ class Victim:
             process.wait()
             reader.join(5)
         require(not processes.survivors(self._family), "no process is orphaned")
-        too_early = process.returncode == -signal.SIGINT  # Python had yet to reach our handler.
-        require(too_early or "Traceback" not in "".join(self.output), "there is no traceback")
+        clean = "Traceback" not in "".join(self.output)
+        require(clean or self._hit_python_itself(), "there is no traceback")
         for line in (line for line in self.output if "resuming at step" in line):
             step = int(line.rpartition(" ")[2].replace(",", ""))
             require(step >= self._safe_step, "it resumes at the last whole save")
+
+    def _hit_python_itself(self) -> bool:
+        """Ctrl+C, before the interpreter had reached the line that installs our handler."""
+        return self.faults[-1] == "SIGINT in start-up" and "KeyboardInterrupt\n" in self.output
 
     def _wait_for_saves(self, process: subprocess.Popen[str]) -> None:
         before, deadline = max(self._steps(), default=0), time.monotonic() + _PATIENCE
