@@ -144,6 +144,7 @@ def test_what_hits_one_process_ends_all_and_one_can_resume(rank, number, tmp_pat
     assert runs.train(tmp_path, *OFTEN, f"--steps={step + 1}").step == step + 10
 
 
+@pytest.mark.slow
 def test_a_failing_worker_ends_all_with_a_save(tmp_path):
     flags = [*OFTEN, "--fault=raise", "--fault_at=120", f"--run_dir={tmp_path}"]
     with launch_local(2, *flags) as launcher:

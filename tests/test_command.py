@@ -61,6 +61,7 @@ def test_a_terminal_gets_a_bar_with_pace_and_scores(tmp_path):
     assert re.search(r"━.* steps/s .* left  validation", screen.decode())
 
 
+@pytest.mark.slow
 def test_tensorflow_speaks_only_when_asked(scenes, tmp_path):
     noisy = processes.environment() | {"TF_ENABLE_ONEDNN_OPTS": "1"}  # The default on some CPUs.
     for verbosity in (0, 1):

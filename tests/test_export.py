@@ -85,7 +85,7 @@ def of_gan(trainer, described, folder):
     return {"noise": noise}, {"image": trainer.network(noise)}
 
 
-ONE_FOR_EACH_TRAINER = [
+QUICK = [
     ("navigation_dagger", of_policy, {}),
     (
         "cartpole_a3c",
@@ -93,14 +93,16 @@ ONE_FOR_EACH_TRAINER = [
         {"vectorization": "inline", "encoder": "tests.support.worlds:encoder"},
     ),
     ("cartpole_memory_ppo", of_policy, BOX | {"normalize_observations": True}),
+    ("nuclei_segmenter", of_segmenter, {}),
+    ("fashion_gan", of_gan, {}),
+]
+OTHER_TRAINERS = [
     ("pong_dqn", of_policy, {"replay_size": 500, "precision": "mixed_float16"}),
     ("matrix_dop", of_policy, {}),
     ("toy_spiral", of_policy, {}),
     ("fashion_mean_teacher", of_labeller, {"validate_every": 1e9, "unlabelled_batch_size": 4}),
     ("banking_text", of_labeller, {"validate_every": 1e9}),
-    ("nuclei_segmenter", of_segmenter, {}),
     ("mouse_pose", of_pose, {"flip": True}),
-    ("fashion_gan", of_gan, {}),
 ]
 OTHER_NETWORKS = [
     ("navigation_unseen", of_policy, {}),
@@ -113,7 +115,11 @@ OTHER_NETWORKS = [
 
 
 @pytest.mark.parametrize(
-    "cases", [ONE_FOR_EACH_TRAINER, pytest.param(OTHER_NETWORKS, marks=pytest.mark.slow)]
+    "cases",
+    [
+        QUICK,
+        *(pytest.param(each, marks=pytest.mark.slow) for each in (OTHER_TRAINERS, OTHER_NETWORKS)),
+    ],
 )
 def test_every_format_gives_the_checkpoints_outputs(cases, small, tmp_path):
     expected = {}

@@ -10,11 +10,11 @@ from tests.support.worlds import env
 from tfagents_lab.config import commands, flagfile
 from tfagents_lab.errors import InputError
 
-SIGNALLED = {"navigation_dagger", "grounding_a3c", "cartpole_dqn", "fashion_gan"}
-# In a toy task, each of these is much like another file.
-ALIKE = {"acrobot_dqn", "acrobot_ppo", "banking_text_pretrained", "foraging_dop", "pong_dqn"}
-ALIKE |= {"grounding_hard", "grounding_original", "lunarlander_dqn", "lunarlander_ppo", "pong_ppo"}
-ALIKE |= {"navigation_original", "object_navigation_pretrain", "spread_dop", "fashion_classifier"}
+# The quick cases. Each other file is much like one of these, and its case is a slow test.
+SIGNALLED = {"navigation_dagger", "cartpole_dqn", "fashion_gan"}
+LEARNT = {"navigation_dagger", "grounding_dagger", "object_navigation_lstm", "cartpole_a3c"}
+LEARNT |= {"cartpole_ppo", "cartpole_dqn", "matrix_dop", "nuclei_segmenter", "mouse_pose"}
+LEARNT |= {"banking_text", "fashion_gan", "toy_spiral"}
 IN_VIZDOOM = [name for name in flagfile.shipped() if name.startswith("grounding")]
 ON_DATA = [
     n for n in flagfile.shipped() if getattr(commands.for_train([f"--flagfile={n}"]), "data", None)
@@ -51,11 +51,11 @@ def flags_of(small, request):
 
 def each_of(names, *, quick):
     """The others are slow tests."""
-    cases = [pytest.param(n, marks=() if quick(n) else pytest.mark.slow) for n in sorted(names)]
+    cases = [pytest.param(n, marks=() if n in quick else pytest.mark.slow) for n in sorted(names)]
     return pytest.mark.parametrize("name", cases)
 
 
-@each_of(flagfile.shipped(), quick=lambda name: name in SIGNALLED)
+@each_of(flagfile.shipped(), quick=SIGNALLED)
 def test_a_signal_saves_it_and_a_resume_has_all_that_was_saved(name, flags_of, tmp_path):
     first, second = tmp_path / "first", tmp_path / "second"
     flags = flags_of(name, steps=1e9, summary_every=50, **SHORT)
@@ -84,7 +84,7 @@ def test_missing_data_is_an_error_that_says_where_to_get_it(name, tmp_path):
     assert not (tmp_path / "run").exists()
 
 
-@each_of(IN_VIZDOOM, quick=lambda name: name not in ALIKE)
+@each_of(IN_VIZDOOM, quick=LEARNT)
 def test_it_learns_to_walk_straight_to_a_pillar(name, flags_of, tmp_path):
     listed = tmp_path / "pillar.json"
     listed.write_text('[{"instruction": "pillar", "targets": ["TallRedColumn"]}]')
@@ -94,7 +94,7 @@ def test_it_learns_to_walk_straight_to_a_pillar(name, flags_of, tmp_path):
     assert float(runs.rows(tmp_path / "run", "Episode Length")[-1]["value"]) < 14  # By chance, 20.
 
 
-@each_of({*flagfile.shipped()} - {*IN_VIZDOOM}, quick=lambda name: name not in ALIKE)
+@each_of({*flagfile.shipped()} - {*IN_VIZDOOM}, quick=LEARNT)
 def test_it_learns_a_toy_task(name, flags_of, tmp_path):
     settings = commands.for_train([f"--flagfile={name}"])
     toys = WORLD_TOYS.get(getattr(settings, "env", None), TOYS | DATA_TOYS)

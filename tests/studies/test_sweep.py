@@ -41,6 +41,7 @@ def test_a_grid_survives_ctrl_c_and_a_failed_run_and_resumes(tmp_path):
     assert metadata.parse_session_start_info_plugin_data(content).hparams["seed"].number_value == 3
 
 
+@pytest.mark.slow
 def test_a_search_keeps_its_trials_and_refuses_other_ranges(tmp_path):
     flags = [processes.PROBE, "--steps=20", "--trials=2", f"--sweep_dir={tmp_path}"]
     ranges = ["--search=learning_rate=log:1e-4..1e-2", "--search=best_at=0..9"]

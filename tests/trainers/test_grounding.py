@@ -35,6 +35,7 @@ def taught(tmp_path_factory):
     return folder / "run"
 
 
+@pytest.mark.slow
 def test_what_the_expert_taught_is_evaluated_filmed_loaded_and_continued(taught, tmp_path):
     report = runs.evaluate(taught, "--episodes=16", "--video")
     splits = "", "-unseen", "-novel", "-shuffled"
