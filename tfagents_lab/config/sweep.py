@@ -50,7 +50,10 @@ class Sweep:
     settings: SweepSettings
     common: tuple[str, ...]  # The arguments of every `train`.
     axes: Mapping[str, Axis]
-    searching: bool
+
+    @property
+    def searching(self) -> bool:
+        return bool(self.settings.search)
 
     def arguments(self, point: Mapping[str, str]) -> list[str]:
         return _arguments(self.common, point)
@@ -90,7 +93,7 @@ def parse(arguments: Sequence[str]) -> Sweep:
     if settings.search and first.validate_every == 0:
         raise InputError("A search goes by validation scores. Remove --validate_every=0.")
     folder = settings.sweep_dir or Path(f"{first.run_dir}_sweep")
-    return Sweep(folder, settings, common, axes, bool(settings.search))
+    return Sweep(folder, settings, common, axes)
 
 
 def _arguments(common: Sequence[str], point: Mapping[str, str]) -> list[str]:

@@ -100,7 +100,9 @@ class Updater:
 
     def norm(self, gradients: Sequence[tf.Tensor | None]) -> tf.Tensor:
         """The global norm. It is 0 for an overflow that a lower loss scale may mend."""
-        norm = global_norm(gradients)
+        return self._reported(global_norm(gradients))
+
+    def _reported(self, norm: tf.Tensor) -> tf.Tensor:
         if not self._scale:
             return norm
         return tf.where(tf.math.is_finite(norm) | (self._scale.factor() == 1), norm, 0.0)
@@ -112,7 +114,7 @@ class Updater:
         """
         gradients = self._averaged(gradients)
         norm = global_norm(gradients)
-        reported = self.norm(gradients) if self._scale else norm
+        reported = self._reported(norm)  # Before an overflow lowers the scale.
 
         def update() -> tf.Tensor:
             self._step(gradients, norm, learning_rate)

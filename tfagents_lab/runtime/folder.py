@@ -99,6 +99,10 @@ def flags_to_save(settings: RunSettings) -> dict[str, str]:
     return {name: text for name, text in settings.as_text().items() if name not in _OF_THE_PLACE}
 
 
+def decisive_flags(flags: dict[str, str]) -> dict[str, str]:
+    return {name: text for name, text in flags.items() if name not in INCIDENTAL}
+
+
 def package_versions() -> dict[str, str]:
     import tensorflow as tf  # Its distribution goes by several names.
 

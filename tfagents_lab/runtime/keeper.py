@@ -8,6 +8,7 @@ from tfagents_lab.runtime import snapshot
 from tfagents_lab.runtime.budget import Count
 from tfagents_lab.runtime.checkpoints import Checkpoints
 from tfagents_lab.runtime.contract import Scalars, State, Trainer, Validation
+from tfagents_lab.runtime.curves import VALIDATION
 from tfagents_lab.runtime.folder import RunFolder, package_versions
 from tfagents_lab.runtime.loading import identity
 from tfagents_lab.runtime.summaries import Summaries
@@ -62,7 +63,7 @@ class Keeper:
         """Returns whether it is the best so far."""
         self.summaries.add(validation.scalars)
         self.summaries.add_images(step, validation.images, validation.keep_images)
-        self.summaries.add([Scalars.of({"Validation Score": validation.score})])
+        self.summaries.add([Scalars.of({VALIDATION: validation.score})])
         self.summaries.flush(step, self.seconds)
         self.scores["validation"] = validation.score
         best = self._checkpoints.best_under(self._rules)

@@ -48,8 +48,6 @@ def wait_for_all(peers: Peers) -> None:
 
 def meet(trainer: Trainer, facts: Mapping[str, str]) -> None:
     """Checks that all begin the same run, and gives them the chief's variables."""
-    if trainer.peers.size == 1:
-        return
     chiefs, *others = map(json.loads, trainer.peers.share(json.dumps(dict(facts)).encode()))
     for rank, theirs in enumerate(others, start=1):
         for name, text in chiefs.items():

@@ -26,7 +26,7 @@ from tfagents_lab.runtime.budget import Budget, Count
 from tfagents_lab.runtime.checkpoints import Checkpoints, load_chosen
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import State, Trainer, Worker
-from tfagents_lab.runtime.folder import INCIDENTAL, RunFolder, flags_to_save, package_versions
+from tfagents_lab.runtime.folder import RunFolder, decisive_flags, flags_to_save, package_versions
 from tfagents_lab.runtime.keeper import Keeper
 from tfagents_lab.runtime.pool import Pool
 from tfagents_lab.runtime.run import Run, reaches_goal
@@ -75,9 +75,8 @@ def _train(settings: RunSettings, seat: cluster.Seat, stop: Stop, parts: dict[st
         placement = dataclasses.replace(placement, serial=False)
 
     with placement.entered(), contextlib.ExitStack() as stack:
-        if chief and (
-            existed := folder.path.exists()
-        ):  # So that a second run is turned away at once.
+        existed = folder.path.exists()
+        if chief and existed:  # So that a second run is turned away at once.
             stack.enter_context(folder.locked())
         trainer = loading.build(settings, **parts)
         trainer.peers = peers
@@ -100,7 +99,7 @@ def _train(settings: RunSettings, seat: cluster.Seat, stop: Stop, parts: dict[st
         if own := _resume(trainer, folder, checkpoints, flags):
             at_goal = own.rules == trainer.validation_rules() and reaches_goal(trainer, own.score)
             if at_goal or budget.spent(own.count):
-                replicas.meet(trainer, _facts(trainer, flags, own))
+                _meet(trainer, flags, own)
                 if chief:
                     checkpoints.set_damaged_aside()
                     limit = "--stop_at_return" if at_goal else budget.flag
@@ -122,7 +121,7 @@ def _train(settings: RunSettings, seat: cluster.Seat, stop: Stop, parts: dict[st
         if settings.init_from and not start:
             pretrained += transfer.load_weights(trainer, settings.init_from)
         transfer.arrange_learning(trainer, pretrained)
-        replicas.meet(trainer, _facts(trainer, flags, start))
+        _meet(trainer, flags, start)
         trainer.prepare()
         if start:
             replay_file.restore(trainer, start)
@@ -190,8 +189,7 @@ def _changes(folder: RunFolder, flags: dict[str, str]) -> list[str]:
 def _decline(folder: RunFolder, step: int, flags: dict[str, str], limit: str) -> None:
     """Says that nothing is left to train. With other flags, that is not what was asked for."""
     advice = f"Raise {limit} to train on, or choose another --run_dir."
-    decisive = {name: text for name, text in flags.items() if name not in INCIDENTAL}
-    if changes := _changes(folder, decisive):
+    if changes := _changes(folder, decisive_flags(flags)):
         raise InputError(
             f"{folder.path} is already at step {step:,}, so nothing would be trained, though "
             f"{changes[0]}. {advice}"
@@ -200,16 +198,19 @@ def _decline(folder: RunFolder, step: int, flags: dict[str, str], limit: str) ->
     _log.info("%s is already finished, at step %s. %s", folder.path, f"{step:,}", advice)
 
 
-def _facts(trainer: Trainer, flags: dict[str, str], start: Snapshot | None) -> dict[str, str]:
-    """What the processes of a cluster must have in common."""
-    decisive = {f"--{name}": text for name, text in flags.items() if name not in INCIDENTAL}
+def _meet(trainer: Trainer, flags: dict[str, str], start: Snapshot | None) -> None:
+    """With what the processes of a cluster must have in common."""
+    if trainer.peers.size == 1:
+        return
+    decisive = {f"--{name}": text for name, text in decisive_flags(flags).items()}
     decisive["--run_dir"] = trainer.settings.as_text()["run_dir"]
     place = {
         "validation data": trainer.validation_rules(),
         "step": start.step if start else 0,
         "training examples": trainer.epoch_size(),
     }
-    return decisive | loading.identity(trainer) | {name: str(n) for name, n in place.items()}
+    texts = {name: str(value) for name, value in place.items()}
+    replicas.meet(trainer, decisive | loading.identity(trainer) | texts)
 
 
 def _states(trainer: Trainer, workers: dict[int, Worker], start: Snapshot | None) -> list[State]:

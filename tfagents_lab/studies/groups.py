@@ -12,7 +12,7 @@ from pathlib import Path
 from tfagents_lab.config import flagfile
 from tfagents_lab.errors import InputError
 from tfagents_lab.runtime import curves
-from tfagents_lab.runtime.folder import INCIDENTAL, RunFolder
+from tfagents_lab.runtime.folder import RunFolder, decisive_flags
 
 _log = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ def read(paths: Sequence[Path]) -> list[Group]:
     alike: dict[object, list[Run]] = defaultdict(list)
     repeats = Counter[object]()  # Two runs of one seed are not independent.
     for run in (_read(RunFolder(path), str(path.relative_to(root))) for path in found):
-        decisive = frozenset(item for item in run.flags.items() if item[0] not in INCIDENTAL)
+        decisive = frozenset(decisive_flags(run.flags).items())
         repeats[decisive] += 1
         alike[decisive - {("seed", run.flags.get("seed"))}, repeats[decisive]].append(run)
 

@@ -57,11 +57,15 @@ class GAN(DataTrainer):
         }
         self._generate = Compiled(self.network, any_batch_size=True)
 
+    def prepare(self) -> None:
+        super().prepare()
+        self._noise = Stream(self.settings.seed, self.peers.rank)
+
     def update(self, batch: Batch, step: int) -> list[Scalars]:
         settings = self.settings
         rates = [self.rate(each, step) for each in (self.updater, self.adversary.updater)]
         both = (step // self.update_size + 1) % settings.discriminator_updates == 0
-        seed = Stream(settings.seed, self.peers.rank).seed(step)
+        seed = self._noise.seed(step)
         figures = self._steps[both](batch["inputs"], seed, tf.constant(rates, tf.float32))
         figures = {name: float(value) for name, value in figures.items()}
         require_finite(
