@@ -1,4 +1,4 @@
-"""Run folders as releases wrote them. They are never changed: a new format adds its own."""
+"""A run folder of format 1 from before its checkpoints and flags had their final form."""
 
 import shutil
 from pathlib import Path
@@ -10,7 +10,7 @@ from tfagents_lab import api
 
 
 def test_a_run_of_format_1_opens_whole_and_resumes(tmp_path, caplog):
-    stored = Path(__file__).with_name("format_1")
+    stored = Path(__file__).with_name("format_1") / "early_dqn"
     run_dir = shutil.copytree(stored, tmp_path / "run")
     assert api.evaluate(run_dir, episodes=3)["summary"]["return"] == pytest.approx(8.666667)
 
