@@ -24,8 +24,8 @@ from tensorboard.backend.event_processing.event_file_loader import LegacyEventFi
 from tests.support import processes
 from tests.support.small import SHORT, Small
 from tfagents_lab.config import flagfile
-from tfagents_lab.runtime import curves
-from tfagents_lab.runtime.folder import RunFolder
+from tfagents_lab.runtime.logs import curves
+from tfagents_lab.runtime.storage.folder import RunFolder
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGKILL)
 _PATIENCE, _TO_STOP = 180, 60  # Seconds, after which it is a hang.

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from tfagents_lab.config import values
-from tfagents_lab.config.navigation import RecordSettings
 from tfagents_lab.config.run import (
     EvaluateSettings,
     ExportSettings,
@@ -13,7 +12,8 @@ from tfagents_lab.config.run import (
 )
 from tfagents_lab.config.settings import Option, options
 from tfagents_lab.config.sweep import SweepSettings
-from tfagents_lab.config.trainers import BUILT_IN
+from tfagents_lab.config.trainers.registry import BUILT_IN
+from tfagents_lab.config.worlds.navigation import RecordSettings
 
 _INTRODUCTION = """# Flag reference
 

@@ -12,9 +12,10 @@ import subprocess
 import time
 from collections.abc import Sequence
 
-from tfagents_lab import children, command
 from tfagents_lab.config import commands
 from tfagents_lab.errors import InputError
+from tfagents_lab.plumbing import children
+from tfagents_lab.runtime import command
 from tfagents_lab.runtime.signals import Stop
 
 _MOST, _GRACE_SECONDS = 64, 15

@@ -14,7 +14,7 @@ from tests.support import processes, runs
 from tests.support.small import SHORT
 from tfagents_lab.config.run import RunSettings
 from tfagents_lab.errors import InputError
-from tfagents_lab.runtime import cluster
+from tfagents_lab.runtime.distributed import cluster
 
 slow = pytest.mark.slow
 OFTEN = [processes.PROBE, "--pause=0.01", "--summary_every=40", "--checkpoint_every=400"]

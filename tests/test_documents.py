@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from tfagents_lab import documents
 from tfagents_lab.errors import InputError
+from tfagents_lab.io import documents
 
 protocols = st.integers(0, pickle.HIGHEST_PROTOCOL)
 plain = st.recursive(

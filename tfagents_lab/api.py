@@ -19,26 +19,24 @@ import gymnasium
 import keras
 import numpy as np
 
-from tfagents_lab import command
+from tfagents_lab.acting.policy import Player
 from tfagents_lab.config import commands, values
-from tfagents_lab.config.actor_critic import A3CSettings, PPOSettings
-from tfagents_lab.config.adversarial import GANSettings, SpiralSettings
-from tfagents_lab.config.dagger import DaggerSettings
-from tfagents_lab.config.gym import FROM_PYTHON
-from tfagents_lab.config.replay import DOPSettings, DQNSettings
 from tfagents_lab.config.run import EvaluateSettings, RunSettings
-from tfagents_lab.config.supervised import (
-    ClassifierSettings,
-    PoseSettings,
-    SegmenterSettings,
-    TextSettings,
-)
+from tfagents_lab.config.trainers.classifier import ClassifierSettings
+from tfagents_lab.config.trainers.dagger import DaggerSettings
+from tfagents_lab.config.trainers.gan import GANSettings
+from tfagents_lab.config.trainers.off_policy import DOPSettings, DQNSettings
+from tfagents_lab.config.trainers.on_policy import A3CSettings, PPOSettings
+from tfagents_lab.config.trainers.pose import PoseSettings
+from tfagents_lab.config.trainers.segmenter import SegmenterSettings
+from tfagents_lab.config.trainers.spiral import SpiralSettings
+from tfagents_lab.config.trainers.text import TextSettings
+from tfagents_lab.config.worlds.gym import FROM_PYTHON
 from tfagents_lab.errors import InputError, RunError
-from tfagents_lab.runtime import evaluation, exporting, prediction, training
+from tfagents_lab.runtime import command, evaluation, exporting, prediction, training
 from tfagents_lab.runtime.signals import Stop
 from tfagents_lab.runtime.training import Outcome
-from tfagents_lab.trainers.acting import WorldTrainer
-from tfagents_lab.trainers.policy import Player
+from tfagents_lab.trainers.base.acting import WorldTrainer
 
 __all__ = [
     "A3CSettings",

@@ -6,10 +6,10 @@ python -m tfagents_lab.record --env=object_navigation [--out=scenes] [--detectio
 
 from collections.abc import Sequence
 
-from tfagents_lab import command
 from tfagents_lab.config import commands
-from tfagents_lab.config.scenes import NAVIGATION
+from tfagents_lab.config.worlds.scenes import NAVIGATION
 from tfagents_lab.errors import InputError
+from tfagents_lab.runtime import command
 from tfagents_lab.runtime.signals import Stop
 
 

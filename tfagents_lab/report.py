@@ -5,8 +5,8 @@ python -m tfagents_lab.report [--out=report.html] RUN...
 
 from collections.abc import Sequence
 
-from tfagents_lab import command
 from tfagents_lab.config import commands
+from tfagents_lab.runtime import command
 from tfagents_lab.runtime.signals import Stop
 
 

@@ -8,8 +8,8 @@ Any other flag goes to every run.
 
 from collections.abc import Sequence
 
-from tfagents_lab import command
 from tfagents_lab.config import sweep
+from tfagents_lab.runtime import command
 from tfagents_lab.runtime.signals import Stop
 
 

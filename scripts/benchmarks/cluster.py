@@ -16,7 +16,7 @@ import numpy as np
 
 from scripts import local_cluster
 from scripts.benchmarks import measuring
-from tfagents_lab import children
+from tfagents_lab.plumbing import children
 
 _PONG = ["--flagfile=pong_ppo", "--steps=20480", "--validate_every=0", "--minibatch_shards=1"]
 # The trainable parameters of each, as `train` announces them.
@@ -48,8 +48,9 @@ def member(rank: int, addresses: tuple[str, ...]) -> None:
     os.sched_setaffinity(0, children.cores_of(rank, len(addresses)))
     import tensorflow as tf
 
-    from tfagents_lab.runtime import cluster, devices
+    from tfagents_lab.runtime import devices
     from tfagents_lab.runtime.compiled import Compiled
+    from tfagents_lab.runtime.distributed import cluster
 
     join = functools.partial(cluster.join, cluster.Seat(addresses, rank), 60.0)
     with devices.configure("cpu", 1, before_ops=join).entered():

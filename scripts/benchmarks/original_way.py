@@ -17,7 +17,7 @@ from tfagents_lab.losses.imitation import cross_entropy
 from tfagents_lab.runtime import devices, loading
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.trainers.dagger import Dagger
-from tfagents_lab.trainers.navigation import NavigationWorld
+from tfagents_lab.worlds.navigation import NavigationWorld
 
 _STEPS_PER_UPDATE, _WARM_UP_SECONDS = 5, 1
 

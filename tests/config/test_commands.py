@@ -4,10 +4,10 @@ from pathlib import Path
 import pytest
 
 from tfagents_lab.config import commands, flagfile
-from tfagents_lab.config.dagger import DaggerSettings
-from tfagents_lab.config.navigation import TargetList
+from tfagents_lab.config.trainers.dagger import DaggerSettings
+from tfagents_lab.config.worlds.navigation import TargetList
 from tfagents_lab.errors import InputError
-from tfagents_lab.runtime.folder import flags_to_save
+from tfagents_lab.runtime.storage.folder import flags_to_save
 
 
 def save(settings, folder):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tfagents_lab.config.gym import parse_keywords
+from tfagents_lab.config.worlds.gym import parse_keywords
 
 
 @pytest.mark.parametrize(

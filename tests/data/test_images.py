@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from tests.support import datasets
-from tfagents_lab.config.supervised import ClassifierSettings
+from tfagents_lab.config.trainers.classifier import ClassifierSettings
 from tfagents_lab.data import arrays, images
 from tfagents_lab.data.labelled_images import LabelledImages
 from tfagents_lab.errors import InputError

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from tests.support import datasets
-from tfagents_lab.config.supervised import SegmenterSettings
+from tfagents_lab.config.trainers.segmenter import SegmenterSettings
 from tfagents_lab.data import masks, volumes
 from tfagents_lab.data.masked_images import IGNORED, MaskedImages
 from tfagents_lab.errors import InputError

@@ -5,7 +5,7 @@ import pytest
 import scipy.io
 
 from tests.support import datasets
-from tfagents_lab.config.supervised import PoseSettings
+from tfagents_lab.config.trainers.pose import PoseSettings
 from tfagents_lab.data import pose_files
 from tfagents_lab.data.posed_images import PosedImages
 from tfagents_lab.errors import InputError

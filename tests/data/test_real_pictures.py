@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.support import datasets
-from tfagents_lab.config.adversarial import SpiralSettings
+from tfagents_lab.config.trainers.spiral import SpiralSettings
 from tfagents_lab.data.real_pictures import Drawings
 from tfagents_lab.errors import InputError
 

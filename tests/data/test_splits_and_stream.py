@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import datasets
-from tfagents_lab.config.supervised import ClassifierSettings
+from tfagents_lab.config.trainers.classifier import ClassifierSettings
 from tfagents_lab.data import splits, stream
 from tfagents_lab.data.cache import Cache
 from tfagents_lab.data.labelled_images import LabelledImages

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import datasets
-from tfagents_lab.config.supervised import TextSettings
+from tfagents_lab.config.trainers.text import TextSettings
 from tfagents_lab.data import text_files
 from tfagents_lab.data.texts import Texts
 from tfagents_lab.errors import InputError

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from tfagents_lab.acting import exploration
 from tfagents_lab.losses import q_learning
-from tfagents_lab.networks import exploration
 from tfagents_lab.networks.distributions import FORBIDDEN
 
 ALLOWED = tf.constant([[True, True, False], [False, False, False]])

@@ -55,7 +55,7 @@ def test_the_decoder_rebuilds_the_originals_image_size_and_every_step_has_an_err
     made(inputs)
     assert made.vision(inputs["image"]).shape == (4, 8, 17, 4)
     errors = (made.reconstruct(inputs["image"]).numpy() - inputs["image"].numpy() / 255) ** 2
-    replayed = made.replay(inputs, inputs["memory"][:2], tf.zeros([2, 2], tf.bool))
+    replayed = made.unroll(inputs, inputs["memory"][:2], tf.zeros([2, 2], tf.bool))
     np.testing.assert_allclose(replayed["reconstruction_error"], errors.mean((1, 2, 3)), rtol=1e-3)
 
 
@@ -64,7 +64,7 @@ def test_a_replay_gives_what_the_steps_did(bearings):
     made, inputs = network(bearings=bearings), batch()
     first = made({name: leaf[:2] for name, leaf in inputs.items()})
     second = made({name: leaf[2:] for name, leaf in inputs.items()} | {"memory": first["memory"]})
-    replayed = made.replay(inputs, inputs["memory"][:2], tf.zeros([2, 2], tf.bool))
+    replayed = made.unroll(inputs, inputs["memory"][:2], tf.zeros([2, 2], tf.bool))
     np.testing.assert_allclose(replayed["value"], [*first["value"], *second["value"]], atol=1e-5)
 
 

@@ -3,11 +3,11 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from tfagents_lab.acting.policy import Policy
 from tfagents_lab.networks.actor_critic import ActorCritic
 from tfagents_lab.networks.distributions import Categorical
 from tfagents_lab.networks.objects import BaselineEncoder, RelationGraphEncoder
 from tfagents_lab.networks.visual_transformer import TransformerEncoder, position_code
-from tfagents_lab.trainers.policy import Policy
 
 SIZES = {"classes": 5, "actions": 6, "width": 8}
 ENCODERS = {

@@ -3,10 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import runs
-from tfagents_lab.config.actor_critic import A3CSettings
+from tfagents_lab.config.trainers.on_policy import A3CSettings
 from tfagents_lab.errors import InputError
 from tfagents_lab.runtime.budget import Budget, Count
-from tfagents_lab.runtime.checkpoints import load_chosen
+from tfagents_lab.runtime.storage.checkpoints import load_chosen
 
 A3C = ["--trainer=a3c", "--env=CartPole-v1", "--vectorization=tensor", "--workers=1", "--steps=10"]
 

@@ -5,7 +5,7 @@ import pytest
 
 from tests.support import runs
 from tfagents_lab.errors import InputError, RunError
-from tfagents_lab.runtime.checkpoints import Checkpoints
+from tfagents_lab.runtime.storage.checkpoints import Checkpoints
 
 
 @pytest.mark.parametrize("optimizer", ["rmsprop", "amsgrad"])

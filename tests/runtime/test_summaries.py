@@ -2,8 +2,8 @@ import pytest
 
 from tests.support import runs
 from tfagents_lab.runtime.contract import Scalars
-from tfagents_lab.runtime.folder import RunFolder
-from tfagents_lab.runtime.summaries import Summaries
+from tfagents_lab.runtime.logs.summaries import Summaries
+from tfagents_lab.runtime.storage.folder import RunFolder
 
 
 def test_each_task_has_a_writer_with_the_same_scalars_as_the_table(train, run_dir):

@@ -5,7 +5,8 @@ import json
 import sys
 from pathlib import Path
 
-from tfagents_lab import command, train
+from tfagents_lab import train
+from tfagents_lab.runtime import command
 
 
 def main(arguments, stop):

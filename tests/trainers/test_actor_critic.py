@@ -92,7 +92,7 @@ def test_acting_and_training_give_the_same_outputs_across_episode_ends(flags):
     @Compiled
     def compare(state, seed):
         after, rollout, _, _ = trainer.gather(state, seed, keep_outputs=True)
-        replayed = trainer.replay(rollout.observation, state.memory, rollout.forget)
+        replayed = trainer.unroll(rollout.observation, state.memory, rollout.forget)
         return after, rollout.ended, rollout.extras.outputs, replayed
 
     worker = trainer.make_worker(0)

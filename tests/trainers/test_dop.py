@@ -47,8 +47,8 @@ def foraging(*flags):
     trainer = loading.build(commands.for_train([*DOP, *flags, "--recent_batch_size=3"]))
     trainer.prepare()
     worker = trainer.make_worker(0)
-    trainer.memory.add(0, worker.collect(worker.initial_state(0), 0).experience.steps)
-    return trainer, sampling.episodes(trainer.memory, sampling.whole_episodes(trainer.memory))
+    trainer.replay.add(0, worker.collect(worker.initial_state(0), 0).experience.steps)
+    return trainer, sampling.episodes(trainer.replay, sampling.whole_episodes(trainer.replay))
 
 
 def test_each_kind_of_episode_gets_its_targets_from_the_target_critic():

@@ -3,11 +3,11 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tfagents_lab.acting import rollouts
 from tfagents_lab.envs.tensor_env import TensorEnv, Transition
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.streams import Draws, Stream
-from tfagents_lab.trainers import rollouts
-from tfagents_lab.trainers.aggregate import Aggregate
+from tfagents_lab.trainers.base.aggregate import Aggregate
 
 
 class Counter(TensorEnv):
@@ -34,7 +34,7 @@ def test_no_transition_joins_two_episodes():
         def act(observation, memory, noise):
             return tf.zeros(2), memory + 1, memory
 
-        return rollouts.unroll(Counter(), state, state, act, tf.zeros([5, 2]), Draws(seed))
+        return rollouts.roll_out(Counter(), state, state, act, tf.zeros([5, 2]), Draws(seed))
 
     state, memory, rollout = unroll(tf.zeros(2), Stream(0, 0).seed(0))
     assert rollout.observation.numpy().T.tolist() == [[0, 1, 0, 1, 0], [0, 1, 2, 0, 1]]

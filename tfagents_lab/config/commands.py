@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tfagents_lab.config import flagfile, flags, trainers
+from tfagents_lab.config import flagfile, flags
 from tfagents_lab.config.flagfile import Assignment
-from tfagents_lab.config.navigation import RecordSettings
 from tfagents_lab.config.run import (
     EvaluateSettings,
     ExportSettings,
@@ -17,6 +16,8 @@ from tfagents_lab.config.run import (
     RunSettings,
 )
 from tfagents_lab.config.settings import Option, Spec, options
+from tfagents_lab.config.trainers import registry
+from tfagents_lab.config.worlds.navigation import RecordSettings
 from tfagents_lab.errors import InputError
 
 SAVED_FLAGS = "flags.cfg"
@@ -47,7 +48,7 @@ def for_train(arguments: Sequence[str]) -> RunSettings:
             f"No trainer is chosen. Give --flagfile (shipped: {', '.join(flagfile.shipped())}), "
             "--trainer, or the --run_dir of a run to resume."
         )
-    settings_class = trainers.settings_class(trainer)
+    settings_class = registry.settings_class(trainer)
     chosen = flags.parse(options(settings_class), given)
     if files and files[-1].name == SAVED_FLAGS and not chosen.get("run_dir"):
         raise InputError(f"Give --run_dir: every run's flag file is named {SAVED_FLAGS}.")
@@ -92,7 +93,7 @@ def saved(run_dir: Path) -> RunSettings:
     if not (run_dir / SAVED_FLAGS).is_file():
         raise InputError(f"{run_dir} is not a run folder: it has no {SAVED_FLAGS}.")
     given = flagfile.read(run_dir / SAVED_FLAGS)
-    settings_class = trainers.settings_class(_peek(given, "trainer") or "")
+    settings_class = registry.settings_class(_peek(given, "trainer") or "")
     return settings_class(**{**flags.parse(options(settings_class), given), "run_dir": run_dir})
 
 
@@ -156,7 +157,7 @@ def _peek(given: Sequence[Assignment], name: str) -> Any:
 
 def _check_flags_of_any_trainer(given: Sequence[Assignment], own: Sequence[Option] = ()) -> None:
     """Raises for a misspelt flag, which may be the very one that seems to be missing."""
-    classes = (settings_class for settings_class, _ in trainers.BUILT_IN.values())
+    classes = (settings_class for settings_class, _ in registry.BUILT_IN.values())
     known = {option.name: option for each in classes for option in options(each)}
     known |= {option.name: option for option in own}
     # Trainers that share a flag's name may differ in its values, so only names are checked.
@@ -171,10 +172,10 @@ def _at_evaluation(settings_class: type[RunSettings]) -> list[Option]:
 
 def _train_help(trainer: str | None) -> str:
     if trainer:
-        return flags.describe(options(trainers.settings_class(trainer)))
+        return flags.describe(options(registry.settings_class(trainer)))
     return (
         f"{flags.describe(options(RunSettings))}\n\n"
         f"Shipped flag files: {', '.join(flagfile.shipped())}\n"
-        f"Trainers: {', '.join(trainers.BUILT_IN)}\n"
+        f"Trainers: {', '.join(registry.BUILT_IN)}\n"
         "With --trainer or --flagfile, --help also lists that trainer's flags."
     )

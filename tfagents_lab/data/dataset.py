@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tfagents_lab.config.data import DataSettings
+from tfagents_lab.config.trainers.data import DataSettings
 from tfagents_lab.data import splits, stream
 from tfagents_lab.data.records import TEST, Parts, Record
 from tfagents_lab.data.stream import Batch, Example

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tfagents_lab.config.supervised import ClassifierSettings
+from tfagents_lab.config.trainers.classifier import ClassifierSettings
 from tfagents_lab.data import arrays, augmentation, classes, images, listing
 from tfagents_lab.data.dataset import Dataset, Random
 from tfagents_lab.data.records import TRAIN, Parts, Record

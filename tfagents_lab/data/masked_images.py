@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfagents_lab.config.supervised import SegmenterSettings
+from tfagents_lab.config.trainers.segmenter import SegmenterSettings
 from tfagents_lab.data import augmentation, images, listing, masks, volumes
 from tfagents_lab.data.cache import Arrays, Cache
 from tfagents_lab.data.dataset import Dataset, Random

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfagents_lab import documents, extras, sheets
 from tfagents_lab.data import listing, tables
 from tfagents_lab.data.records import TEST, TRAIN, VALIDATION, Parts, Record
 from tfagents_lab.errors import InputError
+from tfagents_lab.io import documents, sheets
+from tfagents_lab.plumbing import extras
 
 MPII_JOINTS = (
     *("right_ankle", "right_knee", "right_hip", "left_hip", "left_knee", "left_ankle"),

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tfagents_lab.config.supervised import PoseSettings
+from tfagents_lab.config.trainers.pose import PoseSettings
 from tfagents_lab.data import augmentation, images, listing, pose_files
 from tfagents_lab.data.cache import Arrays, Cache
 from tfagents_lab.data.dataset import Dataset, Random

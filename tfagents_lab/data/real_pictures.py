@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfagents_lab.config.adversarial import AdversarialSettings, GANSettings, SpiralSettings
+from tfagents_lab.config.trainers.adversarial import AdversarialSettings
+from tfagents_lab.config.trainers.gan import GANSettings
+from tfagents_lab.config.trainers.spiral import SpiralSettings
 from tfagents_lab.data import arrays, classes, images, listing, sketches
 from tfagents_lab.data.dataset import Dataset, Random
 from tfagents_lab.data.records import Parts, Record

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
-from tfagents_lab import documents
 from tfagents_lab.data import arrays
 from tfagents_lab.data.records import TRAIN, Parts, Record, part_named
 from tfagents_lab.errors import InputError
+from tfagents_lab.io import documents
 
 _FINER = 4  # Lines are drawn this much larger, and then shrunk.
 _MARGIN, _LINE = 0.1, 0.07  # As shares of a side.

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tfagents_lab.config.data import DataSettings
+from tfagents_lab.config.trainers.data import DataSettings
 from tfagents_lab.data.records import TEST, TRAIN, VALIDATION, Parts, Record
 from tfagents_lab.errors import InputError
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 import numpy as np
 import tensorflow as tf
 
-from tfagents_lab import callbacks
+from tfagents_lab.plumbing import python_calls
 
 Example = dict[str, np.ndarray]
 Batch = Mapping[str, tf.Tensor]
@@ -73,7 +73,9 @@ def prefetched(load: Callable[[int], Example], positions: range) -> Iterator[Bat
 
     @tf.autograph.experimental.do_not_convert
     def loaded(position: tf.Tensor) -> Batch:
-        return callbacks.call_python(lambda at: tf.nest.flatten(load(int(at))), [position], specs)
+        return python_calls.call_python(
+            lambda at: tf.nest.flatten(load(int(at))), [position], specs
+        )
 
     with tf.device("/CPU:0"):
         pipeline = tf.data.Dataset.range(positions.start, positions.stop, positions.step)
@@ -81,4 +83,4 @@ def prefetched(load: Callable[[int], Example], positions: range) -> Iterator[Bat
     try:
         yield from iterator
     except tf.errors.OpError as error:
-        raise callbacks.original(error) from None
+        raise python_calls.original(error) from None

@@ -5,8 +5,8 @@ import io
 import re
 from pathlib import Path
 
-from tfagents_lab import documents
 from tfagents_lab.errors import InputError
+from tfagents_lab.io import documents
 
 Rows = dict[int, list[str]]  # By the number that a spreadsheet shows. Empty ones are left out.
 

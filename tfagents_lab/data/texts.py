@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from tfagents_lab import documents
-from tfagents_lab.config.supervised import TextSettings
+from tfagents_lab.config.trainers.text import TextSettings
 from tfagents_lab.data import classes, listing, stream, text_files, tokenizer
 from tfagents_lab.data.dataset import Dataset, Random
 from tfagents_lab.data.records import TRAIN, Parts, Record
 from tfagents_lab.data.stream import Example
 from tfagents_lab.errors import InputError
+from tfagents_lab.io import documents
 from tfagents_lab.networks import pretrained
 
 _TOKENIZER = "tokenizer.model"

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from tfagents_lab import extras
 from tfagents_lab.errors import InputError
+from tfagents_lab.plumbing import extras
 
 PAD, UNKNOWN, FIRST, LAST = range(4)  # The last two are [CLS] and [SEP].
 

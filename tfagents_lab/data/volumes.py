@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from tfagents_lab import extras
 from tfagents_lab.errors import InputError
+from tfagents_lab.plumbing import extras
 
 SUFFIXES = (".nii", ".nii.gz")
 MAX_VOXELS = 2**30

@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfagents_lab.envs.batch_env import BatchEnv, Step
-from tfagents_lab.nests import select
+from tfagents_lab.plumbing.nests import select
 
 
 class Transition(NamedTuple):

@@ -7,11 +7,11 @@ from typing import Any, Self
 import keras
 import tensorflow as tf
 
-from tfagents_lab import nests
 from tfagents_lab.errors import InputError
 from tfagents_lab.networks.distributions import FORBIDDEN
 from tfagents_lab.networks.encoders import Leaves, SpaceEncoder
 from tfagents_lab.networks.moments import RunningMoments
+from tfagents_lab.plumbing import nests
 
 
 @keras.saving.register_keras_serializable(package="tfagents_lab")
@@ -85,7 +85,7 @@ class ActorCritic(keras.Model):
         memory, recalled = self._recall(inputs["memory"], features)
         return self._decide(recalled, inputs) | {"memory": memory}
 
-    def replay(
+    def unroll(
         self, inputs: Mapping[str, tf.Tensor], memory: tf.Tensor, forget: tf.Tensor
     ) -> dict[str, tf.Tensor]:
         """The `[T * B, ...]` outputs of an LSTM's `[T * B, ...]` inputs, time first.

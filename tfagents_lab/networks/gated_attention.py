@@ -6,8 +6,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfagents_lab import nests
 from tfagents_lab.errors import InputError
+from tfagents_lab.plumbing import nests
 
 Inputs = Mapping[str, tf.Tensor]
 
@@ -79,8 +79,8 @@ class GatedAttention(keras.Model):
             features = tf.concat([recalled, features], axis=1) if self.match else recalled
         return outputs | self._decide(features, inputs["time"])
 
-    def replay(self, inputs: Inputs, memory: tf.Tensor, forget: tf.Tensor) -> dict[str, tf.Tensor]:
-        """As `ActorCritic.replay`."""
+    def unroll(self, inputs: Inputs, memory: tf.Tensor, forget: tf.Tensor) -> dict[str, tf.Tensor]:
+        """As `ActorCritic.unroll`."""
         features, outputs = self._perceive(inputs)
         recalled = nests.recur(self._recall, memory, features, forget)
         features = tf.concat([recalled, features], axis=1) if self.match else recalled

@@ -10,7 +10,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfagents_lab import nests
+from tfagents_lab.plumbing import nests
 
 _Tensors = Mapping[str, tf.Tensor]
 # Nearly every random stroke spoils a copy, so an unguided pen soon stays up for good. These logits
@@ -70,7 +70,7 @@ class Painter(keras.Model):
         memory, thought = self._remember(inputs["memory"], features)
         return self._decode(maps, thought) | {"memory": memory}
 
-    def replay(
+    def unroll(
         self, inputs: _Tensors, memory: tf.Tensor, forget: tf.Tensor
     ) -> dict[str, tf.Tensor]:
         """What `call` gave for `[T * B, ...]` inputs."""

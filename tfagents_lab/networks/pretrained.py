@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from tfagents_lab import extras
 from tfagents_lab.errors import InputError
+from tfagents_lab.plumbing import extras
 
 _HUB = "hf://"
 

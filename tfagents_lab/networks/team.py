@@ -6,9 +6,9 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfagents_lab import nests
 from tfagents_lab.networks.distributions import FORBIDDEN
 from tfagents_lab.networks.moments import RunningMoments
+from tfagents_lab.plumbing import nests
 
 _MIXER_UNITS = 32
 

@@ -13,7 +13,7 @@ from tfagents_lab.errors import InputError, RunError
 from tfagents_lab.optim.adam import FusedAdam
 from tfagents_lab.optim.loss_scale import LossScale
 from tfagents_lab.optim.rmsprop import RMSProp
-from tfagents_lab.peers import ALONE
+from tfagents_lab.plumbing.peers import ALONE
 
 
 def global_norm(gradients: Sequence[tf.Tensor | None]) -> tf.Tensor:

@@ -1,10 +1,10 @@
-"""Draws steps and whole episodes from a replay memory."""
+"""Draws steps and whole episodes from a replay buffer."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfagents_lab.replay.memory import NONE, Memory
+from tfagents_lab.replay.buffer import NONE, ReplayBuffer
 
 
 class Transitions(NamedTuple):
@@ -29,46 +29,46 @@ class Episodes(NamedTuple):
 
 
 def transitions(
-    memory: Memory, shape: tuple[int, ...], n: int, random: np.random.Generator
+    replay: ReplayBuffer, shape: tuple[int, ...], n: int, random: np.random.Generator
 ) -> Transitions:
     """A uniform draw, with replacement, from the steps whose frames are all still held."""
-    ring, chosen, count = memory.ring, np.zeros(0, np.int64), int(np.prod(shape))
+    ring, chosen, count = replay.ring, np.zeros(0, np.int64), int(np.prod(shape))
     while len(chosen) < count:
         drawn = random.integers(ring.begin, ring.end, 2 * count)
-        held = memory.frames(ring.read("previous", drawn)).min(axis=1) >= ring.begin
+        held = replay.frames(ring.read("previous", drawn)).min(axis=1) >= ring.begin
         chosen = np.append(chosen, drawn[held & (ring.read("first", drawn) != NONE)])
     path, filled = [chosen[:count].reshape(shape)], [np.ones(shape, bool)]
     for _ in range(n - 1):
-        _extend(memory, path, filled)
+        _extend(replay, path, filled)
     return Transitions(
-        memory.observe(ring.read("previous", path[0])),
+        replay.observe(ring.read("previous", path[0])),
         ring.read("action", path[0]),
         ring.read("reward", np.stack(path, axis=-1)),
         np.stack(filled, axis=-1),
         ring.read("terminated", path[-1]),
-        memory.observe(path[-1]),
+        replay.observe(path[-1]),
     )
 
 
-def whole_episodes(memory: Memory) -> np.ndarray:
+def whole_episodes(replay: ReplayBuffer) -> np.ndarray:
     """The episodes that have ended and are held from their start, in the order of their ends."""
-    firsts = memory.ring.read("first", memory.ring.find("ended"))
-    return firsts[memory.frames(firsts).min(axis=1) >= memory.ring.begin]
+    firsts = replay.ring.read("first", replay.ring.find("ended"))
+    return firsts[replay.frames(firsts).min(axis=1) >= replay.ring.begin]
 
 
-def episodes(memory: Memory, chosen: np.ndarray) -> Episodes:
+def episodes(replay: ReplayBuffer, chosen: np.ndarray) -> Episodes:
     """The steps of some of `whole_episodes`."""
     path, filled = [chosen], [np.ones(len(chosen), bool)]
     while filled[-1].any():
-        _extend(memory, path, filled)
+        _extend(replay, path, filled)
     records = np.stack(path[:-1])
-    steps = (memory.ring.read(name, records[1:]) for name in ("action", "reward", "terminated"))
+    steps = (replay.ring.read(name, records[1:]) for name in ("action", "reward", "terminated"))
     action, reward, terminated = steps
-    return Episodes(memory.observe(records), action, reward, terminated, np.stack(filled[1:-1]))
+    return Episodes(replay.observe(records), action, reward, terminated, np.stack(filled[1:-1]))
 
 
-def _extend(memory: Memory, path: list[np.ndarray], filled: list[np.ndarray]) -> None:
+def _extend(replay: ReplayBuffer, path: list[np.ndarray], filled: list[np.ndarray]) -> None:
     """Appends the records that follow the last of `path`, or those again where none does."""
-    following = memory.ring.read("following", path[-1])
+    following = replay.ring.read("following", path[-1])
     filled.append(following != NONE)
     path.append(np.where(filled[-1], following, path[-1]))

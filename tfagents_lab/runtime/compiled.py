@@ -11,7 +11,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfagents_lab import callbacks
+from tfagents_lab.plumbing import python_calls
 from tfagents_lab.runtime.devices import SERIAL, executor
 
 _TRACING = threading.RLock()  # Keras layers are not made for being traced by two threads.
@@ -50,7 +50,7 @@ class Compiled:
         try:
             return self._rebuild(iter(self._run(tensors + self._captured) or ()))
         except tf.errors.OpError as error:
-            raise callbacks.original(error) from None
+            raise python_calls.original(error) from None
 
     def trace(self, *arguments: Any) -> Any:
         with _TRACING:

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from tfagents_lab.config.run import RunSettings
 from tfagents_lab.errors import InputError
-from tfagents_lab.peers import ALONE, Peers
+from tfagents_lab.plumbing.peers import ALONE, Peers
 from tfagents_lab.runtime import devices
 from tfagents_lab.serving.model import Served, signature_of
 

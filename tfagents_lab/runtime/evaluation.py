@@ -12,15 +12,15 @@ import rich.console
 import rich.table
 import rich.text
 
-from tfagents_lab import files
 from tfagents_lab.config import values
 from tfagents_lab.config.run import EvaluateSettings, RunSettings
 from tfagents_lab.errors import InputError
+from tfagents_lab.io import files
 from tfagents_lab.runtime import devices, loading
-from tfagents_lab.runtime.checkpoints import Checkpoints, Entry
 from tfagents_lab.runtime.contract import Trainer
-from tfagents_lab.runtime.folder import RunFolder
-from tfagents_lab.runtime.snapshot import Snapshot
+from tfagents_lab.runtime.storage.checkpoints import Checkpoints, Entry
+from tfagents_lab.runtime.storage.folder import RunFolder
+from tfagents_lab.runtime.storage.snapshot import Snapshot
 
 _log = logging.getLogger(__name__)
 

@@ -16,11 +16,11 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfagents_lab import files
 from tfagents_lab.config.run import EXPORTED, ExportSettings, RunSettings
 from tfagents_lab.errors import InputError
+from tfagents_lab.io import files
 from tfagents_lab.runtime import devices, evaluation
-from tfagents_lab.runtime.folder import RunFolder
+from tfagents_lab.runtime.storage.folder import RunFolder
 from tfagents_lab.serving.model import Served
 
 _log = logging.getLogger(__name__)

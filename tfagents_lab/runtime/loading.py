@@ -6,14 +6,14 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfagents_lab import documents
-from tfagents_lab.config import trainers
 from tfagents_lab.config.run import RunSettings
+from tfagents_lab.config.trainers import registry
 from tfagents_lab.errors import InputError
+from tfagents_lab.io import documents
 from tfagents_lab.networks import precision
 from tfagents_lab.runtime.contract import Trainer
-from tfagents_lab.runtime.folder import RunFolder
-from tfagents_lab.runtime.snapshot import Snapshot
+from tfagents_lab.runtime.storage.folder import RunFolder
+from tfagents_lab.runtime.storage.snapshot import Snapshot
 
 _WORKERS = "workers in"
 
@@ -24,7 +24,7 @@ def build(settings: RunSettings, **parts: Any) -> Trainer:
     keras.utils.set_random_seed(settings.seed)
     if settings.deterministic and tf.config.list_logical_devices("GPU"):
         tf.config.experimental.enable_op_determinism()
-    trainer_class = trainers.trainer_class(settings.trainer)
+    trainer_class = registry.trainer_class(settings.trainer)
     if not isinstance(settings, wanted := trainer_class.settings_class):
         raise InputError(f"--trainer={settings.trainer} takes its settings as {wanted.__name__}.")
     if trainer_class.assets is not Trainer.assets and (assets := _kept_assets(settings)):

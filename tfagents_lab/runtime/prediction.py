@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tfagents_lab import files
 from tfagents_lab.config.run import PredictSettings, RunSettings
 from tfagents_lab.errors import InputError
+from tfagents_lab.io import files
 from tfagents_lab.runtime import evaluation
-from tfagents_lab.runtime.folder import RunFolder
+from tfagents_lab.runtime.storage.folder import RunFolder
 
 _log = logging.getLogger(__name__)
 

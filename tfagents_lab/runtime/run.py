@@ -7,12 +7,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from tfagents_lab.runtime import replicas
 from tfagents_lab.runtime.budget import Budget, Count
 from tfagents_lab.runtime.contract import Collected, EpisodeScalars, State, Trainer
-from tfagents_lab.runtime.keeper import Keeper
-from tfagents_lab.runtime.replicas import Word
-from tfagents_lab.runtime.summaries import Window
+from tfagents_lab.runtime.distributed import replicas
+from tfagents_lab.runtime.distributed.replicas import Word
+from tfagents_lab.runtime.logs.summaries import Window
+from tfagents_lab.runtime.writer import RunWriter
 
 _log = logging.getLogger(__name__)
 
@@ -29,9 +29,9 @@ class Run:
     """
 
     def __init__(
-        self, trainer: Trainer, states: list[State], count: Count, keeper: Keeper | None
+        self, trainer: Trainer, states: list[State], count: Count, writer: RunWriter | None
     ) -> None:
-        self.settings, self.trainer, self.keeper = trainer.settings, trainer, keeper
+        self.settings, self.trainer, self.writer = trainer.settings, trainer, writer
         self.states, self.count = states, count
         self.budget = Budget(self.settings, trainer.epoch_size())
         trainer.final_step = self.budget.last_step(count)
@@ -56,13 +56,13 @@ class Run:
 
     def commit(self, results: Mapping[int, Collected]) -> None:
         """Learns from these workers' results, then logs, validates and saves if it is time."""
-        settings, keeper = self.settings, self.keeper
+        settings, writer = self.settings, self.writer
         with self._turn:
             with self._changing:
                 if self._closed or not self._whole or self.over:
                     return
                 before = self.count
-                word = self._agree(_word_on(results, overdue=bool(keeper and keeper.overdue)))
+                word = self._agree(_word_on(results, overdue=bool(writer and writer.overdue)))
                 if word.leaving:
                     self.finished.set()
                     return
@@ -75,15 +75,15 @@ class Run:
                 if validating or saving or self._due(before, settings.summary_every, parts=200):
                     self._log()
             # A stop need not wait for a validation: it changes nothing.
-            validation = self.trainer.validate() if keeper and validating else None
+            validation = self.trainer.validate() if writer and validating else None
             with self._changing:
                 if self._closed:
                     return
-                if keeper and validation:
+                if writer and validation:
                     self.reached_goal = reaches_goal(self.trainer, validation.score)
-                    saving |= keeper.log_validation(self.step, validation) or self.reached_goal
-                if keeper and saving:
-                    keeper.save(
+                    saving |= writer.log_validation(self.step, validation) or self.reached_goal
+                if writer and saving:
+                    writer.save(
                         self.count, self.states, validation.score if validation else math.nan
                     )
             if self.over:
@@ -113,8 +113,8 @@ class Run:
             self._gather()
             self._log()
         finally:  # Also if a process is lost. Its workers' states are then older ones.
-            if self.keeper:
-                self.keeper.save(self.count, self.states)
+            if self.writer:
+                self.writer.save(self.count, self.states)
         replicas.wait_for_all(self.trainer.peers)  # None exits before the chief has saved.
 
     def _agree(self, own: Word) -> Word:
@@ -136,8 +136,8 @@ class Run:
 
     def _log(self) -> None:
         scalars = replicas.all_scalars(self.trainer.peers, self._window.take())
-        if self.keeper:
-            self.keeper.log(self.count, scalars)
+        if self.writer:
+            self.writer.log(self.count, scalars)
 
     def _gather(self) -> None:
         """Brings the chief what a save needs."""

@@ -7,14 +7,14 @@ import shlex
 import signal
 
 from tfagents_lab.errors import RunError
-from tfagents_lab.runtime import progress
 from tfagents_lab.runtime.contract import Trainer
-from tfagents_lab.runtime.folder import RunFolder
-from tfagents_lab.runtime.keeper import Keeper
+from tfagents_lab.runtime.logs import progress
+from tfagents_lab.runtime.logs.profile import record_trace
 from tfagents_lab.runtime.pool import Pool
-from tfagents_lab.runtime.profile import record_trace
 from tfagents_lab.runtime.run import Run
 from tfagents_lab.runtime.signals import Stop
+from tfagents_lab.runtime.storage.folder import RunFolder
+from tfagents_lab.runtime.writer import RunWriter
 
 _log = logging.getLogger(__name__)
 
@@ -23,7 +23,7 @@ _POLL_SECONDS = 0.05
 
 def supervise(run: Run, pool: Pool, folder: RunFolder, stop: Stop) -> bool:
     """Returns whether the run finished, rather than stopped on request. Raises if it failed."""
-    status, keeper = "failed", run.keeper
+    status, writer = "failed", run.writer
     stop.saving = True
     try:
         try:
@@ -44,42 +44,42 @@ def supervise(run: Run, pool: Pool, folder: RunFolder, stop: Stop) -> bool:
             raise
     finally:
         with contextlib.suppress(RunError) if status == "failed" else contextlib.nullcontext():
-            if keeper:
-                keeper.record(status)
+            if writer:
+                writer.record(status)
         pool.close()
         stop.saving = False
-        if status == "failed" and keeper and keeper.saved_step:
+        if status == "failed" and writer and writer.saved_step:
             _log.warning(
                 "The last save, which the same command resumes, is of step %s.",
-                f"{keeper.saved_step:,}",
+                f"{writer.saved_step:,}",
             )
     if pool.failure:
         raise pool.failure
     if not stop.signal and run.last_word and (number := run.last_word.signal):
         stop.request(number)
         stop.cause = f"by {signal.Signals(number).name} in another process"
-    if keeper and status == "finished":
-        _say_finished(run, keeper, folder)
-    elif keeper:
+    if writer and status == "finished":
+        _say_finished(run, writer, folder)
+    elif writer:
         step = f"{run.step:,}"
         _log.info("Stopped %s, saved at step %s. The same command resumes.", stop.cause, step)
     return status == "finished"
 
 
-def _say_finished(run: Run, keeper: Keeper, folder: RunFolder) -> None:
-    scores = progress.describe_scores(keeper.scores)
-    _log.info("Finished at step %s, after %.0f s.  %s", f"{run.step:,}", keeper.seconds, scores)
+def _say_finished(run: Run, writer: RunWriter, folder: RunFolder) -> None:
+    scores = progress.describe_scores(writer.scores)
+    _log.info("Finished at step %s, after %.0f s.  %s", f"{run.step:,}", writer.seconds, scores)
     if type(run.trainer).evaluate is not Trainer.evaluate and not run.settings.test_after_train:
         run_dir = shlex.quote(str(folder.path))
         _log.info("Next: python -m tfagents_lab.evaluate --run_dir=%s", run_dir)
 
 
 def _watch(run: Run, pool: Pool, folder: RunFolder, stop: Stop) -> None:
-    keeper = run.keeper
-    profile_after = run.step if keeper and run.settings.profile else math.inf
+    writer = run.writer
+    profile_after = run.step if writer and run.settings.profile else math.inf
     with progress.display(run.budget.total, run.budget.unit) as show:
         while not (stop.signal or pool.failure or run.finished.wait(_POLL_SECONDS)):
-            show(run.budget.used(run.count), dict(keeper.scores) if keeper else {})
+            show(run.budget.used(run.count), dict(writer.scores) if writer else {})
             pool.report_stalls()
             if run.step > profile_after:
                 record_trace(folder.summaries)

@@ -8,31 +8,30 @@ import math
 import shlex
 from typing import Any
 
-from tfagents_lab import files
 from tfagents_lab.config import flagfile
 from tfagents_lab.config.run import EvaluateSettings, RunSettings
 from tfagents_lab.errors import InputError
-from tfagents_lab.runtime import (
-    cluster,
-    devices,
-    evaluation,
-    loading,
-    plot,
-    replay_file,
-    replicas,
-    transfer,
-)
+from tfagents_lab.io import files
+from tfagents_lab.runtime import devices, evaluation, loading, transfer
 from tfagents_lab.runtime.budget import Budget, Count
-from tfagents_lab.runtime.checkpoints import Checkpoints, load_chosen
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import State, Trainer, Worker
-from tfagents_lab.runtime.folder import RunFolder, decisive_flags, flags_to_save, package_versions
-from tfagents_lab.runtime.keeper import Keeper
+from tfagents_lab.runtime.distributed import cluster, replicas
+from tfagents_lab.runtime.logs import plot
 from tfagents_lab.runtime.pool import Pool
 from tfagents_lab.runtime.run import Run, reaches_goal
 from tfagents_lab.runtime.signals import Stop
-from tfagents_lab.runtime.snapshot import Snapshot
+from tfagents_lab.runtime.storage import replay_file
+from tfagents_lab.runtime.storage.checkpoints import Checkpoints, load_chosen
+from tfagents_lab.runtime.storage.folder import (
+    RunFolder,
+    decisive_flags,
+    flags_to_save,
+    package_versions,
+)
+from tfagents_lab.runtime.storage.snapshot import Snapshot
 from tfagents_lab.runtime.supervisor import supervise
+from tfagents_lab.runtime.writer import RunWriter
 
 _log = logging.getLogger(__name__)
 
@@ -129,21 +128,21 @@ def _train(settings: RunSettings, seat: cluster.Seat, stop: Stop, parts: dict[st
         with contextlib.ExitStack() as unstarted:  # Once the pool has the workers, it closes them.
             for worker in workers.values():
                 unstarted.callback(worker.close)
-            states, keeper = _states(trainer, workers, start), None
+            states, writer = _states(trainer, workers, start), None
             count = start.count if start else Count()
             if chief:
                 if own:
                     checkpoints.set_damaged_aside()
-                keeper = Keeper(trainer, folder, checkpoints, start, pretrained)
+                writer = RunWriter(trainer, folder, checkpoints, start, pretrained)
                 files.replace_text(folder.flags, flags_text)
                 for name, content in trainer.assets().items():
                     files.replace_bytes(folder.assets / name, content)
-            if keeper and not own:
-                keeper.summaries.add_flags(flags)
+            if writer and not own:
+                writer.summaries.add_flags(flags)
                 if (inputs := trainer.example_inputs()) is not None:
-                    keeper.summaries.add_graph(Compiled(trainer.network).trace(inputs).graph)
-                keeper.save(count, states)  # A branch no longer depends on its source.
-            run = Run(trainer, states, count, keeper)
+                    writer.summaries.add_graph(Compiled(trainer.network).trace(inputs).graph)
+                writer.save(count, states)  # A branch no longer depends on its source.
+            run = Run(trainer, states, count, writer)
             unstarted.pop_all()
         _announce(run, folder, placement, threads)
         finished = supervise(run, Pool(run, workers, placement, threads), folder, stop)

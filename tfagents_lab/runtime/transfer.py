@@ -12,9 +12,9 @@ import numpy as np
 from tfagents_lab.errors import InputError
 from tfagents_lab.optim.target import TargetWeights
 from tfagents_lab.optim.updater import Updater
-from tfagents_lab.runtime.checkpoints import load_chosen
 from tfagents_lab.runtime.contract import Trainer
-from tfagents_lab.runtime.snapshot import by_path
+from tfagents_lab.runtime.storage.checkpoints import load_chosen
+from tfagents_lab.runtime.storage.snapshot import by_path
 
 _log = logging.getLogger(__name__)
 
@@ -75,12 +75,12 @@ def arrange_learning(trainer: Trainer, pretrained: Collection[str]) -> None:
 
 def _weights(trainer: Trainer) -> dict[str, keras.Variable]:
     """Its variables, but for counters, optimizers' slots and target copies."""
-    keepers: list[Any] = [
+    owners: list[Any] = [
         *_attributes(trainer, Updater),
         *_attributes(trainer, TargetWeights),
         *_attributes(trainer, keras.optimizers.Optimizer),
     ]
-    others = {variable.path for keeper in keepers for variable in keeper.variables}
+    others = {variable.path for owner in owners for variable in owner.variables}
     return {
         name: variable
         for name, variable in by_path(trainer.variables()).items()

@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from tfagents_lab.metrics.intervals import mean_and_margin
-from tfagents_lab.runtime.curves import VALIDATION
+from tfagents_lab.runtime.logs.curves import VALIDATION
 from tfagents_lab.studies.groups import Group, Run
 
 _MOST_POINTS = 200

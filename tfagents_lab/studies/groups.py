@@ -11,8 +11,8 @@ from pathlib import Path
 
 from tfagents_lab.config import flagfile
 from tfagents_lab.errors import InputError
-from tfagents_lab.runtime import curves
-from tfagents_lab.runtime.folder import RunFolder, decisive_flags
+from tfagents_lab.runtime.logs import curves
+from tfagents_lab.runtime.storage.folder import RunFolder, decisive_flags
 
 _log = logging.getLogger(__name__)
 

@@ -8,10 +8,10 @@ from xml.etree.ElementTree import Element, tostring
 
 import numpy as np
 
-from tfagents_lab import files
 from tfagents_lab.errors import InputError
+from tfagents_lab.io import files
 from tfagents_lab.metrics.intervals import mean_and_margin
-from tfagents_lab.runtime.curves import VALIDATION
+from tfagents_lab.runtime.logs.curves import VALIDATION
 from tfagents_lab.studies import charts
 from tfagents_lab.studies import groups as grouping
 from tfagents_lab.studies.groups import Group, Run, Table

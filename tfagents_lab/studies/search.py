@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tfagents_lab import extras
 from tfagents_lab.config.sweep import Axis, Range
+from tfagents_lab.plumbing import extras
 
 Point = dict[str, str]  # The value of each flag that varies.
 

@@ -10,11 +10,12 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from tfagents_lab import children, extras, files
 from tfagents_lab.config.sweep import Sweep
 from tfagents_lab.errors import InputError, RunError
-from tfagents_lab.runtime.folder import RunFolder
+from tfagents_lab.io import files
+from tfagents_lab.plumbing import children, extras
 from tfagents_lab.runtime.signals import Stop
+from tfagents_lab.runtime.storage.folder import RunFolder
 from tfagents_lab.studies.trials import Job, Trial, Trials
 
 _log = logging.getLogger(__name__)

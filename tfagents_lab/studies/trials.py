@@ -8,12 +8,12 @@ import math
 import statistics
 from pathlib import Path
 
-from tfagents_lab import files, sheets
 from tfagents_lab.config import commands
 from tfagents_lab.config.sweep import Sweep
 from tfagents_lab.errors import InputError
-from tfagents_lab.runtime import curves, events, hparams
-from tfagents_lab.runtime.folder import INCIDENTAL, RunFolder, flags_to_save
+from tfagents_lab.io import files, sheets
+from tfagents_lab.runtime.logs import curves, events, hparams
+from tfagents_lab.runtime.storage.folder import INCIDENTAL, RunFolder, flags_to_save
 from tfagents_lab.studies import search
 from tfagents_lab.studies.search import Point
 

@@ -1,1 +1,1 @@
-"""One module per algorithm, and the problems that they are set."""
+"""One module for each --trainer. What families of them share is in `base`."""

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfagents_lab.config.actor_critic import A3CSettings
+from tfagents_lab.acting.rollouts import RECONSTRUCTION_LOSS
+from tfagents_lab.config.trainers.on_policy import A3CSettings
 from tfagents_lab.losses import policy_gradient
 from tfagents_lab.optim.updater import require_finite
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import GLOBAL, Collected, Scalars
-from tfagents_lab.trainers.acting import Gradient, WorkerState
-from tfagents_lab.trainers.actor_critic import ActorCriticTrainer
-from tfagents_lab.trainers.rollouts import RECONSTRUCTION_LOSS
+from tfagents_lab.trainers.base.acting import Gradient, WorkerState
+from tfagents_lab.trainers.base.on_policy import ActorCriticTrainer
 
 
 class A3C(ActorCriticTrainer):
@@ -56,7 +56,7 @@ class A3C(ActorCriticTrainer):
             trained = [tf.convert_to_tensor(weight) for weight in self.updater.weights]
             with tf.GradientTape() as tape:
                 tape.watch(trained)
-                outputs = self.replay(rollout.observation, state.memory, rollout.forget)
+                outputs = self.unroll(rollout.observation, state.memory, rollout.forget)
                 with tape.stop_recording():
                     advantages = self.advantages(rollout, outputs["value"])
                     targets, advantages = (

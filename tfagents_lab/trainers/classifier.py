@@ -5,12 +5,12 @@ from collections.abc import Mapping
 import keras
 import tensorflow as tf
 
-from tfagents_lab.config.supervised import ClassifierSettings
+from tfagents_lab.config.trainers.classifier import ClassifierSettings
 from tfagents_lab.data.labelled_images import LabelledImages
 from tfagents_lab.networks import mobilenet
 from tfagents_lab.networks.mirroring import with_mirror_image
 from tfagents_lab.serving.images import ServedClassifier
-from tfagents_lab.trainers.labelling import LabellingTrainer
+from tfagents_lab.trainers.base.labelling import LabellingTrainer
 
 
 class Classifier(LabellingTrainer):

@@ -8,25 +8,21 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tfagents_lab import nests
-from tfagents_lab.config.dagger import DaggerSettings
+from tfagents_lab.acting import rollouts
+from tfagents_lab.acting.rollouts import LENGTH, LOSS, RECONSTRUCTION_LOSS, SIMILARITY
+from tfagents_lab.config.trainers.dagger import DaggerSettings
 from tfagents_lab.envs.navigation.tensor_env import NavigationEnv
 from tfagents_lab.envs.tensor_env import Advice
 from tfagents_lab.losses import imitation
 from tfagents_lab.networks.gated_attention import RECONSTRUCTION_ERROR
 from tfagents_lab.optim.updater import require_finite
+from tfagents_lab.plumbing import nests
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import Collected, Scalars
 from tfagents_lab.runtime.streams import Draws
-from tfagents_lab.trainers import experts, rollouts
-from tfagents_lab.trainers.acting import (
-    Gradient,
-    WorkerState,
-    WorldTrainer,
-    make_world,
-)
-from tfagents_lab.trainers.aggregate import Aggregate
-from tfagents_lab.trainers.rollouts import LENGTH, LOSS, RECONSTRUCTION_LOSS, SIMILARITY
+from tfagents_lab.trainers.base import experts
+from tfagents_lab.trainers.base.acting import Gradient, WorkerState, WorldTrainer, make_world
+from tfagents_lab.trainers.base.aggregate import Aggregate
 
 _log = logging.getLogger(__name__)
 
@@ -127,7 +123,7 @@ class Dagger(WorldTrainer):
         shape = [self.settings.rollout_steps, self.world.batch]
         noise = distribution.noise(draws.uniform([*shape, distribution.size]))
         memories = state.learner_memory, state.memory
-        env_state, (learnt, memory), rollout = rollouts.unroll(
+        env_state, (learnt, memory), rollout = rollouts.roll_out(
             env, state.env, memories, act, (noise, draws.uniform(shape) < share), draws
         )
         outputs, advice = rollout.extras
@@ -178,7 +174,7 @@ class Dagger(WorldTrainer):
         inputs, distribution, valid = self.world.env.inputs, self.policy.distribution, None
         if isinstance(samples, _Stretches):
             observation, advice, forget, valid = nests.swap_axes(samples[:-1])
-            outputs = self.policy.replay(
+            outputs = self.policy.unroll(
                 inputs(nests.merge_time(observation)), samples.memory, forget
             )
         else:

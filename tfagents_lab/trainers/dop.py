@@ -11,22 +11,22 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfagents_lab import nests
-from tfagents_lab.config.replay import DOPSettings
+from tfagents_lab.acting import exploration
+from tfagents_lab.config.trainers.off_policy import DOPSettings
 from tfagents_lab.envs.spaces import MASK
 from tfagents_lab.errors import RunError
 from tfagents_lab.losses import decomposed
 from tfagents_lab.losses.decomposed import filled_mean
 from tfagents_lab.losses.q_learning import taken
-from tfagents_lab.networks import exploration
 from tfagents_lab.optim.target import TargetWeights
 from tfagents_lab.optim.updater import Updater, require_finite
+from tfagents_lab.plumbing import nests
 from tfagents_lab.replay import sampling
 from tfagents_lab.replay.sampling import Episodes
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import Scalars
-from tfagents_lab.trainers.off_policy import OffPolicyTrainer
-from tfagents_lab.trainers.team import TeamWorld
+from tfagents_lab.trainers.base.off_policy import OffPolicyTrainer
+from tfagents_lab.worlds.team import TeamWorld
 
 _log = logging.getLogger(__name__)
 
@@ -59,8 +59,8 @@ class DOP(OffPolicyTrainer):
         return tf.reshape(exploration.epsilon_soft(self._by_agent(logits), epsilon), logits.shape)
 
     def update(self, count: int, step: int, random: np.random.Generator) -> list[Scalars]:
-        settings, ring, scalars = self.settings, self.memory.ring, []
-        whole = sampling.whole_episodes(self.memory)
+        settings, ring, scalars = self.settings, self.replay.ring, []
+        whole = sampling.whole_episodes(self.replay)
         if not self.peers.gather(len(whole)).all():
             if not len(whole) and ring.end > ring.capacity:
                 raise RunError(
@@ -79,10 +79,10 @@ class DOP(OffPolicyTrainer):
         critic_rate = self.critic_updater.learning_rate(step, self.final_step)
         coefficients = tf.constant([rate, critic_rate, settings.exploration_at(step)], tf.float32)
         recent, size = whole[-settings.recent_episodes :], settings.recent_batch_size
-        newest = self.tensors(sampling.episodes(self.memory, np.resize(recent[-size:], size)))
+        newest = self.tensors(sampling.episodes(self.replay, np.resize(recent[-size:], size)))
         for _ in range(count):
             chosen = np.concatenate([draw(recent, size), draw(whole, settings.batch_size)])
-            drawn = self.tensors(sampling.episodes(self.memory, chosen))
+            drawn = self.tensors(sampling.episodes(self.replay, chosen))
             figures = {
                 name: float(x) for name, x in self._train(drawn, newest, coefficients).items()
             }

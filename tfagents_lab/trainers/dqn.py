@@ -9,20 +9,20 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfagents_lab import nests
-from tfagents_lab.config.replay import DQNSettings
+from tfagents_lab.acting import exploration
+from tfagents_lab.config.trainers.off_policy import DQNSettings
 from tfagents_lab.errors import InputError
 from tfagents_lab.losses import q_learning
-from tfagents_lab.networks import exploration
 from tfagents_lab.networks.distributions import Categorical, allowed
 from tfagents_lab.optim.target import TargetWeights
 from tfagents_lab.optim.updater import require_finite
+from tfagents_lab.plumbing import nests
 from tfagents_lab.replay import sampling
 from tfagents_lab.replay.sampling import Transitions
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import GLOBAL, Scalars
-from tfagents_lab.trainers.acting import make_world
-from tfagents_lab.trainers.off_policy import OffPolicyTrainer
+from tfagents_lab.trainers.base.acting import make_world
+from tfagents_lab.trainers.base.off_policy import OffPolicyTrainer
 
 _FIGURES = ("Loss", "Gradient Norm", "Q Mean", "TD Error")
 _BYTES_AT_ONCE = 2**26  # Of the batches that one call of the graph learns from.
@@ -51,13 +51,13 @@ class DQN(OffPolicyTrainer):
         return exploration.epsilon_greedy(logits, epsilon)
 
     def update(self, count: int, step: int, random: np.random.Generator) -> list[Scalars]:
-        settings, layout = self.settings, self.memory.layout
+        settings, layout = self.settings, self.replay.layout
         rate, scalars = self.updater.learning_rate(step, self.final_step), []
         batch_bytes = 2 * settings.batch_size * layout.stack * layout.record_bytes
         most = max(1, _BYTES_AT_ONCE // batch_bytes)
         for size in (min(most, count - done) for done in range(0, count, most)):
             shape = size, math.ceil(settings.batch_size / self.peers.size)
-            batches = sampling.transitions(self.memory, shape, settings.n_step, random)
+            batches = sampling.transitions(self.replay, shape, settings.n_step, random)
             rates = tf.constant(np.full(size, rate, np.float32))
             sums = self._train(self.tensors(batches), rates).numpy()
             require_finite(*sums[:2].tolist())

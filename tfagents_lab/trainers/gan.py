@@ -9,7 +9,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfagents_lab.config.adversarial import GANSettings
+from tfagents_lab.config.trainers.gan import GANSettings
 from tfagents_lab.data import images, pictures, splits
 from tfagents_lab.data.real_pictures import RealPictures
 from tfagents_lab.data.records import Record
@@ -22,9 +22,9 @@ from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import Evaluation, Scalars, Validation
 from tfagents_lab.runtime.streams import Draws, Stream
 from tfagents_lab.serving.model import ServedGenerator
-from tfagents_lab.trainers.adversary import NORM, Adversary
-from tfagents_lab.trainers.feeding import DataTrainer
-from tfagents_lab.trainers.judge import Judge, thumbnails
+from tfagents_lab.trainers.base.discriminator import NORM, Discriminator
+from tfagents_lab.trainers.base.on_data import DataTrainer
+from tfagents_lab.trainers.base.sample_features import ClassifierFeatures, thumbnails
 
 _SHOWN, _BATCH = 64, 250
 _FEWEST = 8  # Validation pictures whose covariance says anything.
@@ -37,7 +37,7 @@ class GAN(DataTrainer):
     dataset: RealPictures
 
     def __init__(self, settings: GANSettings, assets: Mapping[str, bytes] | None = None) -> None:
-        self._judge = Judge(settings.judge) if settings.judge else None
+        self._judge = ClassifierFeatures(settings.judge) if settings.judge else None
         keras.utils.set_random_seed(settings.seed)  # The judge's own was set meanwhile.
         super().__init__(settings, RealPictures(settings, assets or {}))
         with keras.name_scope("network"):
@@ -46,10 +46,10 @@ class GAN(DataTrainer):
             )
         self._untrained = self.network.get_weights()
         self.updater = Updater(self.network.trainable_weights, settings)
-        self.adversary = Adversary(
+        self.discriminator = Discriminator(
             settings, settings.network, settings.loss, self.dataset.shape, self.devices
         )
-        self.adversary_updater = self.adversary.updater  # Where `--init_from` finds it.
+        self.discriminator_updater = self.discriminator.updater  # Where `--init_from` finds it.
         self.headlines = {"real": "Real Score", "fake": "Fake Score"}
         self.plotted = ("Real Score", "Fake Score", "Validation Score")
         self._steps = {
@@ -63,7 +63,7 @@ class GAN(DataTrainer):
 
     def update(self, batch: Batch, step: int) -> list[Scalars]:
         settings = self.settings
-        rates = [self.rate(each, step) for each in (self.updater, self.adversary.updater)]
+        rates = [self.rate(each, step) for each in (self.updater, self.discriminator.updater)]
         both = (step // self.update_size + 1) % settings.discriminator_updates == 0
         seed = self._noise.seed(step)
         figures = self._steps[both](batch["inputs"], seed, tf.constant(rates, tf.float32))
@@ -77,23 +77,23 @@ class GAN(DataTrainer):
         self, both: bool, real: tf.Tensor, seed: tf.Tensor, rates: tf.Tensor
     ) -> dict[str, tf.Tensor]:
         """The discriminator's update, and if `both`, the generator's."""
-        settings, adversary, size = self.settings, self.adversary, self.settings.batch_size
+        settings, discriminator, size = self.settings, self.discriminator, self.settings.batch_size
         with tf.GradientTape() as tape:
             fake = self.forward(tf.random.stateless_normal([size, settings.noise_size], seed), size)
 
         def generator_step() -> dict[str, tf.Tensor]:
             with tape:
-                loss = adversarial.generator_loss(settings.loss, adversary.score(fake))
+                loss = adversarial.generator_loss(settings.loss, discriminator.score(fake))
             gradients = self.gradients(tape, loss)
             self.updater.apply_finite(gradients, norm := self.updater.norm(gradients), rates[0])
             return {"Generator Loss": loss, "Gradient Norm": norm}
 
-        gradients, figures = adversary.gradients(real, fake, Draws(seed).uniform([size]))
+        gradients, figures = discriminator.gradients(real, fake, Draws(seed).uniform([size]))
         if both and settings.updates == "simultaneous":
             figures |= generator_step()
-        adversary.updater.apply_finite(gradients, figures[NORM], rates[1])
+        discriminator.updater.apply_finite(gradients, figures[NORM], rates[1])
         if settings.loss == "wgan" and (limit := settings.weight_clip):
-            for weight in adversary.updater.weights:
+            for weight in discriminator.updater.weights:
                 weight.assign(tf.clip_by_value(weight, -limit, limit))
         if both and settings.updates == "alternating":
             figures |= generator_step()
@@ -151,10 +151,10 @@ class GAN(DataTrainer):
         return ServedGenerator(self.network, {"noise": ([self.settings.noise_size], "float32")})
 
     def variables(self) -> list[keras.Variable]:
-        return [*self.network.weights, *self.updater.variables, *self.adversary.variables]
+        return [*self.network.weights, *self.updater.variables, *self.discriminator.variables]
 
     def networks(self) -> list[keras.Layer]:
-        return [self.network, self.adversary.network]
+        return [self.network, self.discriminator.network]
 
     def example_inputs(self) -> tf.Tensor:
         return tf.zeros([1, self.settings.noise_size])

@@ -9,7 +9,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfagents_lab.config.supervised import PoseSettings
+from tfagents_lab.config.trainers.pose import PoseSettings
 from tfagents_lab.data import images, listing, pictures, pose_files
 from tfagents_lab.data.posed_images import PosedImages
 from tfagents_lab.data.records import Record
@@ -19,7 +19,7 @@ from tfagents_lab.metrics.keypoints import pck
 from tfagents_lab.networks.hourglass import stacked_hourglass
 from tfagents_lab.networks.mirroring import with_mirror_image
 from tfagents_lab.serving.images import ServedPose
-from tfagents_lab.trainers.supervised import Model, Report, SupervisedTrainer
+from tfagents_lab.trainers.base.supervised import Model, Report, SupervisedTrainer
 
 _SHOWN = 8
 _NOT_IN_PCKH = ("pelvis", "thorax")

@@ -5,16 +5,16 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tfagents_lab import nests
-from tfagents_lab.config.actor_critic import PPOSettings
+from tfagents_lab.config.trainers.on_policy import PPOSettings
 from tfagents_lab.losses import policy_gradient
 from tfagents_lab.networks.moments import Moments
 from tfagents_lab.optim.updater import require_finite
+from tfagents_lab.plumbing import nests
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import Collected, Scalars
 from tfagents_lab.runtime.streams import Draws, Stream
-from tfagents_lab.trainers.acting import WorkerState
-from tfagents_lab.trainers.actor_critic import ActorCriticTrainer
+from tfagents_lab.trainers.base.acting import WorkerState
+from tfagents_lab.trainers.base.on_policy import ActorCriticTrainer
 
 
 class _Sequences(NamedTuple):
@@ -127,7 +127,7 @@ class PPO(ActorCriticTrainer):
         shares = policy_gradient.shares(batch.valid)
         advantages = self.scaled(batch.advantage, shares)
         with tf.GradientTape() as tape:
-            parts = [self.replay(each.observation, memory, each.forget) for each, memory in shards]
+            parts = [self.unroll(each.observation, memory, each.forget) for each, memory in shards]
             outputs = nests.join(parts, axis=1)
             log_probability = self.policy.distribution.log_probability(outputs, batch.action)
             losses = policy_gradient.clipped_surrogate(

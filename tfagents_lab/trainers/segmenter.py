@@ -9,19 +9,19 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfagents_lab import sheets
-from tfagents_lab.config.supervised import SegmenterSettings
+from tfagents_lab.config.trainers.segmenter import SegmenterSettings
 from tfagents_lab.data import images, listing, pictures, volumes
 from tfagents_lab.data.masked_images import MaskedImages
 from tfagents_lab.data.records import Record
 from tfagents_lab.data.stream import Batch
 from tfagents_lab.errors import InputError
+from tfagents_lab.io import sheets
 from tfagents_lab.losses import segmentation
 from tfagents_lab.metrics import overlap
 from tfagents_lab.networks import spreading, windows
 from tfagents_lab.networks.unet import unet, unet_stages
 from tfagents_lab.serving.images import ServedSegmenter
-from tfagents_lab.trainers.supervised import Model, Report, SupervisedTrainer
+from tfagents_lab.trainers.base.supervised import Model, Report, SupervisedTrainer
 
 _log = logging.getLogger(__name__)
 

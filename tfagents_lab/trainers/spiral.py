@@ -12,16 +12,19 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfagents_lab import documents, nests
-from tfagents_lab.config.adversarial import TOY, SpiralSettings
+from tfagents_lab.acting.policy import Policy
+from tfagents_lab.acting.rollouts import RETURN, Rollout
+from tfagents_lab.config.trainers.spiral import TOY, SpiralSettings
 from tfagents_lab.data import splits
 from tfagents_lab.data.real_pictures import Drawings, ToyPatterns
 from tfagents_lab.envs.painting import brush
 from tfagents_lab.envs.painting.canvas import Canvases, MyPaintCanvases, Rules, ToyCanvases
+from tfagents_lab.io import documents
 from tfagents_lab.losses import adversarial, policy_gradient, returns
 from tfagents_lab.networks.distributions import Categorical
 from tfagents_lab.networks.painter import Painter
 from tfagents_lab.optim.updater import Updater, require_finite
+from tfagents_lab.plumbing import nests
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import (
     Collected,
@@ -34,10 +37,8 @@ from tfagents_lab.runtime.contract import (
 )
 from tfagents_lab.runtime.streams import Draws, Stream
 from tfagents_lab.serving.model import Served, signature_of
-from tfagents_lab.trainers.adversary import NORM, Adversary
-from tfagents_lab.trainers.policy import Policy
-from tfagents_lab.trainers.rollouts import RETURN, Rollout
-from tfagents_lab.trainers.studio import Studio, paint
+from tfagents_lab.trainers.base.discriminator import NORM, Discriminator
+from tfagents_lab.worlds.painting import PaintingEvaluator, paint
 
 _BRUSH, _BRUSH_PATH = "brush.myb", "brush_path.txt"
 
@@ -60,16 +61,16 @@ class Spiral(Trainer):
         self.policy = Policy(self.network, Categorical([2 * env.grid**2]))
         self.network(self.example_inputs())
         self.updater = Updater(self.network.trainable_weights, settings)
-        self.adversary, self._updaters = None, [self.updater]
+        self.discriminator, self._updaters = None, [self.updater]
         if settings.reward != "l2":
             loss = adversarial.JSD if settings.reward == "dcgan" else settings.reward
-            self.adversary = Adversary(
+            self.discriminator = Discriminator(
                 settings, "dcgan", loss, (env.side, env.side, 1 + settings.conditional)
             )
-            self.adversary_updater = self.adversary.updater  # Where `--init_from` finds it.
-            self._updaters.append(self.adversary.updater)
+            self.discriminator_updater = self.discriminator.updater  # Where `--init_from` finds it.
+            self._updaters.append(self.discriminator.updater)
         self._weights = [weight for updater in self._updaters for weight in updater.weights]
-        self._studio = Studio(settings, self.dataset, env, self.policy)
+        self._evaluator = PaintingEvaluator(settings, self.dataset, env, self.policy)
         self.headlines, self.plotted = {"return": RETURN, "l2": "L2"}, (RETURN, "L2")
         self._cycle, self._apply = Compiled(self._take_gradients), Compiled(self._apply_gradients)
 
@@ -115,9 +116,9 @@ class Spiral(Trainer):
             paintings = rollout.next_observation[-1]
             own, figures = self._policy_gradient(rollout._replace(reward=rewards), entropy_weight)
             gradients = [own]
-            if self.adversary:
+            if self.discriminator:
                 real, fake = (self._paired(each, targets) for each in (targets, paintings))
-                theirs, more = self.adversary.gradients(
+                theirs, more = self.discriminator.gradients(
                     real, fake, draws.uniform(targets.shape[:1])
                 )
                 gradients, figures = [own, _Gradient(theirs, more[NORM])], figures | more
@@ -131,9 +132,9 @@ class Spiral(Trainer):
         canvases, length = rollout.next_observation, self.settings.strokes
         judged = canvases if self.settings.reward_each_stroke else canvases[-1:]
         stages = tf.concat([tf.zeros_like(judged[:1]), judged], axis=0)
-        if self.adversary:
+        if self.discriminator:
             pairs = self._paired(stages, tf.broadcast_to(targets, stages.shape))
-            scores = tf.reshape(self.adversary.score(nests.merge_time(pairs)), stages.shape[:2])
+            scores = tf.reshape(self.discriminator.score(nests.merge_time(pairs)), stages.shape[:2])
             scores = tf.nn.softplus(scores) if self.settings.reward == "dcgan" else scores
         else:  # In units of a blank canvas's error, so that penalties mean the same for any data.
             errors = tf.reduce_mean(tf.square(stages - targets), axis=(2, 3, 4))
@@ -149,7 +150,7 @@ class Spiral(Trainer):
         shares = policy_gradient.shares(rollout.valid)
         with tf.GradientTape() as tape:
             tape.watch(trained)
-            outputs = policy.replay(nests.merge_time(rollout.observation), memory, rollout.forget)
+            outputs = policy.unroll(nests.merge_time(rollout.observation), memory, rollout.forget)
             values = outputs["value"]
             advantages = returns.advantages(
                 rollout.reward,
@@ -206,7 +207,7 @@ class Spiral(Trainer):
         return _Painter(self, index)
 
     def validate(self) -> Validation:
-        return self._studio.validate()
+        return self._evaluator.validate()
 
     def validation_rules(self) -> str:
         flags = self.settings.as_text()
@@ -215,20 +216,20 @@ class Spiral(Trainer):
         return " ".join([examples, *(flags[name] for name in (*rules, "brush", "brush_radius"))])
 
     def evaluate(self, episodes: int, videos: Path | None) -> Evaluation:
-        return self._studio.evaluate(episodes, videos)
+        return self._evaluator.evaluate(episodes, videos)
 
     def predict(self, paths: Sequence[Path]) -> Iterator[tuple[str, bytes]]:
-        return self._studio.predict(paths)
+        return self._evaluator.predict(paths)
 
     def served(self) -> Served:
         return self.policy.served(signature_of(self.example_inputs()))
 
     def variables(self) -> list[keras.Variable]:
-        theirs = self.adversary.variables if self.adversary else []
+        theirs = self.discriminator.variables if self.discriminator else []
         return [*self.network.weights, *self.updater.variables, *theirs]
 
     def networks(self) -> list[keras.Layer]:
-        return [self.network, *([self.adversary.network] if self.adversary else [])]
+        return [self.network, *([self.discriminator.network] if self.discriminator else [])]
 
     def assets(self) -> Mapping[str, bytes]:
         return self.dataset.assets

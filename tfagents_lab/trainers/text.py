@@ -6,13 +6,13 @@ from collections.abc import Mapping
 import keras
 import tensorflow as tf
 
-from tfagents_lab import documents
-from tfagents_lab.config.supervised import TextSettings
+from tfagents_lab.config.trainers.text import TextSettings
 from tfagents_lab.data.texts import Texts
 from tfagents_lab.errors import InputError
+from tfagents_lab.io import documents
 from tfagents_lab.networks import albert, pretrained
 from tfagents_lab.serving.model import ServedText
-from tfagents_lab.trainers.labelling import LabellingTrainer
+from tfagents_lab.trainers.base.labelling import LabellingTrainer
 
 _CONFIG = "config.json"
 

@@ -13,7 +13,7 @@ import tensorflow as tf
 
 from scripts.benchmarks.peers.metrics import Metrics
 from tfagents_lab.config import commands
-from tfagents_lab.config.supervised import ClassifierSettings
+from tfagents_lab.config.trainers.classifier import ClassifierSettings
 from tfagents_lab.trainers.classifier import Classifier
 
 

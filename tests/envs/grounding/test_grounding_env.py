@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-from tfagents_lab.config.grounding import DIFFICULTIES
+from tfagents_lab.config.worlds.grounding import DIFFICULTIES
 from tfagents_lab.envs.doom import engine
 from tfagents_lab.envs.grounding import grammar, layout
 from tfagents_lab.envs.grounding.gym_env import Lesson

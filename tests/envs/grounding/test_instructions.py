@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tfagents_lab.config.grounding import DIFFICULTIES, GroundingSettings
+from tfagents_lab.config.worlds.grounding import DIFFICULTIES, GroundingSettings
 from tfagents_lab.envs.grounding import grammar, instructions, layout
 from tfagents_lab.envs.grounding.instructions import Instructions
 from tfagents_lab.envs.grounding.objects import OBJECTS

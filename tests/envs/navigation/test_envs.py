@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.scenes import slow_distances, write_dump
-from tfagents_lab.config.navigation import NavigationSettings
+from tfagents_lab.config.worlds.navigation import NavigationSettings
 from tfagents_lab.envs.navigation.atlas import Atlas
 from tfagents_lab.envs.navigation.scene import read_scenes
 from tfagents_lab.envs.navigation.targets import choose_targets

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tests.support import processes
 from tests.support.scenes import slow_distances
-from tfagents_lab.config.navigation import RecordingSettings
+from tfagents_lab.config.worlds.navigation import RecordingSettings
 from tfagents_lab.envs.navigation import recorder
 from tfagents_lab.envs.navigation.floor_plan import draw_floor_plan
 from tfagents_lab.envs.navigation.paths import shortest_paths

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tests.support.rooms import key, write_layout, write_room
-from tfagents_lab.config.object_navigation import ROOM_TYPES, ObjectNavigationSettings
+from tfagents_lab.config.worlds.object_navigation import ROOM_TYPES, ObjectNavigationSettings
 from tfagents_lab.envs.object_navigation import benchmark, episodes, walks
 from tfagents_lab.envs.object_navigation.atlas import Atlas
 from tfagents_lab.envs.object_navigation.benchmark import CLASSES, DONE, SAVN_CLASSES

@@ -7,7 +7,7 @@ import tensorflow as tf
 from gymnasium.utils.env_checker import check_env
 
 from tests.support.rooms import OBJECTS, write_room
-from tfagents_lab.config.object_navigation import ObjectNavigationSettings
+from tfagents_lab.config.worlds.object_navigation import ObjectNavigationSettings
 from tfagents_lab.envs.object_navigation.dataset import Dataset
 from tfagents_lab.envs.object_navigation.tensor_env import ObjectNavigationEnv, Searcher, Situation
 

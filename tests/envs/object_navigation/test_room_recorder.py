@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import processes
-from tfagents_lab.config.object_navigation import ROOM_TYPES, ObjectNavigationSettings
+from tfagents_lab.config.worlds.object_navigation import ROOM_TYPES, ObjectNavigationSettings
 from tfagents_lab.envs.object_navigation import furnishing, recorder
 from tfagents_lab.envs.object_navigation.benchmark import CLASSES
 from tfagents_lab.envs.object_navigation.dataset import Dataset

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import rooms
-from tfagents_lab.config.object_navigation import ObjectNavigationSettings
+from tfagents_lab.config.worlds.object_navigation import ObjectNavigationSettings
 from tfagents_lab.envs.object_navigation import benchmark
 from tfagents_lab.envs.object_navigation.atlas import Atlas
 from tfagents_lab.envs.object_navigation.benchmark import CLASSES, DONE

@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from tfagents_lab.config.grounding import SCREEN, GroundingSettings
+from tfagents_lab.config.worlds.grounding import SCREEN, GroundingSettings
 from tfagents_lab.envs.grounding import layout
 from tfagents_lab.envs.grounding.expert import Expert
 from tfagents_lab.envs.grounding.instructions import GIVEN, TRAIN, Instructions

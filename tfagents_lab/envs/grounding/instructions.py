@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
-from tfagents_lab import documents
-from tfagents_lab.config.grounding import GroundingSettings
+from tfagents_lab.config.worlds.grounding import GroundingSettings
 from tfagents_lab.envs.grounding import grammar
 from tfagents_lab.envs.grounding.grammar import DISTRACTORS, Instruction
 from tfagents_lab.envs.grounding.objects import OBJECTS
 from tfagents_lab.errors import InputError
+from tfagents_lab.io import documents
 
 TRAIN, UNSEEN, NOVEL, GIVEN = "train", "unseen", "novel", "given"
 MOST_WORDS, MOST_INSTRUCTIONS = 32, 10_000

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfagents_lab.callbacks import call_python
 from tfagents_lab.envs.batch_env import BatchEnv, Step
 from tfagents_lab.envs.host.batches import Batch
 from tfagents_lab.envs.host.tasks import Tasks
+from tfagents_lab.plumbing.python_calls import call_python
 
 
 class Handle(NamedTuple):

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from tfagents_lab import files, gifs
 from tfagents_lab.envs.host.batches import Batch, Inline
 from tfagents_lab.envs.host.recipes import Recipe
 from tfagents_lab.envs.spaces import Arrays
 from tfagents_lab.errors import InputError
+from tfagents_lab.io import files, gifs
 
 # From observations, and `[B]` flags of the rows where an episode begins, to actions.
 Player = Callable[[Arrays, np.ndarray], np.ndarray]

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tfagents_lab.config.navigation import RecordingSettings
+from tfagents_lab.config.worlds.navigation import RecordingSettings
 from tfagents_lab.errors import InputError
 
 Extractor = Callable[[np.ndarray], np.ndarray]

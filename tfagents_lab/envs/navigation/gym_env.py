@@ -6,7 +6,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from tfagents_lab.config.navigation import NavigationSettings
+from tfagents_lab.config.worlds.navigation import NavigationSettings
 from tfagents_lab.envs.navigation import rewards
 from tfagents_lab.envs.navigation.atlas import Atlas
 from tfagents_lab.envs.navigation.recorder import scenes_of

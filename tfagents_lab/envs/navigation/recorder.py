@@ -6,8 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tfagents_lab import files
-from tfagents_lab.config.navigation import NavigationSettings, RecordingSettings
+from tfagents_lab.config.worlds.navigation import NavigationSettings, RecordingSettings
 from tfagents_lab.envs.doom import wad
 from tfagents_lab.envs.navigation.decor import decorate
 from tfagents_lab.envs.navigation.features import Extractor, make_extractor
@@ -15,6 +14,7 @@ from tfagents_lab.envs.navigation.floor_plan import draw_floor_plan
 from tfagents_lab.envs.navigation.paths import shortest_paths
 from tfagents_lab.envs.navigation.scene import Scene, read_scenes, write_scene
 from tfagents_lab.errors import InputError, RunError
+from tfagents_lab.io import files
 
 _log = logging.getLogger(__name__)
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from tfagents_lab import files
 from tfagents_lab.errors import InputError
+from tfagents_lab.io import files
 
 ACTIONS = ("forward", "right", "left", "backward")
 MAX_STATES = 10_000  # The expert's tables grow with the square of this.

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfagents_lab.config.navigation import NavigationSettings, TargetList
+from tfagents_lab.config.worlds.navigation import NavigationSettings, TargetList
 from tfagents_lab.envs.navigation.paths import successors
 from tfagents_lab.envs.navigation.scene import Scene
 from tfagents_lab.errors import InputError

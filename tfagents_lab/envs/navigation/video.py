@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from tfagents_lab import files, gifs
+from tfagents_lab.io import files, gifs
 
 _PANEL, _CAPTION = (256, 192), 22  # Pixels.
 _STEP_MILLISECONDS, _PAUSE_MILLISECONDS = 200, 1000

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tfagents_lab.config.object_navigation import ROOM_TYPES
+from tfagents_lab.config.worlds.object_navigation import ROOM_TYPES
 
 ACTIONS = ("MoveAhead", "RotateLeft", "RotateRight", "LookUp", "LookDown", "Done")
 DONE = ACTIONS.index("Done")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tfagents_lab.config.object_navigation import ROOM_TYPES, ObjectNavigationSettings
+from tfagents_lab.config.worlds.object_navigation import ROOM_TYPES, ObjectNavigationSettings
 from tfagents_lab.envs.object_navigation import benchmark, episodes, recorder, room, view_files
 from tfagents_lab.envs.object_navigation.atlas import Atlas
 from tfagents_lab.envs.object_navigation.benchmark import TEST, TRAIN, VALIDATION

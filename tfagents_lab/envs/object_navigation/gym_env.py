@@ -6,7 +6,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from tfagents_lab.config.object_navigation import ObjectNavigationSettings
+from tfagents_lab.config.worlds.object_navigation import ObjectNavigationSettings
 from tfagents_lab.envs.object_navigation import benchmark
 from tfagents_lab.envs.object_navigation.dataset import Dataset
 

@@ -10,13 +10,13 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from tfagents_lab import files
-from tfagents_lab.config.object_navigation import ObjectRecordingSettings
+from tfagents_lab.config.worlds.object_navigation import ObjectRecordingSettings
 from tfagents_lab.envs.object_navigation import benchmark, furnishing, room, view_files
 from tfagents_lab.envs.object_navigation.benchmark import Plan
 from tfagents_lab.envs.object_navigation.furnishing import Item
 from tfagents_lab.envs.object_navigation.poses import Pose, poses_at
 from tfagents_lab.errors import InputError
+from tfagents_lab.io import files
 
 _log = logging.getLogger(__name__)
 

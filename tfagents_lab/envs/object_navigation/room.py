@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from tfagents_lab import documents
 from tfagents_lab.envs.object_navigation import benchmark
 from tfagents_lab.envs.object_navigation.benchmark import Plan
 from tfagents_lab.envs.object_navigation.poses import Pose
 from tfagents_lab.errors import InputError
+from tfagents_lab.io import documents
 
 _log = logging.getLogger(__name__)
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfagents_lab import nests
-from tfagents_lab.callbacks import call_python
 from tfagents_lab.envs.object_navigation import benchmark
 from tfagents_lab.envs.object_navigation.dataset import Split
 from tfagents_lab.envs.tensor_env import Advice, TensorEnv, Transition, pick
+from tfagents_lab.plumbing import nests
+from tfagents_lab.plumbing.python_calls import call_python
 
 _log = logging.getLogger(__name__)
 

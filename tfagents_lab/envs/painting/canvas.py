@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfagents_lab import callbacks
 from tfagents_lab.envs.batch_env import BatchEnv, Step
 from tfagents_lab.envs.painting import mypaint
 from tfagents_lab.envs.painting.brush import Brush
+from tfagents_lab.plumbing import python_calls
 
 
 class Rules(NamedTuple):
@@ -103,7 +103,7 @@ class MyPaintCanvases(Canvases):
 
     def _draw(self, state: Painting, action: tf.Tensor) -> tf.Tensor:
         spec = tf.TensorSpec(state.canvas.shape)
-        return callbacks.call_python(self._paint, [state.easel, state.time, action], [spec])[0]
+        return python_calls.call_python(self._paint, [state.easel, state.time, action], [spec])[0]
 
     def _paint(self, easel: np.ndarray, times: np.ndarray, actions: np.ndarray) -> list[np.ndarray]:
         sheets = self._easels.setdefault(int(easel), [])

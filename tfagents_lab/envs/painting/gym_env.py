@@ -7,10 +7,10 @@ import gymnasium
 import numpy as np
 import tensorflow as tf
 
-from tfagents_lab import documents
 from tfagents_lab.envs.painting import brush as brushes
 from tfagents_lab.envs.painting.canvas import Canvases, MyPaintCanvases, Rules, ToyCanvases
 from tfagents_lab.errors import InputError
+from tfagents_lab.io import documents
 
 
 class PaintingEnv(gymnasium.Env):

@@ -1,0 +1,1 @@
+"""Policies, exploration, rollouts, and playing episodes for a score. Nothing here knows a world."""

@@ -1,0 +1,113 @@
+"""The time-major record of what a batch of environments did, and totals over its episodes."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from tfagents_lab.envs.batch_env import BatchEnv
+from tfagents_lab.losses.returns import running_sums
+from tfagents_lab.plumbing import nests
+from tfagents_lab.runtime.streams import Draws
+
+LENGTH, RETURN, SUCCESS = "Episode Length", "Episode Return", "Episode Success"
+SIMILARITY, LOSS = "Episode Pi Similarity", "Episode Loss"
+RECONSTRUCTION_LOSS = "Reconstruction Loss"
+
+# From an observation, memory and one step's noise to an action, the next memory and extras.
+Actor = Callable[[Any, Any, Any], tuple[tf.Tensor, Any, Any]]
+
+
+class Rollout(NamedTuple):
+    """Every leaf begins with `[T, B]`. `envs.batch_env.Step` describes most."""
+
+    observation: Any
+    action: tf.Tensor
+    reward: tf.Tensor
+    terminated: tf.Tensor
+    truncated: tf.Tensor
+    next_observation: Any
+    valid: tf.Tensor
+    task: tf.Tensor
+    extras: Any  # Whatever else the actor returned.
+
+    @property
+    def ended(self) -> tf.Tensor:
+        return self.terminated | self.truncated
+
+    @property
+    def steps(self) -> tf.Tensor:
+        """How many count towards the budget."""
+        return tf.reduce_sum(tf.cast(self.valid, tf.float32))
+
+    @property
+    def forget(self) -> tf.Tensor:
+        """Where the next step begins an episode, or only resets."""
+        return self.ended | ~self.valid
+
+    def valid_rows(self) -> tf.Tensor:
+        """`[T * B]` indices of the valid steps, over again as often as it takes to fill that."""
+        order = tf.argsort(tf.cast(~tf.reshape(self.valid, [-1]), tf.int32), stable=True)
+        count = tf.maximum(tf.cast(self.steps, tf.int32), 1)
+        return tf.gather(order, tf.range(tf.size(order)) % count)
+
+
+def roll_out(
+    env: BatchEnv, state: Any, memory: Any, act: Actor, noise: Any, draws: Draws
+) -> tuple[Any, Any, Rollout]:
+    """Takes a step for each row of the actor's nested `noise` `[T, B, ...]`.
+
+    Returns the state and the actor's memory after the last, and the record.
+    """
+
+    def step(carry: tuple[Any, Any], noises: tuple[Any, tf.Tensor]) -> tuple[Any, Rollout]:
+        state, memory = carry
+        observation, task = env.observe(state), env.task(state)
+        action, memory, extras = act(observation, memory, noises[0])
+        state, reward, terminated, truncated, reached, valid = env.advance(state, action, noises[1])
+        record = Rollout(
+            observation, action, reward, terminated, truncated, reached, valid, task, extras
+        )
+        blank = tf.nest.map_structure(tf.zeros_like, memory)
+        return (state, nests.select(record.forget, blank, memory)), record
+
+    env_noise = draws.uniform([*tf.nest.flatten(noise)[0].shape[:2], env.noise_size])
+    (state, memory), rollout = nests.scan(step, (state, memory), (noise, env_noise))
+    return state, memory, rollout
+
+
+def summed(tags: Sequence[str]) -> list[str]:
+    """The tags that are summed along an episode."""
+    return [tag for tag in tags if tag != SUCCESS]
+
+
+def episode_table(
+    rollout: Rollout,
+    tags: Sequence[str],
+    tasks: int,
+    carried: tf.Tensor,
+    per_step: Mapping[str, tf.Tensor] | None = None,
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """`[tasks, tags + 1]` each tag's sum over the episodes that ended, and then their number.
+
+    `carried` `[B, summed tags]` is what episodes under way have so far, and is returned anew.
+    `per_step` has the `[T, B]` terms of the tags that a rollout does not hold.
+    """
+    ones, valid = tf.ones_like(rollout.reward), tf.cast(rollout.valid, tf.float32)
+    terms = {LENGTH: ones, RETURN: rollout.reward, **(per_step or {})}
+    # `[T, tags, B]`, as TensorFlow is slow along a short last axis.
+    values = tf.stack([terms[tag] * valid for tag in summed(tags)], axis=1)
+    ended = tf.cast(rollout.ended, tf.float32)
+    decays = tf.stack([1 - ended] * values.shape[1], axis=1)
+    sums, carried = running_sums(values, decays, tf.transpose(carried))
+
+    totals = dict(zip(summed(tags), tf.unstack(sums, axis=1), strict=True))
+    totals[SUCCESS] = tf.cast(rollout.terminated & (rollout.reward > 0), tf.float32)
+    if SIMILARITY in totals:
+        totals[SIMILARITY] /= tf.maximum(totals[LENGTH], 1)
+    columns = [*(ended * totals[tag] for tag in tags), ended]
+    if tasks == 1:
+        table = tf.reduce_sum(columns, axis=[1, 2])[None]
+    else:
+        table = tf.math.unsorted_segment_sum(tf.stack(columns, axis=-1), rollout.task, tasks)
+    return table, tf.transpose(carried)

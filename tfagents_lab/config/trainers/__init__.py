@@ -1,0 +1,1 @@
+"""The settings of each trainer, and of what families of trainers share."""

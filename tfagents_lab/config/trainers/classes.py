@@ -1,0 +1,18 @@
+"""Settings that the image and the text classifier share."""
+
+import dataclasses
+
+from tfagents_lab.config.settings import Settings, setting
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ClassSettings(Settings):
+    """Classes"""
+
+    classes: tuple[str, ...] = setting(
+        (), "Every label there may be, or a count N for 0 to N - 1. If empty, those in training."
+    )
+    label_smoothing: float = setting(
+        0.0, "The share of a target that is spread over all classes.", low=0, below=1
+    )
+    dropout: float = setting(0.2, "The share of features dropped in training.", low=0, below=1)

@@ -1,0 +1,49 @@
+"""Settings of the GAN."""
+
+import dataclasses
+from pathlib import Path
+
+from tfagents_lab.config.settings import setting
+from tfagents_lab.config.trainers.adversarial import AdversarialSettings
+from tfagents_lab.config.trainers.data import parse_channels
+from tfagents_lab.errors import InputError
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class GANSettings(AdversarialSettings):
+    """GAN"""
+
+    trainer: str = "gan"
+    learning_rate: float = 2e-4
+    image_size: tuple[int, ...] = setting(
+        (),
+        "Resize pictures to HEIGHT,WIDTH, or one side. If empty, the commonest size, at most 64.",
+        low=1,
+        high=512,
+    )
+    channels: int | None = setting(
+        None, "1 for grey, or 3. If empty, 3 if any has colour.", parse=parse_channels
+    )
+    network: str = setting("dcgan", "Of both players.", choices=("dcgan", "mlp"))
+    width: int = setting(32, "Channels of the generator's last hidden layer.", low=1, high=1024)
+    noise_size: int = setting(128, "Numbers that a picture is made from.", low=1, high=4096)
+    loss: str = setting("jsd", "The game.", choices=("jsd", "wgan", "wgangp"))
+    weight_clip: float = setting(0.01, "Bounds the critic's weights in wgan; 0 is off.", low=0)
+    updates: str = setting(
+        "alternating",
+        "Whether the generator's gradient is taken after the discriminator's step, or beside it.",
+        choices=("alternating", "simultaneous"),
+    )
+    discriminator_updates: int = setting(1, "For each of the generator's.", low=1, high=100)
+    judge: Path | None = setting(
+        None,
+        "A classifier's run, whose classes and features score the samples.",
+        at_evaluation=True,
+    )
+    validation_samples: int = setting(1000, "Drawn in a validation.", low=2, high=100_000)
+    test_samples: int = setting(5000, "Drawn in a test.", low=2, high=100_000, at_evaluation=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if len(self.image_size) > 2:
+            raise InputError("--image_size takes HEIGHT,WIDTH, or one side.")

@@ -1,0 +1,63 @@
+"""Settings of A3C and PPO."""
+
+import dataclasses
+
+from tfagents_lab.config.schedule import Schedule
+from tfagents_lab.config.settings import setting
+from tfagents_lab.config.trainers.acting import (
+    PolicySettings,
+    ReductionSettings,
+    RewardSettings,
+    XLASettings,
+)
+from tfagents_lab.config.worlds.gym import MemorySettings
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ActorCriticSettings(RewardSettings, XLASettings, MemorySettings, PolicySettings):
+    """Actor and critic"""
+
+    clip_norm: float = 0.5
+    gae_lambda: float = setting(1.0, "GAE's lambda; 1 gives n-step returns.", low=0, high=1)
+    value_weight: float = setting(0.5, "Weight of the critic's mean squared error.", low=0)
+    normalize_advantages: bool = setting(False, "Standardise the advantages of each gradient.")
+    normalize_rewards: bool = setting(
+        False, "Learn from rewards divided by the running deviation of their discounted sum."
+    )
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class A3CSettings(ReductionSettings, ActorCriticSettings):
+    """A3C"""
+
+    trainer: str = "a3c"
+    workers: int = 2
+    epsilon: float = 1e-6
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class PPOSettings(ActorCriticSettings):
+    """PPO"""
+
+    trainer: str = "ppo"
+    workers: int = 1
+    rollout_steps: int = 256
+    optimizer: str = "adam"
+    learning_rate: float = 3e-4
+    epsilon: float = 1e-5
+    gae_lambda: float = 0.95
+    normalize_advantages: bool = True
+    update_epochs: int = setting(10, "Passes over each round's experience.", low=1, high=1000)
+    minibatch_size: int = setting(
+        64, "Steps in each gradient. With an LSTM, it is rounded to whole rollouts.", low=1
+    )
+    minibatch_shards: int = setting(
+        1,
+        "Parts of a minibatch that go through the network side by side, each on a core of its own.",
+        low=1,
+        high=256,
+    )
+    clip_range: float = setting(
+        0.2, "How far from 1 the ratio of new to old probabilities is rewarded.", above=0
+    )
+    clip_range_schedule: Schedule = setting(Schedule(), "As --learning_rate_schedule.")

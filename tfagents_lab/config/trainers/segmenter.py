@@ -1,0 +1,71 @@
+"""Settings of the segmenter."""
+
+import dataclasses
+
+from tfagents_lab.config.settings import setting
+from tfagents_lab.config.trainers.data import (
+    CACHE_HELP,
+    CHANNELS_HELP,
+    JITTER_HELP,
+    TeacherSettings,
+    parse_channels,
+)
+from tfagents_lab.errors import InputError
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SegmenterSettings(TeacherSettings):
+    """Segmenter"""
+
+    trainer: str = "segmenter"
+    batch_size: int = 8
+    mask_values: tuple[int, ...] = setting(
+        (), "Each class's value in a mask, background first. If empty, 0,255 or 0,1,2 and so on."
+    )
+    ignore_value: int | None = setting(None, "A mask's value for pixels that have no label.")
+    channels: int | None = setting(None, CHANNELS_HELP, parse=parse_channels)
+    intensity_range: tuple[float, ...] = setting(
+        (), "Of scans: LOW,HIGH become -1 and 1, as for CT. If empty, each is standardised."
+    )
+    filters: tuple[int, ...] = setting(
+        (16, 32, 64, 128), "Channels of each level of the U-Net.", low=1, high=4096
+    )
+    patch_size: tuple[int, ...] = setting(
+        (),
+        "Of training: two sides, or three for volumes. If empty, 96,96 or 32,32,32.",
+        low=1,
+        high=4096,
+    )
+    window_size: tuple[int, ...] = setting(
+        (), "Of inference. If empty, --patch_size.", low=1, high=4096, at_evaluation=True
+    )
+    window_overlap: float = setting(
+        0.25, "The least share by which windows overlap.", low=0, high=0.9, at_evaluation=True
+    )
+    foreground_share: float = setting(
+        0.33, "Of patches that are centred on a foreground class.", low=0, high=1
+    )
+    dice_weight: float = setting(
+        0.5, "Dice's share of the loss. The rest is cross-entropy.", low=0, high=1
+    )
+    model_parallel: bool = setting(
+        False,
+        "Give each of --device some of the U-Net's stages, in place of some of the batch.",
+        at_evaluation=True,
+    )
+    flip: bool = setting(False, "Mirror training patches at random, along every axis.")
+    jitter: float = setting(0.0, JITTER_HELP, low=0, high=1)
+    noise: float = setting(0.0, "The deviation of noise that is added in training.", low=0)
+    cache_megabytes: int = setting(256, CACHE_HELP, low=0)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 1 <= len(self.filters) <= 8:
+            raise InputError("--filters takes one to eight numbers, such as 16,32,64.")
+        if len(self.mask_values) == 1 or len(set(self.mask_values)) < len(self.mask_values):
+            raise InputError("--mask_values takes two or more different values, such as 0,1,2,4.")
+        if self.ignore_value in self.mask_values:
+            raise InputError(f"--ignore_value={self.ignore_value} is one of --mask_values.")
+        limits = self.intensity_range
+        if limits and (len(limits) != 2 or limits[0] >= limits[1]):
+            raise InputError("--intensity_range takes LOW,HIGH, such as -250,350.")

@@ -1,0 +1,87 @@
+"""Settings of SPIRAL."""
+
+import dataclasses
+from pathlib import Path
+
+from tfagents_lab.config.schedule import Schedule
+from tfagents_lab.config.settings import setting, unused
+from tfagents_lab.config.trainers.adversarial import AdversarialSettings
+from tfagents_lab.errors import InputError
+
+TOY = "toy"
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SpiralSettings(AdversarialSettings):
+    """SPIRAL"""
+
+    trainer: str = "spiral"
+    env: str = setting(
+        "mypaint",
+        "A canvas for --data, or 3 x 3 pixels with patterns of their own.",
+        choices=("mypaint", TOY),
+    )
+    image_size: int = setting(64, "The canvas's side.", low=8, high=512)
+    grid_size: int = setting(32, "Places along a side that the pen can go to.", low=2, high=128)
+    brush: Path | None = setting(
+        None, "A MyPaint .myb file. If empty, a round marker.", at_evaluation=True
+    )
+    brush_radius: float | None = setting(
+        None, "In pixels, in place of the brush's own.", low=0.2, high=100, at_evaluation=True
+    )
+    light_on_dark: bool | None = setting(
+        None, "Whether the data's ink is light. If empty, the edges tell.", at_evaluation=True
+    )
+    strokes: int = setting(10, "Moves of the pen in a painting, up or down.", low=1, high=1000)
+    conditional: bool = setting(True, "Copy a target, rather than paint anything like the data.")
+    reward: str = setting(
+        "l2", "The squared error, or a discriminator's score.", choices=("l2", "dcgan", "wgangp")
+    )
+    reward_each_stroke: bool = setting(
+        True, "Reward each stroke by its change to the score, not just the end."
+    )
+    reward_scale: float = setting(1.0, "Multiplies that score.", low=0)
+    staying_penalty: float = setting(0.0, "For a move to where the pen already is.", low=0)
+    empty_penalty: float = setting(1.0, "For a painting in which the pen was never down.", low=0)
+    width: int = setting(32, "Channels of the policy's first layer.", low=1, high=1024)
+    ink_prior: float = setting(1.0, "How much the pen favours cells that still lack ink.", low=0)
+    lstm_units: int = setting(128, "Of its memory.", low=1, high=4096)
+    discount: float = setting(0.99, "Weight of each later stroke's reward.", low=0, high=1)
+    gae_lambda: float = setting(1.0, "GAE's lambda; 1 gives plain returns.", low=0, high=1)
+    value_weight: float = setting(0.5, "Weight of the critic's mean squared error.", low=0)
+    entropy_weight: float = setting(0.01, "Weight of the entropy bonus.", low=0)
+    entropy_schedule: Schedule = setting(Schedule(), "As --learning_rate_schedule.")
+    evaluation_temperature: float | None = setting(
+        None,
+        "0 takes the likeliest stroke. If empty, 0 with a target, and else 1.",
+        low=0,
+        at_evaluation=True,
+    )
+
+    batch_size: int = setting(16, "Paintings in one worker's update.", low=1, high=4096)
+    validation_episodes: int = setting(200, "Paintings in a validation.", low=1, high=100_000)
+    test_episodes: int = setting(
+        1000, "Paintings in a test, unless evaluate is given --episodes.", low=1, high=100_000
+    )
+    workers: int = 2
+    op_threads: int = 1
+    beta1: float = 0.9
+    epochs: float | None = unused(None)
+    epoch_decay: float = unused(1.0)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.reward == "l2":
+            unused_here = ["discriminator_learning_rate", "gradient_penalty", "l2_penalty"]
+            self.refuse(unused_here, "--reward=l2, which has no discriminator")
+        if self.env == TOY:
+            of_data = ["data", "validation_data", "test_data", "label", "light_on_dark"]
+            self.refuse([*of_data, "image_size", "grid_size", "brush", "brush_radius"], "--env=toy")
+        elif self.image_size % self.grid_size:
+            raise InputError(
+                f"--image_size={self.image_size} is no multiple of --grid_size={self.grid_size}."
+            )
+
+    @property
+    def needs_data(self) -> bool:
+        return self.env != TOY

@@ -1,0 +1,1 @@
+"""The settings of each world, and the registry of worlds."""

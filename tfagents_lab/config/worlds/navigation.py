@@ -1,0 +1,114 @@
+"""Settings of target-driven navigation: scenes, targets and the policy network."""
+
+import dataclasses
+import re
+from pathlib import Path
+from typing import Self
+
+from tfagents_lab.config import values
+from tfagents_lab.config.settings import names, setting
+from tfagents_lab.config.worlds.object_navigation import OBJECT_NETWORKS, ObjectRecordingSettings
+from tfagents_lab.config.worlds.scenes import (
+    NAVIGATION,
+    OBJECT_NAVIGATION,
+    SceneSettings,
+    SeedSettings,
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class TargetList:
+    """Target states by scene, typed `kitchen:90,136,bedroom:264`.
+
+    A bare state belongs to the scene named before it. With one scene, no name is needed.
+    """
+
+    pairs: tuple[tuple[str, int], ...] = ()
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        pairs, scene = [], ""
+        for item in values.split_list(text):
+            name, colon, states = item.rpartition(":")
+            scene = name.strip() if colon else scene
+            if not re.fullmatch(r"[0-9\s]+", states):
+                raise ValueError("expected scenes and state numbers, as kitchen:90,136,bedroom:264")
+            pairs += [(scene, values.parse_integer(state)) for state in states.split()]
+        return cls(tuple(dict.fromkeys(pairs)))
+
+    def __str__(self) -> str:
+        items, current = [], ""
+        for scene, state in self.pairs:
+            items.append(str(state) if scene == current else f"{scene}:{state}")
+            current = scene
+        return values.to_text(items)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class RecordingSettings(SeedSettings):
+    """Recorded scenes"""
+
+    scene_count: int = setting(4, "How many scenes to record.", low=1, high=1000)
+    scene_size: int = setting(
+        11, "Grid cells along a recorded scene's side; 11 gives about 380 states.", low=3, high=40
+    )
+    features: str = setting(
+        "pixels",
+        "What is stored of a recorded view: 16 x 12 colour pixels, or pretrained features.",
+        choices=("pixels", "resnet50"),
+    )
+    resnet_weights: str = setting(
+        "hf://timm/resnet50.a1_in1k", "Hub name or safetensors file of the ResNet's weights."
+    )
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class RecordSettings(ObjectRecordingSettings, RecordingSettings):
+    """Output"""
+
+    out: Path = setting(Path("scenes"), "Folder to write the scene files to.")
+    env: str = setting(
+        NAVIGATION, "The world that the scenes are for.", choices=(NAVIGATION, OBJECT_NAVIGATION)
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        targets, objects = set(names(RecordingSettings)), set(names(ObjectRecordingSettings))
+        foreign = objects - targets if self.env == NAVIGATION else targets - objects
+        self.refuse(foreign, f"--env={self.env}")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class NavigationSettings(RecordingSettings, SceneSettings):
+    """Navigation"""
+
+    feature_variants: int = setting(
+        1, "Each look at a state draws one of its first this many feature vectors.", low=1
+    )
+    targets: TargetList = setting(TargetList(), "Training targets, as kitchen:90,136,bedroom:264.")
+    validation_targets: TargetList = setting(
+        TargetList(), "Held-out targets that choose the best checkpoint."
+    )
+    test_targets: TargetList = setting(TargetList(), "Held-out targets that only evaluate sees.")
+    targets_per_scene: int = setting(5, "Training targets drawn if none are listed.", low=1)
+    validation_targets_per_scene: int = setting(
+        0, "Validation targets drawn if none are listed.", low=0
+    )
+    test_targets_per_scene: int = setting(0, "Test targets drawn if none are listed.", low=0)
+    train_on_all_targets: bool = setting(
+        False, "Draw training goals from every state outside the held-out targets' cells."
+    )
+    network: str = setting(
+        "siamese",
+        "SmashNet, or a network that learns distances between views and reaches unseen targets. In "
+        "object_navigation: the baseline, a graph of relations, or a visual transformer.",
+        choices=("siamese", "metric", *OBJECT_NETWORKS),
+    )
+    width: int = setting(512, "Units in each hidden layer.", low=1, high=8192)
+    embedding: int = setting(
+        16, "Dimensions of the space in which the metric network places views.", low=1, high=1024
+    )
+    history: int = setting(4, "Views in an observation, the present one included.", low=1, high=64)
+    whiten: int = setting(
+        0, "Project features on this many whitened principal components; 0 is off.", low=0
+    )

@@ -1,0 +1,1 @@
+"""Reading and writing files: safe writes, JSON and pickles, spreadsheets and GIFs."""

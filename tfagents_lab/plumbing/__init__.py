@@ -1,0 +1,1 @@
+"""Nested tensors, calls between graphs and Python, other processes, and optional imports."""

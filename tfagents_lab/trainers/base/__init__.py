@@ -1,0 +1,1 @@
+"""What families of trainers share: on-policy, off-policy, on data and adversarial."""

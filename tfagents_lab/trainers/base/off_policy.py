@@ -1,0 +1,170 @@
+"""What DQN and DOP share: workers that explore, and one replay memory that they all fill."""
+
+import abc
+import logging
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfagents_lab.acting import rollouts
+from tfagents_lab.config.trainers.off_policy import ReplaySettings
+from tfagents_lab.envs.spaces import MASK
+from tfagents_lab.networks.distributions import Categorical
+from tfagents_lab.networks.moments import Moments
+from tfagents_lab.optim.target import TargetWeights
+from tfagents_lab.replay.buffer import Layout, ReplayBuffer, Steps
+from tfagents_lab.replay.capacity import require_room
+from tfagents_lab.runtime import devices
+from tfagents_lab.runtime.compiled import Compiled
+from tfagents_lab.runtime.contract import Collected, Scalars
+from tfagents_lab.runtime.streams import Draws
+from tfagents_lab.trainers.base.acting import WorkerState, WorldTrainer
+from tfagents_lab.worlds.world import World
+
+_log = logging.getLogger(__name__)
+
+_SAMPLING_STREAM = 3
+
+
+class _Experience(NamedTuple):
+    worker: int
+    steps: Steps
+    moments: Mapping[str, Moments]
+
+
+class OffPolicyTrainer(WorldTrainer):
+    settings: ReplaySettings
+    target: TargetWeights
+    memory: ReplayBuffer
+
+    def __init__(self, settings: ReplaySettings, world: World) -> None:
+        super().__init__(settings, world)
+        self.headlines = {**self.headlines, "epsilon": "Epsilon"}
+        self._roll_out, self._publish = Compiled(self._explore), Compiled(self._absorb_and_read)
+
+    @abc.abstractmethod
+    def behaviour(self, logits: tf.Tensor, epsilon: tf.Tensor) -> tf.Tensor:
+        """The probabilities with which a worker takes each action, shaped as the logits."""
+
+    @abc.abstractmethod
+    def update(self, count: int, step: int, random: np.random.Generator) -> list[Scalars]:
+        """Takes `count` updates on draws from `memory`."""
+
+    def variables(self) -> list[keras.Variable]:
+        return [*super().variables(), *self.target.variables]
+
+    def prepare(self) -> None:
+        self._example = self.world.env.example_observation()
+        settings, layout = self.settings, self._layout()
+        workers = settings.workers // self.peers.size
+        round_steps = workers * self.world.batch * settings.rollout_steps
+        require_room(settings.replay_size, layout, round_steps, devices.usable_memory())
+        if settings.warmup_steps >= settings.steps and not settings.episodes:
+            _log.warning("The run ends within --warmup_steps, so it will learn nothing.")
+        self.replay = ReplayBuffer(settings.replay_size, layout, settings.workers, self.world.batch)
+        self._published = self.read_weights()
+
+    def replay_arrays(self) -> Mapping[str, np.ndarray]:
+        if not self.settings.save_replay:
+            return {}
+        return {**self.replay.arrays(), "origin": np.array(self._origin())}
+
+    def restore_replay(self, arrays: Mapping[str, np.ndarray]) -> None:
+        if (origin := str(arrays["origin"])) == self._origin():
+            self.replay.load(arrays)
+            self.replay.keep_tails(self.peers.own(range(self.settings.workers)))
+        else:
+            _log.warning("The saved replay memory is left behind, as it is from %s.", origin)
+
+    def begin(self, state: WorkerState) -> WorkerState:
+        return state._replace(memory=self.policy.blank_memory(self.world.batch))
+
+    def collect(self, worker: int, state: WorkerState, seed: tf.Tensor, step: int) -> Collected:
+        epsilon = self.settings.exploration_at(step)
+        state, steps, moments, table = self._roll_out(
+            self._published, state, seed, tf.constant(np.float32(epsilon))
+        )
+        steps = tf.nest.map_structure(np.asarray, steps)
+        scalars = [self.episodes(table), Scalars.of({"Epsilon": epsilon})]
+        return Collected(
+            int(steps.valid.sum()), _Experience(worker, steps, moments), state, scalars
+        )
+
+    def learn(self, experiences: Sequence[_Experience], step: int) -> list[Scalars]:
+        settings, memory, before = self.settings, self.replay, self.replay.added
+        if step and not before and self.peers.is_chief:
+            _log.warning(
+                "No replay memory is restored, so learning goes on once %s steps have refilled it.",
+                f"{settings.warmup_steps:,}",
+            )
+        for experience in experiences:
+            memory.add(experience.worker, experience.steps)
+        new, added = self.peers.gather([memory.added - before, memory.added]).sum(axis=0).tolist()
+        warm = min(new, added - settings.warmup_steps)  # Of these steps.
+        last, scalars = step + new, []
+        if (count := settings.updates_between(last - warm, last)) > 0:
+            random = np.random.default_rng((settings.seed, _SAMPLING_STREAM, step, self.peers.rank))
+            scalars = self.update(count, step, random)
+        self._published = self._publish([experience.moments for experience in experiences])
+        return scalars
+
+    def tensors(self, drawn: Any) -> Any:
+        """What `replay.sampling` drew, with its observations nested as the world's are."""
+        observations = {
+            name: tf.nest.pack_sequence_as(self._example, getattr(drawn, name))
+            for name in drawn._fields
+            if name.endswith("observation")
+        }
+        return tf.nest.map_structure(tf.constant, drawn._replace(**observations))
+
+    def clipped(self, rewards: tf.Tensor) -> tf.Tensor:
+        return tf.clip_by_value(rewards, -1, 1) if self.settings.clip_rewards else rewards
+
+    def _explore(
+        self, weights: list[tf.Tensor], state: WorkerState, seed: tf.Tensor, epsilon: tf.Tensor
+    ) -> tuple[Any, ...]:
+        env, distribution, draws = self.world.env, self.policy.distribution, Draws(seed)
+
+        def act(observation: Any, memory: Any, noise: tf.Tensor) -> tuple[tf.Tensor, Any, Any]:
+            outputs, memory = self.policy.step(env.inputs(observation), memory)
+            probabilities = self.behaviour(outputs["logits"], epsilon)
+            return distribution.follow(probabilities, noise), memory, ()
+
+        shape = [self.settings.rollout_steps, self.world.batch, distribution.size]
+        with self.using(weights):
+            env_state, memory, rollout = rollouts.roll_out(
+                env, state.env, state.memory, act, distribution.noise(draws.uniform(shape)), draws
+            )
+        table, episode = rollouts.episode_table(rollout, self.tags, len(env.tasks), state.episode)
+        steps = Steps(
+            tf.nest.flatten(rollout.observation),
+            rollout.action,
+            rollout.reward,
+            rollout.terminated,
+            rollout.ended,
+            tf.nest.flatten(rollout.next_observation),
+            rollout.valid,
+            under_way=state.episode[:, rollouts.summed(self.tags).index(rollouts.LENGTH)] > 0,
+        )
+        return WorkerState(env_state, episode, memory), steps, self.moments(rollout), table
+
+    def _absorb_and_read(self, batches: Sequence[Mapping[str, Moments]]) -> list[tf.Tensor]:
+        for moments in batches:
+            self.absorb(moments)
+        return self.read_weights()
+
+    def _origin(self) -> str:
+        """The flags that decide which steps follow from an action."""
+        flags, deciding = self.settings.as_text(), ("env", "env_kwargs", "end_on_life_loss")
+        return " ".join(f"--{name}={flags[name]}" for name in deciding if name in flags)
+
+    def _layout(self) -> Layout:
+        distribution, stack = self.policy.distribution, self.world.stack
+        assert isinstance(distribution, Categorical)
+        leaves = [leaf.numpy()[0, ...] for leaf in tf.nest.flatten(self._example)]
+        stacked = [name != MASK for name in sorted(self._example)] if stack > 1 else None
+        action = np.zeros(len(distribution.sizes), np.int32).squeeze()
+        return Layout(leaves, action, stack, stacked or [False] * len(leaves))

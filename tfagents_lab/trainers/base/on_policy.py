@@ -1,0 +1,144 @@
+"""What A3C and PPO share: rollouts on one copy of the weights, advantages, and normalisers."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import keras
+import tensorflow as tf
+
+from tfagents_lab.acting import rollouts
+from tfagents_lab.acting.rollouts import RECONSTRUCTION_LOSS, Rollout
+from tfagents_lab.config.trainers.on_policy import ActorCriticSettings
+from tfagents_lab.losses import policy_gradient, returns
+from tfagents_lab.networks.gated_attention import RECONSTRUCTION_ERROR
+from tfagents_lab.networks.moments import Moments, RunningMoments
+from tfagents_lab.plumbing import nests
+from tfagents_lab.runtime.streams import Draws
+from tfagents_lab.trainers.base.acting import WorkerState, WorldTrainer, make_world
+
+_REWARDS = "/rewards"  # No observation has this name.
+
+
+class Acted(NamedTuple):
+    """What the policy worked out as it acted, `[T, B, ...]`."""
+
+    memory: Any  # After the step, even where the episode ends.
+    outputs: Any  # If asked for.
+
+
+class Gathered(NamedTuple):
+    state: WorkerState
+    rollout: Rollout  # Its rewards are those to learn from.
+    moments: dict[str, Moments]  # For `absorb`.
+    table: tf.Tensor  # Of the episodes that ended.
+
+
+class ActorCriticTrainer(WorldTrainer):
+    settings: ActorCriticSettings
+
+    def __init__(self, settings: ActorCriticSettings, **parts: Any) -> None:
+        super().__init__(settings, make_world(settings, critic=True, **parts))
+        self.all_tensors = settings.vectorization == "tensor"  # XLA cannot call Python.
+        if settings.normalize_rewards:
+            self.normalizers[_REWARDS] = RunningMoments((), name="reward_moments")
+            self.acting_weights += self.normalizers[_REWARDS].weights
+
+    def variables(self) -> list[keras.Variable]:
+        return [*super().variables(), *self.acting_weights]
+
+    def prepare(self) -> None:
+        self.published = self.read_weights()
+
+    def begin(self, state: WorkerState) -> WorkerState:
+        batch = self.world.batch
+        discounted = tf.zeros([batch]) if self.settings.normalize_rewards else ()
+        return state._replace(memory=self.policy.blank_memory(batch), discounted=discounted)
+
+    def gather(self, state: WorkerState, seed: tf.Tensor, keep_outputs: bool = False) -> Gathered:
+        """Rolls out. With `keep_outputs`, the rollout's extras hold the network's."""
+        settings, policy, env, draws = self.settings, self.policy, self.world.env, Draws(seed)
+
+        def act(observation: Any, memory: Any, noise: tf.Tensor) -> tuple[tf.Tensor, Any, Acted]:
+            outputs, memory = policy.step(env.inputs(observation), memory)
+            action = policy.distribution.sample(outputs, noise)
+            return action, memory, Acted(memory, outputs if keep_outputs else ())
+
+        uniform = draws.uniform(
+            [settings.rollout_steps, self.world.batch, policy.distribution.size]
+        )
+        noise = policy.distribution.noise(uniform)
+        env_state, memory, rollout = rollouts.roll_out(
+            env, state.env, state.memory, act, noise, draws
+        )
+        table, episode = rollouts.episode_table(rollout, self.tags, len(env.tasks), state.episode)
+
+        rewards, discounted, measured = rollout.reward, state.discounted, {}
+        if settings.clip_rewards:
+            rewards = tf.clip_by_value(rewards, -1, 1)
+        if settings.normalize_rewards:
+            decays = tf.where(rollout.forget, 0.0, settings.discount)
+            measured[_REWARDS], discounted = returns.running_sums(rewards, decays, discounted)
+        moments = self.moments(rollout, **measured)
+        if settings.normalize_rewards:  # With this rollout's own, so that the first is scaled too.
+            rewards = self.normalizers[_REWARDS].moments().merged(moments[_REWARDS]).scaled(rewards)
+        state = WorkerState(env_state, episode, memory, discounted)
+        return Gathered(state, rollout._replace(reward=rewards), moments, table)
+
+    def unroll(self, observation: Any, memory: Any, forget: tf.Tensor) -> dict[str, tf.Tensor]:
+        """The network's outputs for `[T, B]` observations."""
+        inputs = self.world.env.inputs(nests.merge_time(observation))
+        return self.policy.unroll(inputs, memory, forget)
+
+    def advantages(self, rollout: Rollout, values: tf.Tensor) -> tf.Tensor:
+        length = values.shape[0]
+        cut = rollout.forget | (tf.range(length) == length - 1)[:, None]
+        bootstraps = self._bootstraps(rollout, cut & rollout.valid & ~rollout.terminated)
+        discount, gae_lambda = self.settings.discount, self.settings.gae_lambda
+        return returns.advantages(rollout.reward, values, cut, bootstraps, discount, gae_lambda)
+
+    def loss(
+        self,
+        policy_losses: tf.Tensor,
+        outputs: Mapping[str, tf.Tensor],
+        targets: tf.Tensor,
+        weights: tf.Tensor,
+        entropy_weight: tf.Tensor,
+    ) -> dict[str, tf.Tensor]:
+        """`Loss` and its terms, from `[T, B]` losses, value targets and weights that sum to 1."""
+        terms = {
+            "Policy Loss": policy_losses,
+            "Value Loss": tf.square(outputs["value"] - tf.stop_gradient(targets)),
+            "Entropy": self.policy.distribution.entropy(outputs),
+        }
+        if self.settings.auto_encoder:
+            terms[RECONSTRUCTION_LOSS] = outputs[RECONSTRUCTION_ERROR]
+        means = {name: tf.reduce_sum(weights * term) for name, term in terms.items()}
+        loss = means["Policy Loss"] + self.settings.value_weight * means["Value Loss"]
+        if self.settings.entropy_weight:
+            loss -= entropy_weight * means["Entropy"]
+        if self.settings.auto_encoder:
+            loss += self.settings.reconstruction_weight * means[RECONSTRUCTION_LOSS]
+        return {"Loss": loss, **means}
+
+    def scaled(self, advantages: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+        if self.settings.normalize_advantages:
+            return policy_gradient.standardized(advantages, weights)
+        return advantages
+
+    def _bootstraps(self, rollout: Rollout, wanted: tf.Tensor) -> tf.Tensor:
+        """`[T, B]` the value of the next observation where `wanted`, and 0 elsewhere.
+
+        Few are wanted, so each pass of the critic takes every environment's first that is left.
+        """
+        length, batch = wanted.shape
+        flat = nests.merge_time((rollout.next_observation, rollout.extras.memory))
+
+        def one_pass(left: tf.Tensor, values: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            time = tf.reduce_min(tf.where(left, tf.range(length)[:, None], length - 1), axis=0)
+            observation, memory = nests.gather(flat, time * batch + tf.range(batch))
+            outputs, _ = self.policy.step(self.world.env.inputs(observation), memory)
+            taken = left & (tf.range(length)[:, None] == time)
+            return left & ~taken, tf.where(taken, tf.reshape(outputs["value"], [batch]), values)
+
+        start = wanted, tf.zeros([length, batch])
+        return tf.while_loop(lambda left, _: tf.reduce_any(left), one_pass, start)[1]

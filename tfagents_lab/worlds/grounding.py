@@ -1,0 +1,164 @@
+"""Following instructions as trainers see it: its environments, network and evaluation."""
+
+import contextlib
+import dataclasses
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import numpy as np
+import tensorflow as tf
+
+from tfagents_lab.acting.evaluator import EVALUATION_STREAM, VALIDATION_STREAM
+from tfagents_lab.acting.policy import Policy
+from tfagents_lab.acting.rollouts import LENGTH, RETURN, SUCCESS
+from tfagents_lab.config.settings import names
+from tfagents_lab.config.trainers.acting import WorldSettings
+from tfagents_lab.config.worlds.grounding import DIFFICULTIES, GroundingSettings
+from tfagents_lab.envs.batch_env import BatchEnv
+from tfagents_lab.envs.grounding.batch_env import GroundingEnv
+from tfagents_lab.envs.grounding.gym_env import ACTIONS, CAP, Lesson
+from tfagents_lab.envs.grounding.instructions import GIVEN, TRAIN, Instructions
+from tfagents_lab.envs.host import episodes
+from tfagents_lab.envs.host.batches import Inline
+from tfagents_lab.envs.host.recipes import Recipe
+from tfagents_lab.envs.host.tasks import Tasks
+from tfagents_lab.errors import InputError
+from tfagents_lab.networks.distributions import Categorical
+from tfagents_lab.networks.gated_attention import GatedAttention
+from tfagents_lab.runtime.contract import Evaluation, Scalars, Validation
+from tfagents_lab.worlds.host import HostWorld
+from tfagents_lab.worlds.world import checksum
+
+_log = logging.getLogger(__name__)
+
+_EPISODES_AT_ONCE, _EPISODES_PER_VIDEO, _RECONSTRUCTIONS = 8, 6, 4
+_LONGEST_LABEL = 60
+
+
+class GroundingWorld(HostWorld):
+    """Without a critic, its training environments also observe the expert's action."""
+
+    outcome = SUCCESS
+
+    def __init__(self, settings: WorldSettings, critic: bool) -> None:
+        self._settings, self._critic, self._instructions = settings, critic, Instructions(settings)
+        flags = {name: getattr(settings, name) for name in names(GroundingSettings)}
+        self._recipe = Recipe(settings.difficulty, gymnasium.spec("LanguageGrounding-v0"), flags)
+        super().__init__(settings, [self._recipe])
+
+    @property
+    def env(self) -> BatchEnv:
+        if self._settings.instruction:
+            raise InputError("--instruction is for evaluate. Training takes --train_instructions.")
+        return super().env
+
+    def identity(self) -> dict[str, str]:
+        """Not the difficulty: a policy may well go on learning in a harder room."""
+        flags = self._settings.as_text()
+        return {
+            "the vocabulary": " ".join(self._instructions.vocabulary),
+            **{f"--{name}": flags[name] for name in ("image_size", "strides", "fusion")},
+        }
+
+    def validation_rules(self) -> list[str]:
+        listed = repr(self._instructions.splits[TRAIN]).encode()
+        return [self._settings.difficulty, checksum(np.frombuffer(listed, np.uint8))]
+
+    def validate(self, episodes: int, tags: Sequence[str]) -> Validation:
+        """On training instructions in new layouts, so that zero-shot ones choose nothing."""
+        lesson = Lesson(self._settings.difficulty, TRAIN)
+        with self._opened(episodes) as batch:
+            figures = self._play(batch, lesson, episodes, VALIDATION_STREAM)
+            images = self._reconstructions(batch) if self._settings.auto_encoder else {}
+        task, row = f"{lesson.difficulty}-val", list(figures.values())
+        scalars = Scalars((task,), (SUCCESS, RETURN, LENGTH), [row], [1])
+        return Validation(figures["success"], [scalars], images)
+
+    def evaluate(self, episodes: int, videos: Path | None) -> Evaluation:
+        """Tasks are each difficulty with each split. The summary is of the run's own difficulty."""
+        summary: dict[str, float] = {}
+        tasks = {}
+        with self._opened(episodes) as batch:
+            for difficulty in DIFFICULTIES:
+                for label, lesson in self._lessons(difficulty).items():
+                    figures = self._play(batch, lesson, episodes, EVALUATION_STREAM)
+                    tasks[self._task(label, lesson)] = figures
+                    if difficulty == self._settings.difficulty:
+                        summary |= {f"{label}_{n}".lstrip("_"): v for n, v in figures.items()}
+        if videos:
+            self._film(videos)
+        return Evaluation(summary, tasks)
+
+    def _lessons(self, difficulty: str) -> dict[str, Lesson]:
+        splits = self._instructions.splits
+        if GIVEN in splits:
+            return {"": Lesson(difficulty, GIVEN)}
+        lessons = {"" if name == TRAIN else name: Lesson(difficulty, name) for name in splits}
+        return lessons | {"shuffled": Lesson(difficulty, TRAIN, shuffled=True)}
+
+    def _task(self, label: str, lesson: Lesson) -> str:
+        """Its name, which is also that of its video."""
+        if lesson.split == GIVEN:
+            label = "_".join(self._instructions.splits[GIVEN][0].words)[:_LONGEST_LABEL]
+        return f"{lesson.difficulty}-{label}".rstrip("-")
+
+    def _opened(self, count: int) -> contextlib.closing[Inline]:
+        return contextlib.closing(
+            Inline(self._altered(living_reward=0), min(count, _EPISODES_AT_ONCE))
+        )
+
+    def _altered(self, **keywords: Any) -> Recipe:
+        return dataclasses.replace(self._recipe, keywords={**self._recipe.keywords, **keywords})
+
+    def _play(self, batch: Inline, lesson: Lesson, count: int, stream: int) -> dict[str, float]:
+        for env in batch.envs:
+            env.set_wrapper_attr("lesson", lesson)
+        seed, player = self._evaluator.seeded_player(stream)
+        seeds = list(range(seed, seed + len(batch.envs)))
+        cap = self._settings.evaluation_cap
+        returns, lengths = episodes.play(batch, seeds, player, count, cap, self._evaluator.goes_on)
+        figures = {"success": returns > 0, "return": returns, "length": lengths}
+        return {name: float(values.mean()) for name, values in figures.items()}
+
+    def _film(self, folder: Path) -> None:
+        for label, lesson in self._lessons(self._settings.difficulty).items():
+            if not lesson.shuffled:
+                path = folder / f"{self._task(label, lesson)}.gif"
+                recipe, cap = self._altered(split=lesson.split), self._settings.evaluation_cap
+                seed, player = self._evaluator.seeded_player(EVALUATION_STREAM)
+                episodes.film(recipe, seed, player, cap, path, _EPISODES_PER_VIDEO)
+                _log.info("Saved %s", path)
+
+    def _reconstructions(self, batch: Inline) -> dict[str, np.ndarray]:
+        """First views in a row, above what the decoder makes of them."""
+        views = batch.reset(range(len(batch.envs)))["image"][:_RECONSTRUCTIONS]
+        rebuilt = self.policy.network.reconstruct(tf.constant(views)).numpy().clip(0, 1) * 255
+        rows = np.hstack(list(views)), np.hstack(list(rebuilt.round().astype(np.uint8)))
+        return {"Reconstructions": np.vstack(rows)}
+
+    def _training_env(self) -> GroundingEnv:
+        recipe = self._altered(split=TRAIN, expert=not self._critic)
+        return GroundingEnv(Tasks([recipe], self._settings.vectorization), self.batch)
+
+    def _make_policy(self) -> Policy:
+        settings = self._settings
+        network = GatedAttention(
+            words=len(self._instructions.vocabulary),
+            times=CAP + 1,
+            actions=ACTIONS,
+            convolutions=list(
+                zip(settings.filters, settings.kernels, settings.strides, strict=True)
+            ),
+            gru=settings.gru_units,
+            width=settings.width,
+            lstm=getattr(settings, "lstm_units", 0),
+            gated=settings.fusion == "gated",
+            bearings=settings.bearing_maps,
+            critic=self._critic,
+            decoder=settings.auto_encoder,
+            name="network",
+        )
+        return Policy(network, Categorical([ACTIONS]))
