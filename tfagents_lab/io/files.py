@@ -11,6 +11,8 @@ from pathlib import Path
 
 from tfagents_lab.errors import InputError, RunError
 
+LOCK = ".lock"
+
 
 @contextlib.contextmanager
 def writing(path: Path) -> Iterator[None]:
@@ -50,23 +52,41 @@ def creating_folder(path: Path) -> Iterator[Path]:
             shutil.rmtree(scratch, ignore_errors=True)
 
 
+class BusyError(InputError):
+    """Another process holds the folder's lock."""
+
+
 @contextlib.contextmanager
 def locked(folder: Path, flag: str) -> Iterator[None]:
-    """Makes the folder, and keeps others out. The system drops the lock however a process ends."""
+    """Makes the folder, and keeps others out. The system drops the lock however a process ends.
+
+    A folder that was made here is removed again if the block leaves it empty.
+    """
+    path = folder / LOCK
     try:
+        made = not folder.exists()
         folder.mkdir(parents=True, exist_ok=True)
-        lock = (folder / ".lock").open("a")
+        lock = path.open("a")
     except OSError as error:
         raise InputError(f"--{flag}={folder} cannot be used: {error.strerror}.") from error
     with lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(
+            held = os.path.samestat(os.fstat(lock.fileno()), path.stat())
+        except (BlockingIOError, FileNotFoundError):  # The last holder may have just removed it.
+            held = False
+        if not held:
+            raise BusyError(
                 f"Another {flag.removesuffix('_dir')} is using {folder}. Stop it, or choose "
                 f"another --{flag}."
-            ) from None
-        yield
+            )
+        try:
+            yield
+        finally:
+            with contextlib.suppress(OSError):
+                if made and list(folder.iterdir()) == [path]:
+                    path.unlink()
+                    folder.rmdir()
 
 
 def cache() -> Path:

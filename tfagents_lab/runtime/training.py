@@ -12,6 +12,7 @@ from tfagents_lab.config import flagfile
 from tfagents_lab.config.run import EvaluateSettings, RunSettings
 from tfagents_lab.errors import InputError
 from tfagents_lab.io import files
+from tfagents_lab.plumbing.peers import Peers
 from tfagents_lab.runtime import devices, evaluation, loading, transfer
 from tfagents_lab.runtime.budget import Budget, Count
 from tfagents_lab.runtime.compiled import Compiled
@@ -38,122 +39,106 @@ _log = logging.getLogger(__name__)
 
 @dataclasses.dataclass(frozen=True)
 class Outcome:
+    """How a call of `train` ended."""
+
     finished: bool  # Or else stopped on request.
     step: int
+
+
+@dataclasses.dataclass(frozen=True)
+class _Process:
+    """The devices and threads of this process, and the other processes of its cluster."""
+
+    placement: devices.Placement
+    threads: int
+    peers: Peers
+
+
+@dataclasses.dataclass(frozen=True)
+class _Start:
+    """The checkpoint that the trainer was restored from, if any."""
+
+    snapshot: Snapshot | None = None
+    is_own: bool = False  # Whether it is the folder's, and not that of `--resume_from`.
 
 
 def train(settings: RunSettings, stop: Stop | None = None, **parts: Any) -> Outcome:
     """Trains until the budget is spent or `stop` is requested. Resumes the run in the folder.
 
-    `parts` go to the trainer beside its settings.
+    `parts` go to the trainer beside its settings. Of a cluster, only the chief writes to the
+    folder, and the other processes read it.
     """
     if settings.run_dir is None:
         raise InputError("Give run_dir, the folder for the run.")
     seat = cluster.find(settings)
     if seat.rank:  # The chief speaks for all, except of trouble.
         logging.getLogger("tfagents_lab").setLevel(logging.WARNING)
-    outcome = _train(settings, seat, stop or Stop(), parts)
-    if outcome.finished and settings.test_after_train and not seat.rank:
-        request = EvaluateSettings(checkpoint="all", episodes=settings.test_episodes)
-        report = evaluation.evaluate(settings, request, **parts)
-        if settings.verbosity >= 0:
-            evaluation.print_report(report)
+    process = _set_up_process(settings, seat)
+    folder = RunFolder(settings.run_dir)
+    lock = folder.locked() if process.peers.is_chief else contextlib.nullcontext()
+    with lock, process.placement.entered():
+        outcome = _train(settings, folder, process, stop or Stop(), parts)
+    if outcome.finished and settings.test_after_train and process.peers.is_chief:
+        _test(settings, parts)
     return outcome
 
 
-def _train(settings: RunSettings, seat: cluster.Seat, stop: Stop, parts: dict[str, Any]) -> Outcome:
-    assert settings.run_dir is not None
-    folder, flags = RunFolder(settings.run_dir), flags_to_save(settings)
-    flags_text = flagfile.to_text(flags)
-    settings = cluster.fitted(settings, size := len(seat.addresses))
-    threads = min(settings.threads or devices.usable_cores(), settings.workers // size)
+def _set_up_process(settings: RunSettings, seat: cluster.Seat) -> _Process:
+    """Chooses the devices and joins the cluster, which must both precede the first op."""
+    size = len(seat.addresses)
+    workers = cluster.fitted(settings, size).workers // size
+    threads = min(settings.threads or devices.usable_cores(), workers)
     join = functools.partial(cluster.join, seat, settings.cluster_timeout)
     placement = devices.configure(settings.device, threads, settings.op_threads, join)
-    chief = (peers := join()).is_chief  # It alone writes. The others read the same folder.
     if settings.profile:  # A serial graph shows in a trace as one block, without its ops.
         placement = dataclasses.replace(placement, serial=False)
+    return _Process(placement, threads, join())
 
-    with placement.entered(), contextlib.ExitStack() as stack:
-        existed = folder.path.exists()
-        if chief and existed:  # So that a second run is turned away at once.
-            stack.enter_context(folder.locked())
-        trainer = loading.build(settings, **parts)
-        trainer.peers = peers
-        if settings.test_after_train and type(trainer).evaluate is Trainer.evaluate:
-            raise InputError(f"--test_after_train: --trainer={settings.trainer} has no evaluation.")
-        source = None
-        if settings.resume_from and not any(folder.checkpoints.glob("*.index")):
-            source = load_chosen(settings.resume_from)
-            if settings.init_from and not source.pretrained:
-                raise InputError("Give --resume_from, to go on, or --init_from, to start afresh.")
-            loading.restore(trainer, source, settings.resume_from, resuming=True)
-        if chief and not existed:  # So that bad input leaves no folder behind.
-            stack.enter_context(folder.locked())
-            stack.callback(folder.remove_if_unused)
 
-        checkpoints, budget = (
-            Checkpoints(folder.checkpoints),
-            Budget(settings, trainer.epoch_size()),
-        )
-        if own := _resume(trainer, folder, checkpoints, flags):
-            at_goal = own.rules == trainer.validation_rules() and reaches_goal(trainer, own.score)
-            if at_goal or budget.spent(own.count):
-                _meet(trainer, flags, own)
-                if chief:
-                    checkpoints.set_damaged_aside()
-                    limit = "--stop_at_return" if at_goal else budget.flag
-                    _decline(folder, own.step, flags, limit)
-                if chief and not folder.plot.exists():
-                    plot.draw_scores(folder, trainer)
-                return Outcome(finished=True, step=own.step)
-            for change in _changes(folder, flags) if chief else ():
-                _log.warning("%s.", change)
-        elif source and budget.spent(source.count):
-            raise InputError(
-                f"--resume_from is at {budget.unit[:-1]} {budget.used(source.count):,}. "
-                f"{budget.flag} is a total: raise it past that."
-            )
+def _train(
+    settings: RunSettings, folder: RunFolder, process: _Process, stop: Stop, parts: dict[str, Any]
+) -> Outcome:
+    flags = flags_to_save(settings)
+    flagfile.to_text(flags)  # Refuses a value that could not be saved.
+    trainer = _build(settings, process.peers, parts)
+    checkpoints = Checkpoints(folder.checkpoints)
+    start = _resume(trainer, folder, checkpoints, flags) or _branch(trainer) or _Start()
 
-        pretrained = start.pretrained if (start := own or source) else ()
-        if not start:
-            pretrained = trainer.initialize()
-        if settings.init_from and not start:
-            pretrained += transfer.load_weights(trainer, settings.init_from)
-        transfer.arrange_learning(trainer, pretrained)
-        _meet(trainer, flags, start)
-        trainer.prepare()
-        if start:
-            replay_file.restore(trainer, start)
-        workers = {n: trainer.make_worker(n) for n in peers.own(range(settings.workers))}
-        with contextlib.ExitStack() as unstarted:  # Once the pool has the workers, it closes them.
-            for worker in workers.values():
-                unstarted.callback(worker.close)
-            states, writer = _states(trainer, workers, start), None
-            count = start.count if start else Count()
-            if chief:
-                if own:
-                    checkpoints.set_damaged_aside()
-                writer = RunWriter(trainer, folder, checkpoints, start, pretrained)
-                files.replace_text(folder.flags, flags_text)
-                for name, content in trainer.assets().items():
-                    files.replace_bytes(folder.assets / name, content)
-            if writer and not own:
-                writer.summaries.add_flags(flags)
-                if (inputs := trainer.example_inputs()) is not None:
-                    writer.summaries.add_graph(Compiled(trainer.network).trace(inputs).graph)
-                writer.save(count, states)  # A branch no longer depends on its source.
-            run = Run(trainer, states, count, writer)
-            unstarted.pop_all()
-        _announce(run, folder, placement, threads)
-        finished = supervise(run, Pool(run, workers, placement, threads), folder, stop)
-        if finished and chief:
-            plot.draw_scores(folder, trainer)
-        return Outcome(finished, run.step)
+    if start.snapshot and (limit := _limit_reached(trainer, start)):
+        _meet(trainer, flags, start.snapshot)
+        if process.peers.is_chief:
+            checkpoints.set_damaged_aside()
+            _decline(trainer, folder, start.snapshot.step, flags, limit)
+        return Outcome(finished=True, step=start.snapshot.step)
+
+    pretrained = _prepare(trainer, start.snapshot, flags)
+    with contextlib.ExitStack() as unstarted:  # Once the pool has the workers, it closes them.
+        workers = _make_workers(trainer, unstarted)
+        states = _states(trainer, workers, start.snapshot)
+        writer = None
+        if process.peers.is_chief:
+            writer = _open_writer(trainer, folder, checkpoints, start, pretrained, flags, states)
+        run = Run(trainer, states, start.snapshot.count if start.snapshot else Count(), writer)
+        unstarted.pop_all()
+
+    _announce(run, folder, process.placement, process.threads)
+    finished = supervise(run, Pool(run, workers, process.placement, process.threads), folder, stop)
+    if finished and writer:
+        plot.draw_scores(folder, trainer)
+    return Outcome(finished, run.step)
+
+
+def _build(settings: RunSettings, peers: Peers, parts: dict[str, Any]) -> Trainer:
+    trainer = loading.build(cluster.fitted(settings, peers.size), **parts)
+    trainer.peers = peers
+    if settings.test_after_train and type(trainer).evaluate is Trainer.evaluate:
+        raise InputError(f"--test_after_train: --trainer={settings.trainer} has no evaluation.")
+    return trainer
 
 
 def _resume(
     trainer: Trainer, folder: RunFolder, checkpoints: Checkpoints, flags: dict[str, str]
-) -> Snapshot | None:
+) -> _Start | None:
     """Restores the folder's own latest checkpoint, if it has one."""
     recorded_step = folder.read_record().get("step", 0)
     latest = checkpoints.load_latest()
@@ -173,7 +158,91 @@ def _resume(
     loading.restore(trainer, latest, folder.path, resuming=True)
     if latest.step < recorded_step:
         _log.warning("The run had saved step %s, but that is lost.", f"{recorded_step:,}")
-    return latest
+    return _Start(latest, is_own=True)
+
+
+def _branch(trainer: Trainer) -> _Start | None:
+    """Restores the checkpoint of `--resume_from`, if that is given."""
+    settings = trainer.settings
+    if not settings.resume_from:
+        return None
+    source = load_chosen(settings.resume_from)
+    if settings.init_from and not source.pretrained:
+        raise InputError("Give --resume_from, to go on, or --init_from, to start afresh.")
+    loading.restore(trainer, source, settings.resume_from, resuming=True)
+    budget = Budget(settings, trainer.epoch_size())
+    if budget.spent(source.count):
+        raise InputError(
+            f"--resume_from is at {budget.unit[:-1]} {budget.used(source.count):,}. "
+            f"{budget.flag} is a total: raise it past that."
+        )
+    return _Start(source)
+
+
+def _limit_reached(trainer: Trainer, start: _Start) -> str:
+    """Returns the flag whose limit the folder's run has already reached, or else nothing."""
+    if not (start.is_own and (own := start.snapshot)):
+        return ""
+    if own.rules == trainer.validation_rules() and reaches_goal(trainer, own.score):
+        return "--stop_at_return"
+    budget = Budget(trainer.settings, trainer.epoch_size())
+    return budget.flag if budget.spent(own.count) else ""
+
+
+def _prepare(trainer: Trainer, start: Snapshot | None, flags: dict[str, str]) -> tuple[str, ...]:
+    """Makes the trainer ready to learn. Returns the paths of the weights that were pretrained."""
+    pretrained = start.pretrained if start else trainer.initialize()
+    if trainer.settings.init_from and not start:
+        pretrained += transfer.load_weights(trainer, trainer.settings.init_from)
+    transfer.arrange_learning(trainer, pretrained)
+    _meet(trainer, flags, start)
+    trainer.prepare()
+    if start:
+        replay_file.restore(trainer, start)
+    return pretrained
+
+
+def _make_workers(trainer: Trainer, closing: contextlib.ExitStack) -> dict[int, Worker]:
+    """Makes this process's workers, by their indices. `closing` closes them."""
+    workers = {}
+    for index in trainer.peers.own(range(trainer.settings.workers)):
+        workers[index] = trainer.make_worker(index)
+        closing.callback(workers[index].close)
+    return workers
+
+
+def _open_writer(
+    trainer: Trainer,
+    folder: RunFolder,
+    checkpoints: Checkpoints,
+    start: _Start,
+    pretrained: tuple[str, ...],
+    flags: dict[str, str],
+    states: list[State],
+) -> RunWriter:
+    """Makes the first changes to the folder, now that nothing can refuse the run any more."""
+    if start.is_own:
+        checkpoints.set_damaged_aside()
+        for change in _changes(folder, flags):
+            _log.warning("%s.", change)
+    writer = RunWriter(trainer, folder, checkpoints, start.snapshot, pretrained)
+    files.replace_text(folder.flags, flagfile.to_text(flags))
+    for name, content in trainer.assets().items():
+        files.replace_bytes(folder.assets / name, content)
+    if not start.is_own:
+        writer.summaries.add_flags(flags)
+        if (inputs := trainer.example_inputs()) is not None:
+            writer.summaries.add_graph(Compiled(trainer.network).trace(inputs).graph)
+        if start.snapshot:  # So that a branch no longer depends on its source.
+            writer.save(start.snapshot.count, states)
+    return writer
+
+
+def _test(settings: RunSettings, parts: dict[str, Any]) -> None:
+    request = EvaluateSettings(checkpoint="all", episodes=settings.test_episodes)
+    report = evaluation.evaluate(settings, request, **parts)
+    if settings.verbosity >= 0:
+        evaluation.print_report(report)
 
 
 def _changes(folder: RunFolder, flags: dict[str, str]) -> list[str]:
@@ -185,7 +254,9 @@ def _changes(folder: RunFolder, flags: dict[str, str]) -> list[str]:
     ]
 
 
-def _decline(folder: RunFolder, step: int, flags: dict[str, str], limit: str) -> None:
+def _decline(
+    trainer: Trainer, folder: RunFolder, step: int, flags: dict[str, str], limit: str
+) -> None:
     """Says that nothing is left to train. With other flags, that is not what was asked for."""
     advice = f"Raise {limit} to train on, or choose another --run_dir."
     if changes := _changes(folder, decisive_flags(flags)):
@@ -195,10 +266,12 @@ def _decline(folder: RunFolder, step: int, flags: dict[str, str], limit: str) ->
         )
     folder.write_record("finished", step, package_versions())
     _log.info("%s is already finished, at step %s. %s", folder.path, f"{step:,}", advice)
+    if not folder.plot.exists():
+        plot.draw_scores(folder, trainer)
 
 
 def _meet(trainer: Trainer, flags: dict[str, str], start: Snapshot | None) -> None:
-    """With what the processes of a cluster must have in common."""
+    """Checks that the processes of a cluster have the same flags, data and step."""
     if trainer.peers.size == 1:
         return
     decisive = {f"--{name}": text for name, text in decisive_flags(flags).items()}
@@ -213,7 +286,7 @@ def _meet(trainer: Trainer, flags: dict[str, str], start: Snapshot | None) -> No
 
 
 def _states(trainer: Trainer, workers: dict[int, Worker], start: Snapshot | None) -> list[State]:
-    """Those of every process's workers."""
+    """Returns the states of every process's workers, restored where they fit."""
     own = [worker.initial_state(start.step if start else 0) for worker in workers.values()]
     fresh = replicas.all_states(trainer.peers, own)
     if start is None:

@@ -5,6 +5,7 @@ import importlib.metadata
 import json
 import logging
 import platform
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -40,18 +41,13 @@ class RunFolder:
         self.samples = path / "samples"
         self.videos = path / "videos"
 
-    def locked(self) -> contextlib.AbstractContextManager[None]:
-        """Keeps other runs out."""
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keeps other runs out. A run that is refused before it writes leaves no folder behind."""
         with contextlib.suppress(OSError):  # Locking will name it.
             self._refuse_foreign_files()
-        return files.locked(self.path, "run_dir")
-
-    def remove_if_unused(self) -> None:
-        """For the holder of the lock, if the run was refused before it wrote anything."""
-        with contextlib.suppress(OSError):
-            if [path.name for path in self.path.iterdir()] == [".lock"]:
-                (self.path / ".lock").unlink()
-                self.path.rmdir()
+        with files.locked(self.path, "run_dir"):
+            yield
 
     def read_record(self) -> dict[str, Any]:
         """`run.json`, or nothing if it is missing or damaged: checkpoints stand without it."""
