@@ -1,3 +1,4 @@
+import json
 from collections import Counter
 from pathlib import Path
 
@@ -100,3 +101,41 @@ def test_the_cache_stops_at_its_limit():
     for key in [0, 1, 2] * 2:
         cache.get(key, lambda key=key: loads.append(key) or (np.zeros(400_000, "uint8"),))
     assert loads == [0, 1, 2, 2]
+
+
+@given(st.lists(st.tuples(st.sampled_from("abc"), st.integers(0, 12)), min_size=1), st.data())
+def test_holding_out_keeps_groups_whole_and_every_class_in_training(rows, data):
+    records = [Record(Path(), n, label, group=str(group)) for n, (label, group) in enumerate(rows)]
+    count = data.draw(st.integers(1, len(records)))
+    held, rest = splits.hold_out(records, count, np.random.default_rng(0))
+    assert sorted(held + rest) == records
+    assert not {each.group for each in held} & {each.group for each in rest}
+    assert {each.label for each in rest} == {label for label, _ in rows}
+
+
+def test_holding_out_takes_its_share_and_spares_a_group_that_is_too_large():
+    records = [Record(Path(), n, group=str(min(n // 5, 20))) for n in range(300)]
+    for seed in range(30):
+        assert len(splits.hold_out(records, 30, np.random.default_rng(seed))[0]) == 30
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_rare_class_is_held_out_or_named(seed, tmp_path, caplog):
+    labels = np.repeat(["common", "three", "two"], [200, 3, 2])
+    np.savez(tmp_path / "set.npz", x=datasets.stripes(205)[0], y=labels)
+    dataset = LabelledImages(ClassifierSettings(data=tmp_path / "set.npz", split_seed=seed), {})
+    parts = dataset.splits
+    assert {each.label for each in parts.train} == {each.label for each in parts.test} == {*labels}
+    assert {each.label for each in parts.validation} == {"common", "three"}
+    dataset.announce()
+    assert "The validation data lacks these classes, as they have too few" in caplog.text
+
+
+def test_a_run_of_the_first_release_keeps_its_splits(tmp_path):
+    labels = np.repeat(["common", "rare"], [97, 3])
+    np.savez(tmp_path / "set.npz", x=datasets.stripes(100)[0], y=labels)
+    schema = {"classes": ["common", "rare"], "image_size": [12, 12], "channels": 1, "checked": ""}
+    schema["held_out"] = {"test": "0d8b90c00bf0eef3", "validation": "3c3885402103d746"}
+    assets = {"schema.json": json.dumps(schema).encode()}
+    parts = LabelledImages(ClassifierSettings(data=tmp_path / "set.npz"), assets).splits
+    assert {each.label for each in parts.test} == {"common"}

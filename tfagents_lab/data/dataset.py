@@ -4,49 +4,54 @@ import abc
 import concurrent.futures
 import functools
 import json
-from collections.abc import Iterator, Mapping, Sequence
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tfagents_lab.config.trainers.data import DataSettings
-from tfagents_lab.data import splits, stream
+from tfagents_lab.data import listing, splits, stream, summary
+from tfagents_lab.data.reading import Reading
 from tfagents_lab.data.records import TEST, Parts, Record
 from tfagents_lab.data.stream import Batch, Example
 from tfagents_lab.errors import InputError
 
 _SCHEMA = "schema.json"
 _LABELLED, _UNLABELLED, _AUGMENTATION = range(3)  # Each has random numbers of its own.
-_READERS, _SURVEYED_AT_ONCE = 4, 256
+_READERS = 4
+_SURVEYED_AT_ONCE = 256
+_RULES = 2  # The edition of the rules for reading and splitting. The first release's has no number.
+_SOURCES = ("data", "validation_data", "test_data", "unlabelled_data")
 
 Random = np.random.Generator
+_Check = Callable[[Record, Any], None]
 
 
 class Dataset(abc.ABC):
-    """Its `schema` is what a network must know of the data, such as the classes.
+    """A data set's records and batches, with its `schema`: what a network must know of the data.
 
-    A new run finds that out, and keeps it among its `assets`. Given those, files are read only
-    once they are asked for, so predicting needs none of the data.
+    A new run works the schema out, and keeps it among its `assets`. Given those, files are read
+    only once they are asked for, so predicting needs none of the data.
     """
 
-    schema_keys: tuple[str, ...]  # What `describe` returns.
+    schema_keys: tuple[str, ...]  # What every schema has of that which `describe` returns.
 
     def __init__(self, settings: DataSettings, assets: Mapping[str, bytes]) -> None:
-        self.settings, self.assets = settings, dict(assets)
-        self.schema: dict[str, Any] = (
-            _parse(assets[_SCHEMA], self.schema_keys) if _SCHEMA in assets else {}
-        )
+        self.settings = settings
+        self.assets = dict(assets)
+        self.schema = _parse(assets[_SCHEMA], self.schema_keys) if _SCHEMA in assets else {}
+        self.reading = Reading(stored=bool(self.schema) and "rules" not in self.schema)
+        self._skipped: set[str] = set(self.schema.get("skipped", ()))
+        self._found: dict[Path, Parts] = {}
+        self._screening = False
         if not self.schema:
-            facts = self._survey(self.splits.labelled)
-            self.schema = self.describe(facts) | {"held_out": self.splits.held_out}
-            self._check(facts)
-            self.schema["checked"] = self._fingerprint()
-            self.assets[_SCHEMA] = (json.dumps(self.schema, indent=2) + "\n").encode()
+            self._screen(describing=True)
 
     @abc.abstractmethod
     def read(self, path: Path) -> Parts:
-        """The labelled records there."""
+        """Returns the labelled records there. It tells `self.reading` of all else that it finds."""
 
     @abc.abstractmethod
     def read_unlabelled(self, paths: Sequence[Path]) -> list[Record]: ...
@@ -71,6 +76,14 @@ class Dataset(abc.ABC):
     def perturbed(self, inputs: np.ndarray, random: Random) -> np.ndarray:
         """Augmentation that leaves the target as it is."""
 
+    def files_of(self, record: Record) -> Iterable[Path]:
+        """Returns the files that a record is made from. Those of no record are named as unused."""
+        return [record.path, record.content] if isinstance(record.content, Path) else [record.path]
+
+    def overview(self) -> dict[str, str]:
+        """Returns what a starting run says of this kind of data, by topics such as `Images`."""
+        return {}
+
     def order(self, seed: Sequence[int]) -> stream.Order:
         return stream.Order(len(self.splits.train), seed)
 
@@ -80,33 +93,42 @@ class Dataset(abc.ABC):
 
     @functools.cached_property
     def splits(self) -> splits.Splits:
-        found = splits.read(self.settings, self.read, self.schema.get("held_out", ()))
-        trained_without = self.schema.get("held_out", found.held_out)
-        for part, fingerprint in found.held_out.items():
-            if trained_without.get(part) != fingerprint:
-                raise InputError(
-                    f"The {part} examples are not those that this run held out, so it may have "
-                    f"trained on them: {self.settings.data} or a flag that splits it has changed. "
-                    f"Change it back, give --{part}_data, or start a new run."
-                )
+        drawn_before = self.schema.get("held_out", ())
+        found = splits.read(self.settings, self._parts, drawn_before, self.reading.stored)
+        if not self._screening:
+            self.reading.settle(getattr(self.settings, "skip_bad", False))
+            self._require_same_held_out(found)
         return found
 
     @functools.cached_property
     def unlabelled(self) -> list[Record]:
-        """Of `--unlabelled_data`."""
+        """The records of `--unlabelled_data`."""
         if getattr(self.settings, "unlabelled_data", None) is None:
             return []
-        return self.read_unlabelled([splits.existing(self.settings, "unlabelled_data")])
+        return self._kept(self.read_unlabelled([splits.existing(self.settings, "unlabelled_data")]))
 
     def test_records(self) -> list[Record]:
-        if records := splits.read_given(self.settings, TEST, self.read) or self.splits.test:
-            return records
+        if given := splits.read_given(self.settings, TEST, self._parts):
+            return self._sound(given, self.check)
+        if self.splits.test:
+            return self.splits.test
         raise InputError("This run has no test data. Give --test_data.")
 
+    def records_to_predict(self, paths: Sequence[Path]) -> list[Record]:
+        """Returns the unlabelled records there, once all are known to decode."""
+        return self._sound(self.read_unlabelled(paths), lambda record, facts: None)
+
     def check_if_changed(self) -> None:
-        """A resume does not decode every file again, unless their list has changed."""
+        """Decodes every file again on a resume, but only if their list has changed."""
         if self.schema["checked"] != self._fingerprint():
-            self._check(self._survey(self.splits.labelled))
+            self._screen(describing=False)
+
+    def announce(self, steps: float | None = None) -> None:
+        """Logs what was read, how it is split, and how many epochs a budget of `steps` is."""
+        notes = {topic: "; ".join(texts) for topic, texts in self.reading.notes.items()}
+        if self._skipped:
+            notes["Left out"] = f"{len(self._skipped):,} bad example(s), by --skip_bad"
+        summary.log(notes | self.overview(), self.splits, len(self.unlabelled), steps)
 
     def batches(self, records: Sequence[Record]) -> Iterator[Batch]:
         """Each record once, in order, and as it is."""
@@ -144,24 +166,118 @@ class Dataset(abc.ABC):
 
         return stream.prefetched(load, positions)
 
+    def _parts(self, path: Path) -> Parts:
+        """Reads a path once, and returns its records but for those that the run leaves out."""
+        if path not in self._found:
+            self._found[path] = self.read(path)
+            if path.is_dir():
+                records = (each for part in self._found[path].values() for each in part)
+                used = {file for record in records for file in self.files_of(record)}
+                given = [each for each in self._sources().values() if each != path]
+                listing.name_unused(path, [*used, *self.reading.accounted, *given])
+        return {part: self._kept(records) for part, records in self._found[path].items()}
+
+    def _screen(self, describing: bool) -> None:
+        """Decodes and checks every record, and splits the data as if the bad ones were absent."""
+        facts: dict[tuple[Path, str | int], Any] = {}
+        self._screening = True
+        try:
+            while bad := self._bad_records(facts, describing):
+                self._skipped.update(map(self._name, bad))
+                self._forget()
+        except InputError:  # Bad files may be its cause.
+            self.reading.settle(getattr(self.settings, "skip_bad", False))
+            raise
+        finally:
+            self._screening = False
+        self.reading.settle(getattr(self.settings, "skip_bad", False))
+        if describing:
+            self.schema |= {"rules": _RULES, "held_out": self.splits.held_out}
+        self._require_same_held_out(self.splits)
+        self.schema |= {"checked": self._fingerprint(), "skipped": sorted(self._skipped)}
+        self.assets[_SCHEMA] = (json.dumps(self.schema, indent=2) + "\n").encode()
+
+    def _bad_records(
+        self, facts: dict[tuple[Path, str | int], Any], describing: bool
+    ) -> list[Record]:
+        """Returns those that do not decode, or else those that do not fit. It adds to `facts`."""
+        records = [*self.splits.labelled, *self.splits.spare, *self.unlabelled]
+        fresh = [record for record in records if record[:2] not in facts]
+        facts.update(zip((record[:2] for record in fresh), self._survey(fresh), strict=True))
+        if bad := [r for r in fresh if not self._passes(r, facts[r[:2]], lambda *_: None)]:
+            return bad
+        if describing:
+            self.schema = self.describe([facts[record[:2]] for record in self.splits.labelled])
+        return [each for each in records if not self._passes(each, facts[each[:2]], self.check)]
+
+    def _sound(self, records: Sequence[Record], check: _Check) -> list[Record]:
+        """Returns the records that decode and pass the check. It reports the others together."""
+        pairs = zip(records, self._survey(records), strict=True)
+        sound = [record for record, facts in pairs if self._passes(record, facts, check)]
+        self.reading.settle(getattr(self.settings, "skip_bad", False))
+        if not sound:
+            raise InputError("--skip_bad leaves no example.")
+        return sound
+
+    def _passes(self, record: Record, facts: Any, check: _Check) -> bool:
+        try:
+            if isinstance(facts, InputError):
+                raise facts
+            check(record, facts)
+        except InputError as error:
+            self.reading.reject(error)
+            return False
+        return True
+
     def _survey(self, records: Sequence[Record]) -> list[Any]:
+        """Returns each record's facts, or in their place the error that it raised."""
+
+        def inspect(record: Record) -> Any:
+            try:
+                return self.inspect(record)
+            except InputError as error:
+                return InputError(str(error))  # Its traceback would keep the decoded file.
+
         facts: list[Any] = []
         shared: dict[Any, Any] = {}  # Most are alike, and are kept once.
         with concurrent.futures.ThreadPoolExecutor(_READERS) as threads:
             for start in range(0, len(records), _SURVEYED_AT_ONCE):
                 some = records[start : start + _SURVEYED_AT_ONCE]
                 in_memory = isinstance(some[0].content, np.ndarray | str)
-                found = map(self.inspect, some) if in_memory else threads.map(self.inspect, some)
+                found = map(inspect, some) if in_memory else threads.map(inspect, some)
                 facts += [shared.setdefault(each, each) for each in found]
         return facts
 
-    def _check(self, facts: Sequence[Any]) -> None:
-        for records, found in [
-            (self.splits.labelled, facts),
-            (others := [*self.splits.spare, *self.unlabelled], self._survey(others)),
-        ]:
-            for record, its in zip(records, found, strict=True):
-                self.check(record, its)
+    def _require_same_held_out(self, found: "splits.Splits") -> None:
+        trained_without = self.schema.get("held_out", found.held_out)
+        for part, fingerprint in found.held_out.items():
+            if trained_without.get(part) != fingerprint:
+                raise InputError(
+                    f"The {part} examples are not those that this run held out, so it may have "
+                    f"trained on them: {self.settings.data} or a flag that splits it has changed. "
+                    f"Change it back, give --{part}_data, or start a new run."
+                )
+
+    def _kept(self, records: list[Record]) -> list[Record]:
+        if not self._skipped:
+            return records
+        return [record for record in records if self._name(record) not in self._skipped]
+
+    def _name(self, record: Record) -> str:
+        """Returns a name for a record that holds wherever its data set is moved."""
+        origin = str(record.origin)
+        roots = {flag: str(path) for flag, path in self._sources().items()}
+        flag = max(roots, key=lambda flag: origin.startswith(roots[flag]) * len(roots[flag]))
+        return f"{flag}:{os.path.relpath(origin, roots[flag])}/{record.key}"
+
+    def _sources(self) -> dict[str, Path]:
+        return {flag: path for flag in _SOURCES if (path := getattr(self.settings, flag, None))}
+
+    def _forget(self) -> None:
+        """Drops all that was worked out from the records, so that it is worked out again."""
+        for name in list(vars(self)):
+            if isinstance(getattr(type(self), name, None), functools.cached_property):
+                delattr(self, name)
 
     def _fingerprint(self) -> str:
         return splits.fingerprint([*self.splits.labelled, *self.splits.spare, *self.unlabelled])
@@ -170,7 +286,8 @@ class Dataset(abc.ABC):
 def _parse(content: bytes, keys: Sequence[str]) -> dict[str, Any]:
     try:
         schema = json.loads(content)
-        return {key: schema[key] for key in (*keys, "held_out", "checked")}
+        required = {key: schema[key] for key in (*keys, "held_out", "checked")}
+        return schema | required | {"skipped": [str(name) for name in schema.get("skipped", ())]}
     except (ValueError, TypeError, KeyError, RecursionError):
         raise InputError(
             f"The run's assets/{_SCHEMA} is damaged, or another trainer's. Choose another "

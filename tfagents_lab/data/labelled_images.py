@@ -11,6 +11,7 @@ import numpy as np
 from tfagents_lab.config.trainers.classifier import ClassifierSettings
 from tfagents_lab.data import arrays, augmentation, classes, images, listing
 from tfagents_lab.data.dataset import Dataset, Random
+from tfagents_lab.data.reading import UnlabelledError
 from tfagents_lab.data.records import TRAIN, Parts, Record
 from tfagents_lab.data.stream import Example
 from tfagents_lab.errors import InputError
@@ -41,7 +42,9 @@ class LabelledImages(Dataset):
                 f"{path}: expected a folder, an .npz file, or an idx file of images, such as "
                 "train-images-idx3-ubyte.gz."
             )
-        return listing.read_folders(path, _read_class_folders)
+        return listing.read_folders(
+            path, _read_class_folders, self.reading, images.SUFFIXES, self.settings.classes
+        )
 
     def read_unlabelled(self, paths: Sequence[Path]) -> list[Record]:
         records = []
@@ -83,16 +86,10 @@ class LabelledImages(Dataset):
 
 
 def _read_class_folders(folder: Path) -> list[Record]:
-    records, loose, label = [], [], functools.cache(classes.tidy)
-    for name in listing.find(folder, images.SUFFIXES):
-        if "/" in name:
-            records.append(Record(folder, name, label(name.partition("/")[0])))
-        else:
-            loose.append(name)
-    if not records:
-        raise InputError(f"{folder}: its images have no labels. Put them in a folder per class.")
-    if loose:
-        _log.warning(
-            "%s: passing over %d image(s) in no class, such as %s.", folder, len(loose), loose[0]
+    label = functools.cache(classes.tidy)
+    names = [name for name in listing.find(folder, images.SUFFIXES) if "/" in name]
+    if not names:
+        raise UnlabelledError(
+            f"{folder}: its images have no labels. Put them in a folder per class."
         )
-    return records
+    return [Record(folder, name, label(name.partition("/")[0])) for name in names]

@@ -43,7 +43,7 @@ class RealPictures(Dataset):
         if not parts and arrays.are_in(path):
             parts = arrays.read(path, labelled=bool(wanted))
         elif not parts and path.is_dir() and not _has_only_arrays(path):
-            parts = listing.read_folders(path, _read_folder)
+            parts = listing.read_folders(path, _read_folder, self.reading, images.SUFFIXES)
         elif not parts:
             raise InputError(f"{path}: expected a folder of images, or one .npz, .npy or idx file.")
         found = {record.label for records in parts.values() for record in records} - {None}

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import hashlib
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Iterable, Sequence
 from pathlib import Path
 
@@ -24,44 +24,44 @@ class Splits:
     test: list[Record]
     spare: list[Record]  # Training data that `--labelled_examples` left out, without its labels.
     held_out: dict[str, str]  # The fingerprint of each part that the seed chose.
+    leaked: int = 0  # Training examples that were left out, as their group is in a held-out part.
 
     @property
     def labelled(self) -> list[Record]:
         return [*self.train, *self.validation, *self.test]
 
 
-def read(settings: DataSettings, reader: Reader, drawn_before: Container[str] = ()) -> Splits:
-    """A part that the run once drew stays out of training, also if other data is now given."""
-    assert settings.data is not None
-    parts = reader(existing(settings, "data"))
+def read(
+    settings: DataSettings, reader: Reader, drawn_before: Container[str] = (), stored: bool = False
+) -> Splits:
+    """Reads the parts that are given, and draws the others from the training data.
+
+    A part that the run once drew stays out of training, also if other data is now given. A `stored`
+    run draws as the first release did, with no regard to groups or to rare classes.
+    """
+    parts = dict(reader(existing(settings, "data")))
     if not parts.get(TRAIN):
         raise InputError(f"--data={settings.data} has no training data.")
-    train, held_out = parts[TRAIN], dict[str, str]()
-    total, random = len(train), np.random.default_rng(settings.split_seed)
+    train = parts[TRAIN]
+    total = len(train)
+    held_out: dict[str, str] = {}
+    random = np.random.default_rng(settings.split_seed)
     for part, share in {TEST: settings.test_share, VALIDATION: settings.validation_share}.items():
         given = read_given(settings, part, reader)
         drawn = share and not parts.get(part) and (not given or part in drawn_before)
         if drawn:
-            parts[part], train = draw(train, max(1, round(share * total)), random)
+            count = max(1, round(share * total))
+            parts[part], train = (draw if stored else hold_out)(train, count, random)
         if given:
             parts[part] = given
         elif drawn:
             held_out[part] = fingerprint(parts[part])
-    if not train:
-        raise InputError(
-            f"--data={settings.data} has {total} example(s), and none is left to train on. Add "
-            "some, or set --validation_share=0 and --test_share=0."
-        )
     _require_apart({**parts, TRAIN: train})
-    spare: list[Record] = []
-    if count := settings.labelled_examples:
-        if count > len(train):
-            raise InputError(
-                f"--labelled_examples={count}, but there are {len(train):,} to train on."
-            )
-        train, spare = draw(train, count, random)
-    spare = [record._replace(label=None) for record in spare]
-    return Splits(train, parts.get(VALIDATION, []), parts.get(TEST, []), spare, held_out)
+    validation = parts.get(VALIDATION, [])
+    test = parts.get(TEST, [])
+    kept = train if stored else _without_groups_of([*validation, *test], train, settings.data)
+    labelled, spare = _hide_labels(kept, settings.labelled_examples, random, stored)
+    return Splits(labelled, validation, test, spare, held_out, leaked=len(train) - len(kept))
 
 
 def read_given(settings: DataSettings, part: str, reader: Reader) -> list[Record]:
@@ -82,23 +82,49 @@ def existing(settings: DataSettings, flag: str) -> Path:
 
 
 def draw(
+    records: Sequence[Record], count: int, random: np.random.Generator, every_class: bool = False
+) -> tuple[list[Record], list[Record]]:
+    """Returns `count` of them, with each class in proportion, and the rest, both in their order.
+
+    With `every_class`, one of each class is drawn before all others.
+    """
+    labels = [_class_of(record) for record in records]
+    order = _order(labels, random)
+    if every_class:
+        firsts = {labels[index]: index for index in reversed(order)}
+        order.sort(key=lambda index: firsts[labels[index]] != index)
+    return _parted(records, set(order[:count]))
+
+
+def hold_out(
     records: Sequence[Record], count: int, random: np.random.Generator
 ) -> tuple[list[Record], list[Record]]:
-    """`count` of them, with each class in proportion, and the rest. Both keep their order."""
-    classes = defaultdict(list)
-    for index, record in enumerate(records):
-        classes[record.label if isinstance(record.label, str) else None].append(index)
-    if len(classes) == 1:  # If the same seed once shuffled them, its permutation would undo that.
-        (random,) = random.spawn(1)
-    turns = np.empty(len(records))
-    for members in classes.values():
-        turns[members] = (random.permutation(len(members)) + random.random()) / len(members)
-        turns[members[turns[members].argmax()]] += 1  # So that the rest keeps one of each class.
-    chosen = set(np.argsort(turns, kind="stable")[:count].tolist())
-    return (
-        [record for index, record in enumerate(records) if index in chosen],
-        [record for index, record in enumerate(records) if index not in chosen],
-    )
+    """Returns about `count` of them, in whole groups, and the rest, both in their order.
+
+    Classes are drawn in proportion. Each is in the rest, and if it can be in both, it is.
+    """
+    labels = [_class_of(record) for record in records]
+    left = Counter(labels)
+    groups = _groups(records)
+    rarest = [min((labels[index] for index in group), key=left.__getitem__) for group in groups]
+    groups = [groups[number] for number in _order(rarest, random)]
+    chosen: set[int] = set()
+    covered: set[str | None] = set()
+
+    def take(group: list[int]) -> None:
+        taken = Counter(labels[index] for index in group)
+        if all(number < left[label] for label, number in taken.items()):
+            left.subtract(taken)
+            covered.update(taken)
+            chosen.update(group)
+
+    for group in sorted(groups, key=lambda group: max(len(group), count)):  # Too large ones last.
+        if any(labels[index] not in covered for index in group):
+            take(group)
+    for group in groups:
+        if group[0] not in chosen and len(chosen) + len(group) / 2 < count:
+            take(group)
+    return _parted(records, chosen)
 
 
 def spread(records: Sequence[Record], most: int) -> list[Record]:
@@ -115,6 +141,64 @@ def fingerprint(records: Iterable[Record]) -> str:
         texts = [each for each in (record.label, content) if isinstance(each, str)]
         digest.update(ascii((record.key, *texts)).encode())
     return digest.hexdigest()[:16]
+
+
+def _class_of(record: Record) -> str | None:
+    return record.label if isinstance(record.label, str) else None
+
+
+def _groups(records: Sequence[Record]) -> list[list[int]]:
+    """Returns the indices of each group's records. A record without a group is one of its own."""
+    groups = defaultdict(list)
+    for index, record in enumerate(records):
+        groups[index if record.group is None else record.group].append(index)
+    return list(groups.values())
+
+
+def _order(labels: Sequence[str | None], random: np.random.Generator) -> list[int]:
+    """Returns a random order of the indices, in any start of which classes are in proportion."""
+    classes = defaultdict(list)
+    for index, label in enumerate(labels):
+        classes[label].append(index)
+    if len(classes) == 1:  # If the same seed once shuffled them, its permutation would undo that.
+        (random,) = random.spawn(1)
+    turns = np.empty(len(labels))
+    for members in classes.values():
+        turns[members] = (random.permutation(len(members)) + random.random()) / len(members)
+        turns[members[turns[members].argmax()]] += 1  # So that the rest keeps one of each class.
+    return np.argsort(turns, kind="stable").tolist()
+
+
+def _parted(records: Sequence[Record], chosen: set[int]) -> tuple[list[Record], list[Record]]:
+    return (
+        [record for index, record in enumerate(records) if index in chosen],
+        [record for index, record in enumerate(records) if index not in chosen],
+    )
+
+
+def _without_groups_of(
+    held_out: Sequence[Record], train: Sequence[Record], source: Path | None
+) -> list[Record]:
+    """Returns the training records that share no group with the held-out ones."""
+    groups = {record.group for record in held_out} - {None}
+    if kept := [record for record in train if record.group not in groups]:
+        return kept
+    raise InputError(
+        f"--data={source}: every training example is of a group that is in the held-out data too, "
+        f"such as {str(train[0].group)[:50]!r}. Give held-out data of other groups."
+    )
+
+
+def _hide_labels(
+    train: list[Record], count: int | None, random: np.random.Generator, stored: bool
+) -> tuple[list[Record], list[Record]]:
+    """Returns `count` records as they are, and the others without their labels."""
+    if not count:
+        return train, []
+    if count > len(train):
+        raise InputError(f"--labelled_examples={count}, but there are {len(train):,} to train on.")
+    labelled, spare = draw(train, count, random, every_class=not stored)
+    return labelled, [record._replace(label=None) for record in spare]
 
 
 def _require_apart(parts: Parts) -> None:
