@@ -1,5 +1,6 @@
 """Prints docs/flag-reference.md: `python -m scripts.flag_reference > docs/flag-reference.md`."""
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
@@ -12,8 +13,11 @@ from tfagents_lab.config.run import (
 )
 from tfagents_lab.config.settings import Option, options
 from tfagents_lab.config.sweep import SweepSettings
+from tfagents_lab.config.trainers.acting import ActingSettings
 from tfagents_lab.config.trainers.registry import BUILT_IN
+from tfagents_lab.config.worlds import registry as worlds
 from tfagents_lab.config.worlds.navigation import RecordSettings
+from tfagents_lab.errors import InputError
 
 _INTRODUCTION = """# Flag reference
 
@@ -35,12 +39,21 @@ def page() -> str:
 def _sections(trainers: Mapping[str, type]) -> Iterator[str]:
     sections: dict[str, dict[str, dict[str, Option]]] = defaultdict(lambda: defaultdict(dict))
     for trainer, settings in trainers.items():
-        for option in options(settings):
+        for option in (option for whole in _with_each_world(settings) for option in options(whole)):
             sections[option.section][option.name][trainer] = option
     for section, rows in sections.items():
         users = list(dict.fromkeys(trainer for row in rows.values() for trainer in row))
         whose = "every trainer" if len(users) == len(trainers) else ", ".join(users)
         yield from ("", f"### {section}", "", f"For {whose}.", *_table(rows, len(users)))
+
+
+def _with_each_world(settings: type) -> Iterator[type]:
+    if not issubclass(settings, ActingSettings):
+        yield settings
+        return
+    for env in worlds.BUILT_IN:
+        with contextlib.suppress(InputError):  # A team's trainer has no other world.
+            yield settings.composed({"env": env})
 
 
 def _table(rows: Mapping[str, Mapping[str, Option]], users: int) -> Iterator[str]:

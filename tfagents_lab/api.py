@@ -6,7 +6,6 @@ installed, so every function works in a notebook and on any thread.
 
 import concurrent.futures
 import contextlib
-import dataclasses
 import logging
 import os
 import random
@@ -21,7 +20,9 @@ import numpy as np
 
 from tfagents_lab.acting.policy import Player
 from tfagents_lab.config import commands, values
-from tfagents_lab.config.run import EvaluateSettings, RunSettings
+from tfagents_lab.config.imports import FROM_PYTHON
+from tfagents_lab.config.run import RunSettings
+from tfagents_lab.config.settings import options, setting
 from tfagents_lab.config.trainers.classifier import ClassifierSettings
 from tfagents_lab.config.trainers.dagger import DaggerSettings
 from tfagents_lab.config.trainers.gan import GANSettings
@@ -31,14 +32,19 @@ from tfagents_lab.config.trainers.pose import PoseSettings
 from tfagents_lab.config.trainers.segmenter import SegmenterSettings
 from tfagents_lab.config.trainers.spiral import SpiralSettings
 from tfagents_lab.config.trainers.text import TextSettings
-from tfagents_lab.config.worlds.gym import FROM_PYTHON
+from tfagents_lab.config.worlds.gym import GymSettings
+from tfagents_lab.config.worlds.world import WorldSettings
 from tfagents_lab.errors import InputError, RunError
 from tfagents_lab.runtime import command, evaluation, exporting, prediction, training
 from tfagents_lab.runtime.signals import Stop
 from tfagents_lab.runtime.training import Outcome
 from tfagents_lab.trainers.base.acting import WorldTrainer
+from tfagents_lab.trainers.ppo import PPO, Minibatch
+from tfagents_lab.worlds.gym import GymWorld
+from tfagents_lab.worlds.world import World
 
 __all__ = [
+    "PPO",
     "A3CSettings",
     "Agent",
     "ClassifierSettings",
@@ -46,7 +52,10 @@ __all__ = [
     "DQNSettings",
     "DaggerSettings",
     "GANSettings",
+    "GymSettings",
+    "GymWorld",
     "InputError",
+    "Minibatch",
     "Outcome",
     "PPOSettings",
     "PoseSettings",
@@ -56,11 +65,14 @@ __all__ = [
     "SpiralSettings",
     "TextSettings",
     "Training",
+    "World",
+    "WorldSettings",
     "evaluate",
     "export",
     "load",
     "predict",
     "read_settings",
+    "setting",
     "start",
     "train",
 ]
@@ -68,9 +80,6 @@ __all__ = [
 _log = logging.getLogger(__name__)
 
 _Path = str | os.PathLike[str]
-_EnvFactory = Callable[..., Any]  # Returns a gymnasium.Env, or for DOP, a PettingZoo one.
-_EncoderFactory = Callable[[gymnasium.Space], keras.Layer]
-_Expert = Callable[[Any], Any]
 
 
 def read_settings(flagfile: _Path, **flags: Any) -> RunSettings:
@@ -78,30 +87,17 @@ def read_settings(flagfile: _Path, **flags: Any) -> RunSettings:
     return commands.for_train(_arguments({"flagfile": flagfile, **flags}))
 
 
-def train(
-    settings: RunSettings,
-    *,
-    env: _EnvFactory | None = None,
-    encoder: _EncoderFactory | None = None,
-    expert_function: _Expert | None = None,
-) -> Outcome:
+def train(settings: RunSettings, *, resume: bool = False, **objects: Any) -> Outcome:
     """Trains, or resumes, the run in `settings.run_dir`. A KeyboardInterrupt saves it first.
 
-    Each function takes the place of the flag of its name.
+    Each of `objects`, such as `env` or `policy`, takes the place of the flag of its name.
     """
-    return _train(settings, Stop(), env=env, encoder=encoder, expert_function=expert_function)
+    return _train(settings, Stop(), resume, objects)
 
 
-def start(
-    settings: RunSettings,
-    *,
-    env: _EnvFactory | None = None,
-    encoder: _EncoderFactory | None = None,
-    expert_function: _Expert | None = None,
-) -> "Training":
-    """As `train`, but on a thread of its own."""
-    functions = {"env": env, "encoder": encoder, "expert_function": expert_function}
-    return Training(lambda stop: _train(settings, stop, **functions))
+def start(settings: RunSettings, *, resume: bool = False, **objects: Any) -> "Training":
+    """Does what `train` does, on a thread of its own."""
+    return Training(lambda stop: _train(settings, stop, resume, objects))
 
 
 class Training:
@@ -138,60 +134,50 @@ class Training:
         self._stop.request()
 
 
-def evaluate(
-    run_dir: _Path,
-    *,
-    env: _EnvFactory | None = None,
-    encoder: _EncoderFactory | None = None,
-    **flags: Any,
-) -> dict[str, Any]:
-    """Writes `evaluation.json`, and returns its content. `flags` are those of the command."""
-    settings, request, parts = _open(run_dir, flags, env=env, encoder=encoder)
+def evaluate(run_dir: _Path, **flags: Any) -> dict[str, Any]:
+    """Writes `evaluation.json`, and returns its content.
+
+    `flags` are those of the command, and the objects that `train` was given. So it is below.
+    """
+    arguments, objects = _split(run_dir, flags)
+    settings, request = commands.for_evaluate(arguments)
+    settings = _set_up(settings, objects)
     with _keeping_global_state():
         if request.render:
-            evaluation.show(settings, request, **parts)
+            evaluation.show(settings, request, **objects)
             return {}
-        return evaluation.evaluate(settings, request, **parts)
+        return evaluation.evaluate(settings, request, **objects)
 
 
 def predict(run_dir: _Path, paths: _Path | Iterable[_Path], **flags: Any) -> list[Path]:
     """Writes what the command does, and returns those files. `flags` are the command's."""
     paths = [paths] if isinstance(paths, str | os.PathLike) else paths
-    arguments = _arguments({"run_dir": run_dir, **flags})
+    arguments, objects = _split(run_dir, flags)
     settings, request, found = commands.for_predict(
         [*arguments, *(str(Path(path).absolute()) for path in paths)]
     )
-    _set_up(settings, {})
+    settings = _set_up(settings, objects)
     with _keeping_global_state():
-        return prediction.predict(settings, request, found)
+        return prediction.predict(settings, request, found, **objects)
 
 
-def export(
-    run_dir: _Path,
-    *,
-    env: _EnvFactory | None = None,
-    encoder: _EncoderFactory | None = None,
-    **flags: Any,
-) -> Path:
-    """Writes what the command does, and returns that folder. `flags` are the command's."""
-    settings, request = commands.for_export(_arguments({"run_dir": run_dir, **flags}))
-    parts = _set_up(settings, {"env": env, "encoder": encoder})
+def export(run_dir: _Path, **flags: Any) -> Path:
+    """Writes what the command does, and returns that folder."""
+    arguments, objects = _split(run_dir, flags)
+    settings, request = commands.for_export(arguments)
+    settings = _set_up(settings, objects)
     with _keeping_global_state():
-        return exporting.export(_marked(settings, parts), request, **parts)
+        return exporting.export(settings, request, **objects)
 
 
-def load(
-    run_dir: _Path,
-    *,
-    env: _EnvFactory | None = None,
-    encoder: _EncoderFactory | None = None,
-    **flags: Any,
-) -> "Agent":
-    """The policy of a checkpoint, which acts as in `evaluate` with these flags."""
-    settings, request, parts = _open(run_dir, flags, env=env, encoder=encoder)
+def load(run_dir: _Path, **flags: Any) -> "Agent":
+    """Returns the policy of a checkpoint, which acts as in `evaluate` with these flags."""
+    arguments, objects = _split(run_dir, flags)
+    settings, request = commands.for_evaluate(arguments)
+    settings = _set_up(settings, objects)
     placement = evaluation.placement(settings)
     with placement.entered(), _keeping_global_state():
-        trainer, step, _ = evaluation.load(settings, request.checkpoint, **parts)
+        trainer, step, _ = evaluation.load(settings, request.checkpoint, **objects)
     if not isinstance(trainer, WorldTrainer):
         raise InputError(f"--trainer={settings.trainer} has no policy to act with.")
     return Agent(trainer, step, placement.entered)
@@ -201,9 +187,12 @@ class Agent:
     """Plays one episode at a time. `network` is its Keras model, and `step` its checkpoint's."""
 
     def __init__(self, trainer: WorldTrainer, step: int, on_device: Callable[[], Any]) -> None:
-        self.network, self.step = trainer.network, step
-        self._world, self._on_device, self._first = trainer.world, on_device, True
-        self._player = Player(trainer.policy, trainer.settings.temperature, trainer.settings.seed)
+        self.network = trainer.network
+        self.step = step
+        self._world = trainer.world
+        self._on_device = on_device
+        self._first = True
+        self._player = Player(trainer.scored_policy, trainer.settings.seed)
 
     def make_env(self, render_mode: str | None = None) -> gymnasium.Env:
         """A new environment of the run's first task, with its arguments and preprocessing."""
@@ -221,36 +210,43 @@ class Agent:
         return self._world.action_of(actions)
 
 
-def _train(settings: RunSettings, stop: Stop, **functions: Any) -> Outcome:
-    parts = _set_up(settings, functions)
-    return training.train(_marked(settings, parts), stop, **parts)
+def _train(settings: RunSettings, stop: Stop, resume: bool, objects: dict[str, Any]) -> Outcome:
+    objects = {name: each for name, each in objects.items() if each is not None}
+    settings = _set_up(settings.replaced(resume=True) if resume else settings, objects)
+    return training.train(settings, stop, **objects)
 
 
-def _open(
-    run_dir: _Path, flags: dict[str, Any], **functions: Any
-) -> tuple[RunSettings, EvaluateSettings, dict[str, Any]]:
-    settings, request = commands.for_evaluate(_arguments({"run_dir": run_dir, **flags}))
-    parts = _set_up(settings, functions)
-    return _marked(settings, parts), request, parts
+def _split(run_dir: _Path, flags: dict[str, Any]) -> tuple[list[str], dict[str, Any]]:
+    """Returns a command's arguments, and apart from them, the user's objects."""
+    takes_object = _taking_objects(commands.saved(Path(run_dir).expanduser()))
+    flags = {k: v for k, v in flags.items() if v is not None or k not in takes_object}
+    objects = {
+        name: value
+        for name, value in flags.items()
+        if name in takes_object and not isinstance(value, str | os.PathLike)
+    }
+    others = {name: value for name, value in flags.items() if name not in objects}
+    return _arguments({"run_dir": run_dir, **others}), objects
 
 
-def _set_up(settings: RunSettings, functions: dict[str, Any]) -> dict[str, Any]:
-    """Returns the functions that were given."""
+def _set_up(settings: RunSettings, objects: dict[str, Any]) -> RunSettings:
+    """Returns the settings with `python` as the flag of each object."""
     if keras.backend.backend() != "tensorflow":
         raise InputError("Set KERAS_BACKEND=tensorflow before Keras is first imported.")
     command.show_messages(settings.verbosity)
-    parts = {name: function for name, function in functions.items() if function is not None}
-    for name, function in parts.items():
-        if not hasattr(settings, name):
-            raise InputError(f"--trainer={settings.trainer} takes no {name}.")
-        if not callable(function) or isinstance(function, keras.Layer):
-            raise InputError(f"{name} must be a function, not {function!r}. See docs/python.md.")
-    return parts
+    marks = dict.fromkeys(objects, FROM_PYTHON)
+    takes_object = _taking_objects(type(settings).composed(settings.as_text() | marks))
+    for name in objects.keys() - takes_object:
+        raise InputError(
+            f"--trainer={settings.trainer} takes no object named {name}. A flag's value belongs in "
+            "the settings."
+        )
+    return settings.replaced(**marks)
 
 
-def _marked(settings: RunSettings, parts: dict[str, Any]) -> RunSettings:
-    marks: dict[str, Any] = dict.fromkeys(parts, FROM_PYTHON)
-    return dataclasses.replace(settings, **marks)
+def _taking_objects(settings: RunSettings | type[RunSettings]) -> set[str]:
+    settings_class = settings if isinstance(settings, type) else type(settings)
+    return {option.name for option in options(settings_class) if option.spec.from_python}
 
 
 @contextlib.contextmanager

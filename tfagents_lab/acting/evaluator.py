@@ -9,7 +9,8 @@ import numpy as np
 
 from tfagents_lab.acting.policy import Player, Policy
 from tfagents_lab.acting.rollouts import LENGTH, RETURN
-from tfagents_lab.config.trainers.acting import ActingSettings
+from tfagents_lab.config.run import RunSettings
+from tfagents_lab.config.worlds.world import WorldSettings
 from tfagents_lab.envs.host import episodes
 from tfagents_lab.envs.host.tasks import Tasks
 from tfagents_lab.io import files
@@ -22,47 +23,51 @@ VALIDATION_STREAM, EVALUATION_STREAM = range(2)
 
 
 class Evaluator:
-    def __init__(self, settings: ActingSettings, tasks: Tasks, policy: Policy) -> None:
-        self._settings, self._tasks, self._policy = settings, tasks, policy
-        self._cap, self._warned = settings.evaluation_cap, False
+    def __init__(self, tasks: Tasks, settings: WorldSettings, run: RunSettings) -> None:
+        self._tasks = tasks
+        self._seed = run.seed
+        self._cap = settings.evaluation_cap
+        self._warns_of_cap = not settings.evaluation_steps
+        self._most_at_once = min(_EPISODES_AT_ONCE, run.workers * settings.envs_per_worker)
         self.cancelled = threading.Event()  # Ends a validation whose run has stopped.
 
-    def validate(self, count: int) -> Validation:
-        means = self._play(count, VALIDATION_STREAM).mean(axis=2)
+    def validate(self, policy: Policy, count: int) -> Validation:
+        means = self._play(policy, count, VALIDATION_STREAM).mean(axis=2)
         tasks = tuple(f"{name}-val" for name in self._tasks.names)
         scalars = Scalars(tasks, (RETURN, LENGTH), means, np.ones(len(tasks)))
         return Validation(float(means[:, 0].mean()), [scalars])
 
-    def evaluate(self, count: int) -> Evaluation:
-        played = self._play(count, EVALUATION_STREAM)
+    def evaluate(self, policy: Policy, count: int) -> Evaluation:
+        played = self._play(policy, count, EVALUATION_STREAM)
         tasks = zip(self._tasks.names, played, strict=True)
         summary = _figures(played[:, 0], played[:, 1])
         return Evaluation(summary, {name: _figures(*each) for name, each in tasks})
 
-    def film(self, folder: Path) -> None:
+    def film(self, policy: Policy, folder: Path) -> None:
         for recipe in self._tasks.recipes:
             path = folder / f"{files.safe_name(recipe.task)}.gif"
-            episodes.film(recipe, *self.seeded_player(EVALUATION_STREAM), self._cap, path)
+            episodes.film(recipe, *self.seeded_player(policy, EVALUATION_STREAM), self._cap, path)
             _log.info("Saved %s", path)
 
-    def show(self, count: int) -> None:
+    def show(self, policy: Policy, count: int) -> None:
         for recipe in self._tasks.recipes:
-            played = episodes.show(recipe, *self.seeded_player(EVALUATION_STREAM), count, self._cap)
+            played = episodes.show(
+                recipe, *self.seeded_player(policy, EVALUATION_STREAM), count, self._cap
+            )
             _log.info("%s: returns %s", recipe.task, ", ".join(f"{r:g}" for r in played.returns))
 
-    def _play(self, count: int, stream: int) -> np.ndarray:
+    def _play(self, policy: Policy, count: int, stream: int) -> np.ndarray:
         """`[tasks, 2, count]` returns and lengths, in new environments with the same seeds."""
-        in_training = self._settings.workers * self._settings.envs_per_worker
-        waves = -(-count // min(_EPISODES_AT_ONCE, in_training))
+        waves = -(-count // self._most_at_once)
         size, played = -(-count // waves), []
         for task in range(len(self._tasks.names)):
-            seed, player = self.seeded_player(stream)
+            seed, player = self.seeded_player(policy, stream)
             with contextlib.closing(self._tasks.open(np.full(size, task))) as batch:
                 seeds = list(range(seed, seed + size))
                 played.append(episodes.play(batch, seeds, player, count, self._cap, self.goes_on))
         capped = any(self._cap in each.lengths for each in played)
-        if capped and not (self._warned or self._settings.evaluation_steps):
-            self._warned = True
+        if capped and self._warns_of_cap:
+            self._warns_of_cap = False
             _log.warning(
                 "An episode was cut off after %d steps. See --evaluation_steps.", self._cap
             )
@@ -71,11 +76,11 @@ class Evaluator:
     def goes_on(self) -> bool:
         return not self.cancelled.is_set()
 
-    def seeded_player(self, stream: int) -> tuple[int, Player]:
+    def seeded_player(self, policy: Policy, stream: int) -> tuple[int, Player]:
         """The first episode's seed, and a player."""
-        key = (self._settings.seed, stream)
+        key = (self._seed, stream)
         seed = int(np.random.default_rng((*key, 1)).integers(2**30))
-        return seed, Player(self._policy, self._settings.temperature, key)
+        return seed, Player(policy, key)
 
 
 def _figures(returns: np.ndarray, lengths: np.ndarray) -> dict[str, float]:

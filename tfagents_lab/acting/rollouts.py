@@ -12,7 +12,6 @@ from tfagents_lab.runtime.streams import Draws
 
 LENGTH, RETURN, SUCCESS = "Episode Length", "Episode Return", "Episode Success"
 SIMILARITY, LOSS = "Episode Pi Similarity", "Episode Loss"
-RECONSTRUCTION_LOSS = "Reconstruction Loss"
 
 # From an observation, memory and one step's noise to an action, the next memory and extras.
 Actor = Callable[[Any, Any, Any], tuple[tf.Tensor, Any, Any]]

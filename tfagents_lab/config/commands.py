@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from tfagents_lab.config import flagfile, flags
 from tfagents_lab.config.flagfile import Assignment
@@ -17,6 +17,7 @@ from tfagents_lab.config.run import (
 )
 from tfagents_lab.config.settings import Option, Spec, options
 from tfagents_lab.config.trainers import registry
+from tfagents_lab.config.worlds import registry as world_registry
 from tfagents_lab.config.worlds.navigation import RecordSettings
 from tfagents_lab.errors import InputError
 
@@ -28,32 +29,24 @@ class HelpRequest(Exception):
 
 
 def for_train(arguments: Sequence[str]) -> RunSettings:
+    """Returns the given flags over those of the run in `--run_dir`, or of `--resume_from`'s."""
     typed = flagfile.split_arguments(arguments)
     files = [Path(each.value or "") for each in typed if each.name == "flagfile"]
     given = flagfile.expand(typed)
-    if not any(each.file and each.name == "trainer" for each in given):
-        given = [*_flags_to_resume(given), *given]  # What was given only overrides those.
-    trainer = _peek(given, "trainer")
+    stored = _flags_to_resume(given)
+    trainer = _peek([*stored, *given], "trainer")
+    if trainer != _peek(stored, "trainer"):
+        stored = []
     if flags.wants_help(given):
-        raise HelpRequest(_train_help(trainer))
+        raise HelpRequest(_train_help(trainer, [*stored, *given]))
     if not trainer:
-        _check_flags_of_any_trainer(given)
-        for flag in ("resume_from", "run_dir"):
-            if path := _peek(given, flag):
-                raise InputError(
-                    f"--{flag}={path}: no run with a {SAVED_FLAGS} is there. Check the path, or "
-                    "for a new run, give --flagfile or --trainer."
-                )
-        raise InputError(
-            f"No trainer is chosen. Give --flagfile (shipped: {', '.join(flagfile.shipped())}), "
-            "--trainer, or the --run_dir of a run to resume."
-        )
-    settings_class = registry.settings_class(trainer)
-    chosen = flags.parse(options(settings_class), given)
-    if files and files[-1].name == SAVED_FLAGS and not chosen.get("run_dir"):
+        _refuse_missing_trainer(given)
+    if files and files[-1].name == SAVED_FLAGS and not _peek(given, "run_dir"):
         raise InputError(f"Give --run_dir: every run's flag file is named {SAVED_FLAGS}.")
+
+    settings = _assemble(trainer, given, stored)
     name = files[-1].stem if files else trainer.rpartition(":")[2].lower()
-    return settings_class(**{**chosen, "run_dir": chosen.get("run_dir") or Path("runs", name)})
+    return settings if settings.run_dir else settings.with_defaults(run_dir=Path("runs", name))
 
 
 def for_evaluate(arguments: Sequence[str]) -> tuple[RunSettings, EvaluateSettings]:
@@ -92,9 +85,51 @@ def saved(run_dir: Path) -> RunSettings:
     """The settings that the run in this folder last trained with."""
     if not (run_dir / SAVED_FLAGS).is_file():
         raise InputError(f"{run_dir} is not a run folder: it has no {SAVED_FLAGS}.")
-    given = flagfile.read(run_dir / SAVED_FLAGS)
-    settings_class = registry.settings_class(_peek(given, "trainer") or "")
-    return settings_class(**{**flags.parse(options(settings_class), given), "run_dir": run_dir})
+    stored = flagfile.read(run_dir / SAVED_FLAGS)
+    return _assemble(_peek(stored, "trainer") or "", [], stored).replaced(run_dir=run_dir)
+
+
+def _assemble(trainer: str, given: Sequence[Assignment], stored: Sequence[Assignment]) -> Any:
+    whole = _settings_class(trainer, [*stored, *given])
+    # Another world's values are left as text: that world would have to read them.
+    others = [_as_text(each.option) for each in whole.other_flags().values()]
+    chosen = flags.parse([*options(whole), *others], given)
+    typed = {name: value for name, value in chosen.items() if _is_outermost(name, given)}
+    # Saved values are read only once no given flag overrides them.
+    unread = [_as_text(option) for option in options(whole)]
+    return whole.assemble(typed, chosen, flags.parse([*unread, *others], stored))
+
+
+def _settings_class(trainer: str, assignments: Sequence[Assignment]) -> type[RunSettings]:
+    """Returns the class that has the flags of this trainer, and of the world that is chosen."""
+    texts = {each.name: each.value for each in assignments if each.value is not None}
+    return registry.settings_class(trainer).composed(texts)
+
+
+def _is_outermost(name: str, given: Sequence[Assignment]) -> bool:
+    """Whether a flag is typed, or in a typed flag file other than a run's saved one."""
+    each = next(each for each in reversed(given) if each.name in (name, f"no{name}"))
+    return each.depth <= 1 and not (each.file and each.file.name == SAVED_FLAGS)
+
+
+def _as_text(option: Option) -> Option:
+    if option.kind is bool:
+        return option
+    return dataclasses.replace(option, spec=Spec("", parse=str))
+
+
+def _refuse_missing_trainer(given: Sequence[Assignment]) -> NoReturn:
+    _check_flags_of_any_trainer(given)
+    for flag in ("resume_from", "run_dir"):
+        if path := _peek(given, flag):
+            raise InputError(
+                f"--{flag}={path}: no run with a {SAVED_FLAGS} is there. Check the path, or for a "
+                "new run, give --flagfile or --trainer."
+            )
+    raise InputError(
+        f"No trainer is chosen. Give --flagfile (shipped: {', '.join(flagfile.shipped())}), "
+        "--trainer, or the --run_dir of a run to resume."
+    )
 
 
 def _flags_and_paths(arguments: Sequence[str]) -> tuple[list[str], list[Path]]:
@@ -131,10 +166,10 @@ def _of_saved_run(
         _check_flags_of_any_trainer(given, own)
         raise InputError(f"Give --run_dir, the folder of the run to {verb}.")
     # The machine that evaluates need not have the devices that trained.
-    settings = dataclasses.replace(saved(run_dir), device="auto", verbosity=0)
+    settings = saved(run_dir).replaced(device="auto", verbosity=0)
     chosen = flags.parse([*own, *_at_evaluation(type(settings))], given)
     request = {option.name: chosen.pop(option.name) for option in own if option.name in chosen}
-    return dataclasses.replace(settings, **chosen), request
+    return settings.replaced(**chosen), request
 
 
 def _flags_to_resume(given: Sequence[Assignment]) -> list[Assignment]:
@@ -144,7 +179,9 @@ def _flags_to_resume(given: Sequence[Assignment]) -> list[Assignment]:
     if source:
         folders += [source, *source.absolute().parents[:2]]
     for folder in folders:
-        if (folder / SAVED_FLAGS).is_file():
+        # A run that ended before its first save does not bind one that is described in full.
+        begun = any(folder.glob("checkpoints/*.index")) or not _peek(given, "trainer")
+        if (folder / SAVED_FLAGS).is_file() and begun:
             return flagfile.read(folder / SAVED_FLAGS)
     return []
 
@@ -157,25 +194,25 @@ def _peek(given: Sequence[Assignment], name: str) -> Any:
 
 def _check_flags_of_any_trainer(given: Sequence[Assignment], own: Sequence[Option] = ()) -> None:
     """Raises for a misspelt flag, which may be the very one that seems to be missing."""
-    classes = (settings_class for settings_class, _ in registry.BUILT_IN.values())
-    known = {option.name: option for each in classes for option in options(each)}
+    classes = [settings_class for settings_class, _ in registry.BUILT_IN.values()]
+    worlds = [settings_class for settings_class, _ in world_registry.BUILT_IN.values()]
+    known = {option.name: option for each in (*classes, *worlds) for option in options(each)}
     known |= {option.name: option for option in own}
     # Trainers that share a flag's name may differ in its values, so only names are checked.
-    flags.parse(
-        [dataclasses.replace(each, spec=Spec("", parse=str)) for each in known.values()], given
-    )
+    flags.parse([_as_text(each) for each in known.values()], given)
 
 
 def _at_evaluation(settings_class: type[RunSettings]) -> list[Option]:
     return [option for option in options(settings_class) if option.spec.at_evaluation]
 
 
-def _train_help(trainer: str | None) -> str:
+def _train_help(trainer: str | None, assignments: Sequence[Assignment]) -> str:
     if trainer:
-        return flags.describe(options(registry.settings_class(trainer)))
+        return flags.describe(options(_settings_class(trainer, assignments)))
     return (
         f"{flags.describe(options(RunSettings))}\n\n"
         f"Shipped flag files: {', '.join(flagfile.shipped())}\n"
         f"Trainers: {', '.join(registry.BUILT_IN)}\n"
-        "With --trainer or --flagfile, --help also lists that trainer's flags."
+        "With --trainer or --flagfile, --help also lists that trainer's flags, and with --env, "
+        "that world's."
     )

@@ -36,6 +36,7 @@ class Assignment:
     spaced: bool = False  # Typed as `--name value`.
     file: Path | None = None
     line: int = 0
+    depth: int = 0  # How many flag files it is inside of.
 
     @property
     def place(self) -> str:
@@ -94,7 +95,7 @@ class _Reader:
     ) -> Iterator[Assignment]:
         for assignment in assignments:
             if assignment.name != "flagfile":
-                yield assignment
+                yield dataclasses.replace(assignment, depth=len(chain))
                 continue
             path = _locate(assignment)
             if any(path.samefile(parent) for parent in chain):

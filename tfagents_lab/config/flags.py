@@ -1,6 +1,6 @@
 """Defines a settings class's flags with absl, and parses assignments into their values."""
 
-import difflib
+import dataclasses
 import logging
 import textwrap
 from collections.abc import Collection, Iterable, Sequence
@@ -8,12 +8,13 @@ from typing import Any
 
 from absl import flags
 
-from tfagents_lab.config import values
+from tfagents_lab.config import suggestions, values
 from tfagents_lab.config.flagfile import Assignment
 from tfagents_lab.config.settings import Option
 
 _log = logging.getLogger(__name__)
 
+_MOST_USED = {"trainer", "env", "data", "run_dir", "steps", "epochs", "seed", "learning_rate"}
 _HELP_FLAGS = {"h", "help", "helpfull", "helpshort"}
 
 
@@ -37,8 +38,12 @@ def wants_help(assignments: Iterable[Assignment]) -> bool:
 
 
 def describe(options: Sequence[Option]) -> str:
-    """The flags with their defaults and help, by section."""
+    """The flags with their defaults and help, by section, with the most used ones first."""
     lines = []
+    options = [
+        dataclasses.replace(each, section="Most used") if each.name in _MOST_USED else each
+        for each in sorted(options, key=lambda each: each.name not in _MOST_USED)
+    ]
     for section in dict.fromkeys(option.section for option in options):
         lines += ["", f"{section}:"]
         for option in (option for option in options if option.section == section):
@@ -79,7 +84,7 @@ def _apply(defined: flags.FlagValues, assignment: Assignment) -> str:
     typed, value = assignment.name, assignment.value
     name = typed if typed in defined else typed.removeprefix("no")
     if name not in defined or (name != typed and not defined[name].boolean):
-        raise assignment.refuse(_unknown(defined, typed))
+        raise assignment.refuse(suggestions.unknown_flag(typed, [*defined, "flagfile"]))
     if defined[name].boolean and (assignment.spaced or (name != typed and value is not None)):
         raise assignment.refuse(
             f"--{typed} takes no value in this form. Write --{name}=true, --{name}=false, "
@@ -93,14 +98,6 @@ def _apply(defined: flags.FlagValues, assignment: Assignment) -> str:
         reason = error.__cause__ or error.__context__
         raise assignment.refuse(f"--{name}={(value or '')[:200]}: {reason}.") from None
     return name
-
-
-def _unknown(defined: flags.FlagValues, name: str) -> str:
-    close = difflib.get_close_matches(name[:100].lower(), [*defined, "flagfile"])
-    initials = [each for each in defined if name == "".join(word[0] for word in each.split("_"))]
-    if close := initials or close:
-        return f"unknown flag --{name[:100]}. Did you mean {' or '.join(f'--{n}' for n in close)}?"
-    return f"unknown flag --{name[:100]}. Add --help to list the flags."
 
 
 def _warn_of_override(name: str, earlier: Assignment, later: Assignment, is_list: bool) -> None:

@@ -59,6 +59,7 @@ class OptimizerSettings(Settings):
         "Of the networks' products and convolutions.",
         choices=("float32", "mixed_bfloat16", "mixed_float16"),
         at_evaluation=True,
+        may_change=True,
     )
 
     def __post_init__(self) -> None:

@@ -24,8 +24,16 @@ class RunSettings(Settings):
     trainer: str = setting("", "A built-in trainer, or a class of your own as module:Class.")
     run_dir: Path | None = setting(
         None,
-        "The run's folder; a run found there is resumed. If empty, runs/<flag file's stem>.",
+        "The run's folder; a run found there is resumed. If empty, runs/<flag file's stem>, or if "
+        "another experiment is there, the next free one.",
         at_evaluation=True,
+        may_change=True,
+    )
+    resume: bool = setting(
+        False,
+        "Go on with the run in --run_dir even if the flags describe another experiment. It is "
+        "never saved.",
+        may_change=True,
     )
     resume_from: Path | None = setting(
         None, "A checkpoint, or a run folder for its latest, to continue in a new --run_dir."
@@ -33,16 +41,25 @@ class RunSettings(Settings):
     init_from: Path | None = setting(
         None, "A checkpoint, or a run folder for its latest, whose weights start a new run."
     )
-    steps: int = setting(1_000_000, "The budget in global steps, resumed ones included.", low=1)
-    workers: int = setting(4, "Independent streams of experience.", low=1, high=1024)
+    steps: int = setting(
+        1_000_000, "The budget in global steps, resumed ones included.", low=1, may_change=True
+    )
+    workers: int = setting(
+        4, "Independent streams of experience.", low=1, high=1024, may_change=True
+    )
     threads: int | None = setting(
-        None, "Threads that run the workers. If empty, one per usable core.", low=1, high=1024
+        None,
+        "Threads that run the workers. If empty, one per usable core.",
+        low=1,
+        high=1024,
+        may_change=True,
     )
     op_threads: int = setting(
         1,
         "Threads that share each large op, such as a convolution; 0 is one per core.",
         low=0,
         high=1024,
+        may_change=True,
     )
     deterministic: bool = setting(
         False, "Advance in rounds, so that the result depends on no timing, thread count or stop."
@@ -52,54 +69,80 @@ class RunSettings(Settings):
         "auto, gpu, cpu, cpu:N (N logical CPUs) or a list such as gpu:0,gpu:1.",
         parse=parse_device,
         at_evaluation=True,
+        may_change=True,
     )
     cluster: str = setting(
         "auto",
         "Where to find the run's other processes. auto reads TF_CONFIG, if that is set.",
         choices=("auto", "slurm", "none"),
+        may_change=True,
     )
     cluster_port: int = setting(
-        8888, "Under slurm, the port of each node's first process.", low=1, high=65_535
+        8888,
+        "Under slurm, the port of each node's first process.",
+        low=1,
+        high=65_535,
+        may_change=True,
+    )
+    trust_network: bool = setting(
+        False,
+        "Let a cluster listen on addresses that other machines can reach. It is never saved.",
+        may_change=True,
     )
     cluster_timeout: float = setting(
         900.0,
         "The seconds that a process waits for the others, a validation included.",
         low=1,
         high=1e6,
+        may_change=True,
     )
     seed: int = setting(0, "Fixes every random source.", low=0, below=2**32, at_evaluation=True)
     checkpoint_every: int | None = setting(
-        None, "Global steps between saves. If empty, a tenth of the budget.", low=1
+        None, "Global steps between saves. If empty, a tenth of the budget.", low=1, may_change=True
     )
-    checkpoint_minutes: float = setting(10.0, "Also save after this long without a save.", above=0)
-    keep_checkpoints: int = setting(10, "Newest saves to keep, besides the best.", low=1)
+    checkpoint_minutes: float = setting(
+        10.0, "Also save after this long without a save.", above=0, may_change=True
+    )
+    keep_checkpoints: int = setting(
+        10, "Newest saves to keep, besides the best.", low=1, may_change=True
+    )
     validate_every: int | None = setting(
         None,
         "Global steps between validations; 0 is never. If empty, a tenth of the budget.",
         low=0,
+        may_change=True,
     )
     validation_episodes: int = setting(
-        10, "Episodes per task in a validation.", low=1, high=100_000
+        10, "Episodes per task in a validation.", low=1, high=100_000, may_change=True
     )
     test_episodes: int = setting(
         100,
         "Episodes per task in a test, unless evaluate is given --episodes.",
         low=1,
         high=100_000,
+        may_change=True,
     )
     test_after_train: bool = setting(
-        False, "When the run finishes, do what `evaluate --checkpoint=all` does."
+        False, "When the run finishes, do what `evaluate --checkpoint=all` does.", may_change=True
     )
     summary_every: int | None = setting(
-        None, "Global steps that one logged mean covers. If empty, a 200th of the budget.", low=1
+        None,
+        "Global steps that one logged mean covers. If empty, a 200th of the budget.",
+        low=1,
+        may_change=True,
     )
-    stall_seconds: float = setting(120.0, "Name a worker that is silent for this long.", above=0)
-    profile: bool = setting(False, "Write a short trace for TensorBoard's Profile tab.")
+    stall_seconds: float = setting(
+        120.0, "Name a worker that is silent for this long.", above=0, may_change=True
+    )
+    profile: bool = setting(
+        False, "Write a short trace for TensorBoard's Profile tab.", may_change=True
+    )
     verbosity: int = setting(
         0,
         "-1 shows only warnings, 0 adds progress, 1 adds TensorFlow's own log.",
         low=-1,
         at_evaluation=True,
+        may_change=True,
     )
 
     @property
@@ -125,7 +168,11 @@ class EvaluateSettings(Settings):
         "latest", "latest, best, a step, or all: validate each one kept and report on the best."
     )
     episodes: int = setting(
-        100, "Episodes per task, in place of the run's --test_episodes.", low=1, high=100_000
+        100,
+        "Episodes per task, in place of the run's --test_episodes.",
+        low=1,
+        high=100_000,
+        may_change=True,
     )
     video: bool = setting(False, "Save GIFs of some episodes in the run's videos folder.")
     render: bool = setting(False, "Play the episodes in a window, and write nothing.")

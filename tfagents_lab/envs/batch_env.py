@@ -21,6 +21,7 @@ class BatchEnv(abc.ABC):
     tasks: tuple[str, ...]
     noise_size: int  # Uniform numbers that each row needs for a step.
     can_be_saved: bool  # Whether the state is all there is to the environments.
+    has_reset_steps = False  # Whether a `Step` may be other than `valid`.
 
     @abc.abstractmethod
     def start(self, worker: int, size: int, seed: tf.Tensor) -> Any:

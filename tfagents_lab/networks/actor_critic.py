@@ -8,8 +8,10 @@ import keras
 import tensorflow as tf
 
 from tfagents_lab.errors import InputError
+from tfagents_lab.networks import training_mode
 from tfagents_lab.networks.distributions import FORBIDDEN
 from tfagents_lab.networks.encoders import Leaves, SpaceEncoder
+from tfagents_lab.networks.heads import FEATURES
 from tfagents_lab.networks.moments import RunningMoments
 from tfagents_lab.plumbing import nests
 
@@ -19,8 +21,9 @@ class ActorCritic(keras.Model):
     """Inputs: a `[B, ...]` tensor for each of `leaves`; with an LSTM, `memory` `[B, memory_size]`.
 
     Outputs: `logits` `[B, actions]`, or given `log_std`, its first value, `mean` and `log_std`;
-    `value` `[B]` if it has a critic; with an LSTM, the next `memory`. A user's `encoder` is given
-    the leaves but the action mask: one tensor, or a dictionary if they have names of their own.
+    the actor's last `features`; `value` `[B]` if it has a critic; with an LSTM, the next `memory`.
+    A user's `encoder` is given the leaves but the action mask: one tensor, or a dictionary if they
+    have names of their own.
     """
 
     def __init__(
@@ -52,10 +55,8 @@ class ActorCritic(keras.Model):
             for name, leaf in seen.items()
             if normalize and leaf["kind"] == "vector"
         }
-        self._custom, self.encoder = (
-            encoder is not None,
-            encoder or SpaceEncoder(seen, name="encoder"),
-        )
+        self.has_user_layers = encoder is not None
+        self.encoder = encoder or SpaceEncoder(seen, name="encoder")
         heads = {"actor": (actions, 0.01), **({"critic": (1, 1.0)} if critic else {})}
         self.towers = [
             _Tower(lstm, hidden, activation, *head, name=name) for name, head in heads.items()
@@ -98,8 +99,10 @@ class ActorCritic(keras.Model):
         seen = {name: inputs[name] for name in self._seen}
         for name, normalizer in self.normalizers.items():
             seen[name] = normalizer(tf.cast(seen[name], tf.float32))
-        alone = self._custom and self._seen == ("observation",)
-        return self.encoder(seen["observation"] if alone else seen)
+        if not self.has_user_layers:
+            return self.encoder(seen)
+        alone = self._seen == ("observation",)
+        return training_mode.call(self.encoder, seen["observation"] if alone else seen)
 
     def _recall(self, memory: tf.Tensor, features: tf.Tensor) -> tuple[tf.Tensor, list[tf.Tensor]]:
         parts = iter(tf.split(memory, 2 * len(self.towers), axis=1))
@@ -110,8 +113,11 @@ class ActorCritic(keras.Model):
     def _decide(
         self, features: Sequence[tf.Tensor], inputs: Mapping[str, tf.Tensor]
     ) -> dict[str, tf.Tensor]:
-        policy, *critic = (tower(each) for tower, each in zip(self.towers, features, strict=True))
-        outputs = {"value": tf.reshape(critic[0], [-1])} if critic else {}
+        actor, *critic = (tower(each) for tower, each in zip(self.towers, features, strict=True))
+        policy = actor[1]
+        outputs = {FEATURES: actor[0]}
+        if critic:
+            outputs["value"] = tf.reshape(critic[0][1], [-1])
         if self._initial_log_std is not None:
             return outputs | {"mean": policy, "log_std": tf.zeros_like(policy) + self.log_std}
         for name in self._masks:
@@ -119,7 +125,7 @@ class ActorCritic(keras.Model):
         return outputs | {"logits": policy}
 
     def get_config(self) -> dict[str, Any]:
-        encoder = self.encoder if self._custom else None
+        encoder = self.encoder if self.has_user_layers else None
         return super().get_config() | dict(self._arguments) | {"encoder": encoder}
 
     @classmethod
@@ -154,7 +160,8 @@ class _Tower(keras.layers.Layer):
             stage.build(input_shape)
             input_shape = (None, stage.units)
 
-    def call(self, features: tf.Tensor) -> tf.Tensor:
-        for stage in self.stages:
+    def call(self, features: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns the head's input and its output."""
+        for stage in self.stages[:-1]:
             features = stage(features)
-        return features
+        return features, self.stages[-1](features)

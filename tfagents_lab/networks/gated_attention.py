@@ -7,11 +7,11 @@ import keras
 import tensorflow as tf
 
 from tfagents_lab.errors import InputError
+from tfagents_lab.networks.heads import FEATURES, RECONSTRUCTION_ERROR
 from tfagents_lab.plumbing import nests
 
 Inputs = Mapping[str, tf.Tensor]
 
-RECONSTRUCTION_ERROR = "reconstruction_error"
 _EMBEDDING = 32  # Of a word, and of the time.
 _CONTRAST = 4  # Brings scores and their softmax to like scales.
 _MEAN, _DEVIATION = 0.2, 0.125  # Of the room's pixels, from 0 to 1.
@@ -124,7 +124,7 @@ class GatedAttention(keras.Model):
     def _decide(self, features: tf.Tensor, time: tf.Tensor) -> dict[str, tf.Tensor]:
         features = tf.concat([features, self.times(time)], axis=1)
         logits, *value = (head(features) for head in self.heads)
-        return {"logits": logits} | ({"value": value[0][:, 0]} if value else {})
+        return {"logits": logits, FEATURES: features} | ({"value": value[0][:, 0]} if value else {})
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | dict(self._arguments)

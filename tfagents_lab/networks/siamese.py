@@ -7,6 +7,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfagents_lab.networks.heads import FEATURES
+
 
 @keras.saving.register_keras_serializable(package="tfagents_lab")
 class SiameseNetwork(keras.Model):
@@ -22,7 +24,7 @@ class SiameseNetwork(keras.Model):
         super().__init__(**kwargs)
         self.scenes, self.actions, self.width = tuple(scenes), actions, width
         self.critic = critic
-        self.runs_every_head = False  # Slower, but it needs no op that LiteRT lacks.
+        self._runs_every_head = False
 
     def build(self, input_shape: Mapping[str, tuple[int, ...]]) -> None:
         _, history, features = input_shape["views"]
@@ -42,7 +44,7 @@ class SiameseNetwork(keras.Model):
         scene, count = tf.cast(inputs["scene"], tf.int32), len(self.scenes)
         if count == 1:
             outputs = self._head(0, fused)
-        elif self.runs_every_head:
+        elif self._runs_every_head:
             heads = tf.stack([self._head(index, fused) for index in range(count)], axis=1)
             outputs = tf.reduce_sum(heads * tf.one_hot(scene, count)[..., None], axis=1)
         else:
@@ -51,8 +53,12 @@ class SiameseNetwork(keras.Model):
             outputs = tf.dynamic_stitch(rows, [self._head(*each) for each in enumerate(parts)])
             outputs = tf.ensure_shape(outputs, [fused.shape[0], self.actions + self.critic])
         if self.critic:
-            return {"logits": outputs[:, :-1], "value": outputs[:, -1]}
-        return {"logits": outputs}
+            return {"logits": outputs[:, :-1], "value": outputs[:, -1], FEATURES: fused}
+        return {"logits": outputs, FEATURES: fused}
+
+    def prepare_export(self) -> None:
+        """Runs every scene's head from now on. That is slower, but LiteRT has all its ops."""
+        self._runs_every_head = True
 
     def _head(self, scene: int, fused: tf.Tensor) -> tf.Tensor:
         hidden = self.hidden[scene](fused)

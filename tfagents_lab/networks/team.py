@@ -1,13 +1,15 @@
 """DOP's networks: recurrent agents that share their weights, and their decomposed critic."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 import keras
 import tensorflow as tf
 
 from tfagents_lab.networks.distributions import FORBIDDEN
+from tfagents_lab.networks.heads import POLICY
 from tfagents_lab.networks.moments import RunningMoments
+from tfagents_lab.networks.own import OwnNetwork
 from tfagents_lab.plumbing import nests
 
 _MIXER_UNITS = 32
@@ -19,7 +21,8 @@ class Agents(keras.Model):
 
     Inputs: `observations` `[B, n, observed]`, `last_actions` `[B, n]` (-1 at first), `action_mask`
     `[B, n * actions]` and `memory` `[B, memory_size]`. Outputs: `logits` `[B, n * actions]` and the
-    next `memory`.
+    next `memory`. A user's `model` takes the place of one agent's layers. It is given the three
+    inputs of that agent, joined into one vector, with the last two one-hot.
     """
 
     def __init__(
@@ -29,55 +32,84 @@ class Agents(keras.Model):
         actions: int,
         units: int = 64,
         normalize: bool = False,
+        model: keras.Layer | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.agents, self.observed, self.actions, self.units = agents, observed, actions, units
-        self.memory_size = agents * units
+        self.agents = agents
+        self.observed = observed
+        self.actions = actions
         self.normalizers = _normalizers("observations", (agents, observed), normalize)
-        self.hidden = keras.layers.Dense(units, "relu", name="hidden")
-        self.cell = keras.layers.GRUCell(units, name="gru")
-        small = keras.initializers.Orthogonal(0.01)  # So that all actions start out alike.
-        self.head = keras.layers.Dense(actions, kernel_initializer=small, name="head")
+        self.has_user_layers = model is not None
+        if model is None:
+            self.hidden = keras.layers.Dense(units, "relu", name="hidden")
+            self.cell = keras.layers.GRUCell(units, name="gru")
+            small = keras.initializers.Orthogonal(0.01)  # So that all actions start out alike.
+            self.head = keras.layers.Dense(actions, kernel_initializer=small, name="head")
+        else:
+            row = {"kind": "vector", "shape": (observed + actions + agents,), "dtype": "float32"}
+            self.own = OwnNetwork(model, {"observation": row}, {POLICY: actions}, name="agent")
+        self.units = units if model is None else self.own.memory_size
+        self.memory_size = agents * self.units
 
     def build(self, input_shape: Any) -> None:
+        if self.has_user_layers:
+            self.own.build(None)
+            return
         self.hidden.build((None, self.observed + self.actions + self.agents))
         self.cell.build((None, self.units))
         self.head.build((None, self.units))
 
     def call(self, inputs: Mapping[str, tf.Tensor]) -> dict[str, tf.Tensor]:
-        memory = tf.reshape(inputs["memory"], [-1, self.units])
-        memory, _ = self.cell(self._encode(inputs), [memory])
-        logits = self._decide(memory, inputs)
-        return {"logits": logits, "memory": tf.reshape(memory, [-1, self.memory_size])}
+        rows = {"observation": self._rows(inputs)}
+        if self.units:
+            rows["memory"] = tf.reshape(inputs["memory"], [-1, self.units])
+        if self.has_user_layers:
+            outputs = self.own(rows)
+        else:
+            memory, _ = self._recall(rows["memory"], self.hidden(rows["observation"]))
+            outputs = {"logits": self.head(memory), "memory": memory}
+        joined = {"logits": self._masked(outputs["logits"], inputs)}
+        if self.units:
+            joined["memory"] = tf.reshape(outputs["memory"], [-1, self.memory_size])
+        return joined
 
-    def unroll(self, episodes: Mapping[str, tf.Tensor]) -> tf.Tensor:
-        """The `[T, B, n * actions]` logits of `[T, B, ...]` inputs, from a blank memory."""
-
-        def step(memory: tf.Tensor, features: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            memory, _ = self.cell(features, [memory])
-            return memory, memory
-
-        inputs, batch = nests.merge_time(episodes), episodes["observations"].shape[1]
-        blank = tf.zeros([batch * self.agents, self.units])
-        _, memories = nests.scan(step, blank, tf.reshape(self._encode(inputs), [-1, *blank.shape]))
-        logits = self._decide(nests.merge_time(memories), inputs)
-        return tf.reshape(logits, [-1, batch, self.agents * self.actions])
+    def unroll(
+        self, inputs: Mapping[str, tf.Tensor], memory: tf.Tensor, forget: tf.Tensor
+    ) -> dict[str, tf.Tensor]:
+        """Does what `ActorCritic.unroll` does."""
+        rows, memory = self._rows(inputs), tf.reshape(memory, [-1, self.units])
+        forget = tf.repeat(forget, self.agents, axis=1)
+        forget.set_shape([None, memory.shape[0]])
+        if self.has_user_layers:
+            logits = self.own.unroll({"observation": rows}, memory, forget)["logits"]
+        else:
+            logits = self.head(nests.recur(self._recall, memory, self.hidden(rows), forget))
+        return {"logits": self._masked(logits, inputs)}
 
     def standardized(self, observations: tf.Tensor) -> tf.Tensor:
         return self.normalizers["observations"](observations) if self.normalizers else observations
 
-    def _encode(self, inputs: Mapping[str, tf.Tensor]) -> tf.Tensor:
+    def _rows(self, inputs: Mapping[str, tf.Tensor]) -> tf.Tensor:
         last = tf.one_hot(inputs["last_actions"], self.actions)
-        return self.hidden(_rows_of_agents(self.standardized(inputs["observations"]), last))
+        return _rows_of_agents(self.standardized(inputs["observations"]), last)
 
-    def _decide(self, memory: tf.Tensor, inputs: Mapping[str, tf.Tensor]) -> tf.Tensor:
-        logits = tf.reshape(self.head(memory), [-1, self.agents * self.actions])
+    def _recall(self, memory: tf.Tensor, features: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        memory, _ = self.cell(features, [memory])
+        return memory, memory
+
+    def _masked(self, logits: tf.Tensor, inputs: Mapping[str, tf.Tensor]) -> tf.Tensor:
+        logits = tf.reshape(logits, [-1, self.agents * self.actions])
         return tf.where(inputs["action_mask"], logits, FORBIDDEN)
 
     def get_config(self) -> dict[str, Any]:
         own = {name: getattr(self, name) for name in ("agents", "observed", "actions", "units")}
+        own["model"] = self.own.model if self.has_user_layers else None
         return super().get_config() | own | {"normalize": bool(self.normalizers)}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        return cls(**keras.saving.deserialize_keras_object(config))
 
 
 @keras.saving.register_keras_serializable(package="tfagents_lab")

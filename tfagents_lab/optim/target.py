@@ -5,21 +5,29 @@ from collections.abc import Sequence
 import keras
 import tensorflow as tf
 
+STATISTICS = "target_statistics"
+
 
 class TargetWeights:
-    """They start as a copy of `weights`. After each `every` steps, they close `rate` of the gap."""
+    """They start as a copy of `weights`. After each `every` steps, they close `rate` of the gap.
 
-    def __init__(self, weights: Sequence[keras.Variable], every: int, rate: float) -> None:
-        self._every, self._rate = every, rate
+    So do their copies of batch norm's `statistics`, which a checkpoint may lack.
+    """
+
+    def __init__(
+        self,
+        weights: Sequence[keras.Variable],
+        every: int,
+        rate: float,
+        statistics: Sequence[keras.Variable] = (),
+    ) -> None:
+        self._every = every
+        self._rate = rate
         with keras.name_scope("target"):
-            self._pairs = [
-                (
-                    each,
-                    keras.Variable(each.numpy(), trainable=False, name=each.path.replace("/", "_")),
-                )
-                for each in weights
-            ]
+            self._pairs = [(each, _copy(each)) for each in weights]
             self._waited = keras.Variable(0, dtype="int64", trainable=False, name="waited")
+        with keras.name_scope(STATISTICS):
+            self._pairs += [(each, _copy(each)) for each in statistics]
 
     @property
     def variables(self) -> list[keras.Variable]:
@@ -48,3 +56,7 @@ class TargetWeights:
 
         waited = self._waited + 1
         self._waited.assign(tf.cond(waited >= self._every, move, lambda: waited))
+
+
+def _copy(weight: keras.Variable) -> keras.Variable:
+    return keras.Variable(weight.numpy(), trainable=False, name=weight.path.replace("/", "_"))

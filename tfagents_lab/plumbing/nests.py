@@ -24,6 +24,12 @@ def merge_time(nest: Any) -> Any:
     return tf.nest.map_structure(lambda leaf: tf.reshape(leaf, [-1, *leaf.shape[2:]]), nest)
 
 
+def split_time(nest: Any, shape: tf.TensorShape) -> Any:
+    """`[T * B, ...]` to `[T, B, ...]`, for the `shape` `[T, B]`, whose T may be unknown."""
+    leading = [shape[0] or -1, shape[1]]
+    return tf.nest.map_structure(lambda leaf: tf.reshape(leaf, [*leading, *leaf.shape[1:]]), nest)
+
+
 def swap_axes(nest: Any) -> Any:
     """`[T, B, ...]` to `[B, T, ...]`, and back."""
 
@@ -80,5 +86,5 @@ def recur(
         memory, output = step(memory, now[0])
         return tf.where(now[1][:, None], 0.0, memory), output
 
-    features = tf.reshape(features, [*forget.shape, features.shape[1]])
+    features = split_time(features, forget.shape)
     return merge_time(scan(one, memory, (features, forget))[1])

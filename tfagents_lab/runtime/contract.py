@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+import functools
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -14,6 +15,7 @@ from tfagents_lab.config.run import RunSettings
 from tfagents_lab.errors import InputError
 from tfagents_lab.plumbing.peers import ALONE, Peers
 from tfagents_lab.runtime import devices
+from tfagents_lab.runtime.tracking import Tracked
 from tfagents_lab.serving.model import Served, signature_of
 
 GLOBAL = "global"  # The task of scalars that describe the whole run.
@@ -95,13 +97,19 @@ class Trainer(abc.ABC):
         self.settings, self.final_step = settings, settings.steps
         self.devices = devices.IN_USE.get()
 
-    @abc.abstractmethod
+    @functools.cached_property
+    def tracked(self) -> Tracked:
+        """The layers, optimizers and variables that it holds, as found once it has been built."""
+        return Tracked.of(self)
+
     def variables(self) -> Sequence[keras.Variable]:
-        """All that a checkpoint must hold of the trainer. Each is saved under its `path`."""
+        """Returns all that a checkpoint must hold. Each is saved under its `path`."""
+        tracked = self.tracked
+        return [*tracked.weights, *tracked.seed_states, *tracked.learning_state]
 
     def networks(self) -> Sequence[keras.Layer]:
-        """All that `--precision` applies to."""
-        return [self.network]
+        """Returns the layers that `--precision` and `--train_only` apply to."""
+        return self.tracked.all(keras.Layer)
 
     def assets(self) -> Mapping[str, bytes]:
         """Files that the weights are useless without, such as a tokenizer, by their names.

@@ -1,7 +1,6 @@
 """Writes a run's checkpoint as a model that other programs can run."""
 
 import contextlib
-import dataclasses
 import io
 import json
 import logging
@@ -36,7 +35,7 @@ def export(settings: RunSettings, request: ExportSettings, **parts: Any) -> Path
     if out.is_file():
         raise InputError(f"--out={out} is a file. Give a folder.")
     if hasattr(settings, "precision"):
-        settings = dataclasses.replace(settings, precision="float32")  # type: ignore[call-arg]
+        settings = settings.replaced(precision="float32")
     evaluation.placement(settings)
     checkpoint = request.checkpoint or evaluation.best_or_latest(settings)
     # Outside the placement, which would write this machine's device and executor into the graph.

@@ -30,9 +30,9 @@ def build(settings: RunSettings, **parts: Any) -> Trainer:
     if trainer_class.assets is not Trainer.assets and (assets := _kept_assets(settings)):
         parts["assets"] = assets
     trainer = trainer_class(settings, **parts)
+    _ = trainer.tracked  # Before `prepare` adds what is not the trainer's own, such as an expert.
     if (policy := getattr(settings, "precision", "")) in ("mixed_bfloat16", "mixed_float16"):
-        for network in trainer.networks():
-            precision.mix(network, policy)
+        precision.mix(trainer.networks(), policy)
     return trainer
 
 

@@ -4,7 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import keras
 import numpy as np
@@ -12,13 +12,12 @@ import numpy as np
 from tfagents_lab.errors import InputError
 from tfagents_lab.optim.target import TargetWeights
 from tfagents_lab.optim.updater import Updater
+from tfagents_lab.plumbing.private import sublayers
 from tfagents_lab.runtime.contract import Trainer
 from tfagents_lab.runtime.storage.checkpoints import load_chosen
 from tfagents_lab.runtime.storage.snapshot import by_path
 
 _log = logging.getLogger(__name__)
-
-T = TypeVar("T")
 
 
 def load_weights(trainer: Trainer, source: Path) -> tuple[str, ...]:
@@ -33,7 +32,7 @@ def load_weights(trainer: Trainer, source: Path) -> tuple[str, ...]:
         )
     for name in loaded:
         weights[name].assign(snapshot.variables[name])
-    for target in _attributes(trainer, TargetWeights):
+    for target in trainer.tracked.all(TargetWeights):
         target.catch_up()
 
     models = {name.partition("/")[0] for name in weights}
@@ -53,7 +52,7 @@ def load_weights(trainer: Trainer, source: Path) -> tuple[str, ...]:
 
 def arrange_learning(trainer: Trainer, pretrained: Collection[str]) -> None:
     """Tells the optimizers their peers and which weights were loaded. Refuses idle flags."""
-    updaters = _attributes(trainer, Updater)
+    updaters = trainer.tracked.all(Updater)
     trained = [weight.path for updater in updaters for weight in updater.weights]
     for prefix in getattr(trainer.settings, "train_only", ()):
         if not any(name.startswith(prefix) for name in trained):
@@ -71,16 +70,21 @@ def arrange_learning(trainer: Trainer, pretrained: Collection[str]) -> None:
     for updater in updaters:
         updater.mark_pretrained(pretrained)
         updater.peers = trainer.peers
+    if prefixes := getattr(trainer.settings, "train_only", ()):
+        _freeze_batch_norm(trainer, prefixes)
+
+
+def _freeze_batch_norm(trainer: Trainer, free: tuple[str, ...]) -> None:
+    """A frozen layer normalises by its statistics and leaves them alone, as under `Model.fit`."""
+    for layer in (layer for network in trainer.networks() for layer in sublayers(network)):
+        is_free = any(weight.path.startswith(free) for weight in layer.weights)
+        if isinstance(layer, keras.layers.BatchNormalization) and not is_free:
+            layer.trainable = False
 
 
 def _weights(trainer: Trainer) -> dict[str, keras.Variable]:
     """Its variables, but for counters, optimizers' slots and target copies."""
-    owners: list[Any] = [
-        *_attributes(trainer, Updater),
-        *_attributes(trainer, TargetWeights),
-        *_attributes(trainer, keras.optimizers.Optimizer),
-    ]
-    others = {variable.path for owner in owners for variable in owner.variables}
+    others = {variable.path for variable in trainer.tracked.learning_state}
     return {
         name: variable
         for name, variable in by_path(trainer.variables()).items()
@@ -102,10 +106,6 @@ def _mismatches(weights: Mapping[str, keras.Variable], saved: Mapping[str, Any])
         if any(name in reasons for name in names):
             reasons |= {name: "goes with its layer" for name in names if name not in reasons}
     return {name: f"{name}: {reason}" for name, reason in reasons.items()}
-
-
-def _attributes(trainer: Trainer, kind: type[T]) -> list[T]:
-    return [value for value in vars(trainer).values() if isinstance(value, kind)]
 
 
 def _listing(lines: Iterable[str]) -> str:

@@ -6,29 +6,38 @@ import tensorflow as tf
 
 from tfagents_lab.envs.spaces import centre_and_radius
 from tfagents_lab.networks.distributions import Categorical
-from tfagents_lab.networks.gated_attention import RECONSTRUCTION_ERROR
-from tfagents_lab.networks.siamese import SiameseNetwork
+from tfagents_lab.networks.heads import FOR_TRAINING_ONLY
 from tfagents_lab.serving.model import Served, Tensors
 
 
 @keras.saving.register_keras_serializable(package="tfagents_lab")
 class ServedPolicy(Served):
-    """Adds the likeliest `action` to the network's outputs. `before` whitens a scene's features.
+    """Adds an `action` to the network's outputs. `before` maps float observations.
 
-    Its `facts` are those of `envs.spaces.Actions.describe`, and the action's `shape`.
+    Its `facts` are those of `envs.spaces.Actions.describe`, the action's `shape`, and the
+    `temperature` at which it is drawn. Without one, it is the likeliest.
     """
 
     def serve(self, inputs: Tensors) -> Tensors:
         if self.before:
-            inputs = {**inputs, **{name: self.before(inputs[name]) for name in ("views", "target")}}
-        if isinstance(self.network, SiameseNetwork):
-            self.network.runs_every_head = True
-        outputs, facts = self.network(inputs), self.facts
-        outputs.pop(RECONSTRUCTION_ERROR, None)
+            seen = (name for name, x in inputs.items() if x.dtype.is_floating and name != "memory")
+            inputs = {**inputs, **{name: self.before(inputs[name]) for name in seen}}
+        if hasattr(self.network, "prepare_export"):
+            self.network.prepare_export()
+        outputs = {k: v for k, v in self.network(inputs).items() if k not in FOR_TRAINING_ONLY}
+        facts = self.facts
+        temperature, noise = facts.get("temperature", 0), 0.0
         if "sizes" in facts:
-            action = Categorical(facts["sizes"]).sample(outputs, 0.0) + facts["starts"]
+            distribution = Categorical(facts["sizes"])
+            if temperature:
+                noise = distribution.noise(tf.random.uniform(tf.shape(outputs["logits"])))
+            action = distribution.sample(outputs, temperature * noise) + facts["starts"]
         else:
             low, high = (np.array(facts[end], np.float32) for end in ("low", "high"))
             centre, radius = centre_and_radius(low, high)
-            action = tf.minimum(tf.maximum(outputs["mean"] * radius + centre, low), high)
+            drawn = outputs["mean"]
+            if temperature:
+                noise = tf.random.normal(tf.shape(drawn))
+                drawn += temperature * tf.exp(outputs["log_std"]) * noise
+            action = tf.minimum(tf.maximum(drawn * radius + centre, low), high)
         return outputs | {"action": tf.reshape(action, [-1, *facts["shape"]])}

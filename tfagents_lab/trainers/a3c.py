@@ -1,31 +1,56 @@
 """A3C (Mnih et al., 2016): each worker takes its rollout's gradient on a copy of the weights."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-from tfagents_lab.acting.rollouts import RECONSTRUCTION_LOSS
+from tfagents_lab.acting.policy import Outputs, Term
 from tfagents_lab.config.trainers.on_policy import A3CSettings
 from tfagents_lab.losses import policy_gradient
 from tfagents_lab.optim.updater import require_finite
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import GLOBAL, Collected, Scalars
-from tfagents_lab.trainers.base.acting import Gradient, WorkerState
-from tfagents_lab.trainers.base.on_policy import ActorCriticTrainer
+from tfagents_lab.trainers.base.acting import Gradient, WorkerState, with_layer_losses, with_terms
+from tfagents_lab.trainers.base.on_policy import OnPolicyTrainer
 
 
-class A3C(ActorCriticTrainer):
+class Batch(NamedTuple):
+    """A rollout as the loss sees it. Every leaf begins with `[T, B]`."""
+
+    observation: Any
+    action: tf.Tensor
+    advantage: tf.Tensor
+    target: tf.Tensor  # Of the value.
+    shares: tf.Tensor  # Weights under which a sum is the mean over the steps that count.
+
+
+class A3C(OnPolicyTrainer):
     settings_class = A3CSettings
     settings: A3CSettings
 
-    def __init__(self, settings: A3CSettings, **parts: Any) -> None:
-        super().__init__(settings, **parts)
-        extra = [RECONSTRUCTION_LOSS] * settings.auto_encoder
-        self._figures = ("Loss", "Policy Loss", "Value Loss", "Entropy", *extra, "Gradient Norm")
-        self._cycle = Compiled(self._take_gradient, xla=settings.xla and self.all_tensors)
+    def __init__(self, settings: A3CSettings, **objects: Any) -> None:
+        super().__init__(settings, **objects)
+        self._figures: tuple[str, ...] = ()  # Their names, once `_cycle` has been traced.
+        self._cycle = Compiled(self._take_gradient, xla=self.rolls_out_in_xla)
         self._apply = Compiled(self._apply_gradient, xla=settings.xla)
+
+    def loss(self, batch: Batch, outputs: Outputs, entropy_weight: tf.Tensor) -> Outputs:
+        """Returns the `Loss` and its terms, for the network's `[T, B, ...]` outputs."""
+        settings, distribution = self.settings, self.policy.distribution
+        log_probability = distribution.log_probability(outputs, batch.action)
+        terms = {
+            "Policy Loss": Term(
+                1, policy_gradient.policy_gradient(log_probability, batch.advantage)
+            ),
+            "Value Loss": Term(settings.value_weight, tf.square(outputs["value"] - batch.target)),
+            "Entropy": Term(
+                settings.entropy_weight and -entropy_weight, distribution.entropy(outputs)
+            ),
+        }
+        terms |= self.policy.auxiliary_losses.of_outputs(outputs, None)
+        return with_terms({}, terms, batch.shares)
 
     def collect(self, worker: int, state: WorkerState, seed: tf.Tensor, step: int) -> Collected:
         entropy_weight = tf.constant(
@@ -33,7 +58,7 @@ class A3C(ActorCriticTrainer):
         )
         state, experience, table, figures = self._cycle(self.published, state, seed, entropy_weight)
         *figures, steps = figures.numpy().tolist()
-        require_finite(figures[0], figures[-1])
+        require_finite(figures[self._figures.index("Loss")], figures[-1])
         scalars = [self.episodes(table), Scalars((GLOBAL,), self._figures, [figures], [1])]
         return Collected(int(steps), experience, state, scalars)
 
@@ -50,26 +75,29 @@ class A3C(ActorCriticTrainer):
         seed: tf.Tensor,
         entropy_weight: tf.Tensor,
     ) -> tuple[Any, ...]:
+        # Targets rest on the values in inference mode, which are those of acting.
+        modes_differ = self.policy.training.differs
         with self.using(weights):
-            after, rollout, moments, table = self.gather(state, seed)
+            after, rollout, moments, table = self.gather(state, seed, keep_outputs=modes_differ)
             shares = policy_gradient.shares(rollout.valid)
             trained = [tf.convert_to_tensor(weight) for weight in self.updater.weights]
             with tf.GradientTape() as tape:
                 tape.watch(trained)
-                outputs = self.unroll(rollout.observation, state.memory, rollout.forget)
+                with self.policy.training.begin(seed).entered() as run:
+                    outputs = self.unroll(rollout.observation, state.memory, rollout.forget)
                 with tape.stop_recording():
-                    advantages = self.advantages(rollout, outputs["value"])
-                    targets, advantages = (
-                        outputs["value"] + advantages,
-                        self.scaled(advantages, shares),
-                    )
-                log_probability = self.policy.distribution.log_probability(outputs, rollout.action)
-                losses = policy_gradient.policy_gradient(log_probability, advantages)
-                figures = self.loss(losses, outputs, targets, shares, entropy_weight)
+                    values = (rollout.extras.outputs if modes_differ else outputs)["value"]
+                    advantages = self.advantages(rollout, values)
+                    scaled, targets = self.scaled(advantages, shares), values + advantages
+                batch = Batch(
+                    rollout.observation, rollout.action, scaled, tf.stop_gradient(targets), shares
+                )
+                figures = with_layer_losses(self.loss(batch, outputs, entropy_weight), run)
                 if self.settings.loss_reduction == "sum":
                     figures["Loss"] *= rollout.steps
             gradients = self.updater.gradients(tape, figures["Loss"], trained)
-        gradient = Gradient(gradients, self.updater.norm(gradients), moments)
+        gradient = Gradient(gradients, self.updater.norm(gradients), moments, run.statistics)
+        self._figures = (*figures, "Gradient Norm")
         return after, gradient, table, tf.stack([*figures.values(), gradient.norm, rollout.steps])
 
     def _apply_gradient(self, gradient: Gradient, rate: tf.Tensor) -> list[tf.Tensor]:

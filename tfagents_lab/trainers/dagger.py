@@ -9,26 +9,32 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from tfagents_lab.acting import rollouts
-from tfagents_lab.acting.rollouts import LENGTH, LOSS, RECONSTRUCTION_LOSS, SIMILARITY
+from tfagents_lab.acting.policy import Outputs
+from tfagents_lab.acting.rollouts import LENGTH, LOSS, SIMILARITY
 from tfagents_lab.config.trainers.dagger import DaggerSettings
-from tfagents_lab.envs.navigation.tensor_env import NavigationEnv
 from tfagents_lab.envs.tensor_env import Advice
-from tfagents_lab.losses import imitation
-from tfagents_lab.networks.gated_attention import RECONSTRUCTION_ERROR
+from tfagents_lab.networks.heads import POLICY
+from tfagents_lab.networks.training_mode import Statistics
 from tfagents_lab.optim.updater import require_finite
 from tfagents_lab.plumbing import nests
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import Collected, Scalars
 from tfagents_lab.runtime.streams import Draws
 from tfagents_lab.trainers.base import experts
-from tfagents_lab.trainers.base.acting import Gradient, WorkerState, WorldTrainer, make_world
+from tfagents_lab.trainers.base.acting import (
+    Gradient,
+    WorkerState,
+    WorldTrainer,
+    with_layer_losses,
+    with_terms,
+)
 from tfagents_lab.trainers.base.aggregate import Aggregate
 
 _log = logging.getLogger(__name__)
 
 
 def expert_share(diffidence: float, step: int) -> float:
-    """k / (k + exp(step / k)), the chance that the expert acts, in a form that cannot overflow."""
+    """Returns the chance that the expert acts, k / (k + exp(step / k)), without overflow."""
     if not diffidence:
         return 0.0
     odds = diffidence * math.exp(-step / diffidence)
@@ -49,8 +55,10 @@ class Dagger(WorldTrainer):
     settings_class = DaggerSettings
     settings: DaggerSettings
 
-    def __init__(self, settings: DaggerSettings, expert_function: Any = None, **parts: Any) -> None:
-        super().__init__(settings, make_world(settings, critic=False, **parts))
+    def __init__(
+        self, settings: DaggerSettings, expert_function: Any = None, **objects: Any
+    ) -> None:
+        super().__init__(settings, **objects)
         self.tags = (LENGTH, SIMILARITY, LOSS, self.world.outcome)
         self.headlines = {**self.headlines, "expert's share": "Expert Share"}
         share = expert_share(settings.diffidence, settings.steps)
@@ -61,10 +69,31 @@ class Dagger(WorldTrainer):
                 100 * share,
             )
         self._choose_expert = functools.partial(
-            experts.choose, settings, self.world, expert_function, **parts
+            experts.choose,
+            self.world,
+            self.policy,
+            settings.expert_function,
+            settings.expert_run,
+            expert_function=expert_function,
+            objects=objects,
         )
+        self._figures: tuple[str, ...] = ()  # Their names, once `_cycle` has been traced.
         self._cycle = Compiled(self._take_gradient)
         self._apply = Compiled(self.apply)
+
+    def heads(self) -> Sequence[str]:
+        return (POLICY,)
+
+    def loss(
+        self, advice: Advice, outputs: Outputs, shares: tf.Tensor, entropy_weight: tf.Tensor
+    ) -> Outputs:
+        """Returns the `Loss` and its terms. A sum under `shares` is the mean over the samples."""
+        distribution = self.policy.distribution
+        losses = distribution.imitation_loss(outputs, advice.policy)
+        if self.settings.entropy_weight:
+            losses -= entropy_weight * distribution.entropy(outputs)
+        terms = self.policy.auxiliary_losses.of_outputs(outputs, advice)
+        return with_terms({"Loss": tf.reduce_sum(shares * losses)}, terms, shares)
 
     def prepare(self) -> None:
         self._expert = self._choose_expert()
@@ -91,10 +120,10 @@ class Dagger(WorldTrainer):
             [share, self.settings.entropy_weight_at(step, self.final_step)], tf.float32
         )
         state, gradient, table, figures = self._cycle(state, seed, coefficients)
-        loss, norm, steps, *rebuilt = figures.numpy().tolist()
-        require_finite(loss, norm)
-        named = {"Loss": loss, "Gradient Norm": norm, "Expert Share": share}
-        scalars = Scalars.of(named | ({RECONSTRUCTION_LOSS: rebuilt[0]} if rebuilt else {}))
+        *values, steps = figures.numpy().tolist()
+        named = dict(zip(self._figures, values, strict=True))
+        require_finite(named["Loss"], named["Gradient Norm"])
+        scalars = Scalars.of(named | {"Expert Share": share})
         return Collected(int(steps), gradient, state, [self.episodes(table), scalars])
 
     def learn(self, experiences: Sequence[Gradient], step: int) -> list[Scalars]:
@@ -106,7 +135,7 @@ class Dagger(WorldTrainer):
     def _take_gradient(
         self, state: WorkerState, seed: tf.Tensor, coefficients: tf.Tensor
     ) -> tuple[Any, ...]:
-        """One worker's turn: roll out, aggregate, and take the gradient on a draw from the data."""
+        """Rolls out, aggregates the labelled steps, and takes the gradient on a draw from them."""
         env, distribution, draws = self.world.env, self.policy.distribution, Draws(seed)
         share, entropy_weight = tf.unstack(coefficients)
 
@@ -131,11 +160,11 @@ class Dagger(WorldTrainer):
         aggregate, samples = self._draw(state.aggregate, labelled, draws)
 
         with tf.GradientTape() as tape:
-            loss, rebuilt = self._loss(samples, entropy_weight)
-            loss += self._move_loss(rollout)
-        gradients = self.updater.gradients(tape, loss)
-        gradient = Gradient(gradients, self.updater.norm(gradients), self.moments(rollout))
-
+            figures, statistics = self._losses(samples, rollout, seed, entropy_weight)
+        gradients = self.updater.gradients(tape, figures["Loss"])
+        figures["Gradient Norm"] = norm = self.updater.norm(gradients)
+        self._figures = tuple(figures)
+        gradient = Gradient(gradients, norm, self.moments(rollout), statistics)
         per_step = {
             SIMILARITY: distribution.similarity(outputs, advice.policy),
             LOSS: distribution.imitation_loss(outputs, advice.policy),
@@ -144,64 +173,49 @@ class Dagger(WorldTrainer):
             rollout, self.tags, len(env.tasks), state.episode, per_step
         )
         state = WorkerState(env_state, episode, memory, aggregate=aggregate, learner_memory=learnt)
-        return state, gradient, table, tf.stack([loss, gradient.norm, rollout.steps, *rebuilt])
+        return state, gradient, table, tf.stack([*figures.values(), rollout.steps])
 
     def _labelled(self, rollout: rollouts.Rollout, advice: Advice, memory: Any) -> Any:
-        """Samples: `[T * B]` pairs of observation and advice, or `[B]` stretches."""
+        """Returns samples: `[T * B]` pairs of observation and advice, or `[B]` stretches."""
         if self.policy.memory_size:
             steps = nests.swap_axes((rollout.observation, advice, rollout.forget, rollout.valid))
             return _Stretches._make([*steps, memory])
         pairs = nests.merge_time((rollout.observation, advice))
-        if self.settings.vectorization == "native":  # Other steps take the place of its resets.
+        if self.world.env.has_reset_steps:  # Other steps take their place.
             return nests.gather(pairs, rollout.valid_rows())
         return pairs
 
     def _draw(self, aggregate: Aggregate, samples: Any, draws: Draws) -> tuple[Aggregate, Any]:
-        """The data set with these samples added, and as many to learn from."""
-        env, count = self.world.env, tf.nest.flatten(samples)[0].shape[0]
+        """Returns the data set with these samples added, and as many to learn from."""
+        count = tf.nest.flatten(samples)[0].shape[0]
         if self.settings.aggregate_size:
             aggregate = aggregate.add(samples)
             samples = aggregate.sample(draws.uniform([count]))
-        if self.settings.encourage_symmetry:
-            assert isinstance(env, NavigationEnv)
-            # The way back is not the way there reversed in its first step, so ask the expert anew.
-            swapped = env.swap(samples[0], draws.uniform([count]) < 0.5)
-            samples = swapped, env.advise(swapped)
-        return aggregate, samples
-
-    def _loss(self, samples: Any, entropy_weight: tf.Tensor) -> tuple[tf.Tensor, list[tf.Tensor]]:
-        """Also the mean error of the auto-encoder, if there is one."""
-        inputs, distribution, valid = self.world.env.inputs, self.policy.distribution, None
+        uniform = draws.uniform([count])
         if isinstance(samples, _Stretches):
-            observation, advice, forget, valid = nests.swap_axes(samples[:-1])
-            outputs = self.policy.unroll(
-                inputs(nests.merge_time(observation)), samples.memory, forget
-            )
-        else:
-            observation, advice = samples
-            outputs = self.network(inputs(observation))
-        losses = distribution.imitation_loss(outputs, advice.policy)
-        if self.settings.entropy_weight:
-            losses -= entropy_weight * distribution.entropy(outputs)
-        if "distance" in outputs:
-            error = imitation.distance_error(outputs["distance"], advice.distance)
-            losses += self.settings.distance_weight * error
-        rebuilt = []
-        if self.settings.auto_encoder:
-            rebuilt = [tf.reduce_mean(outputs[RECONSTRUCTION_ERROR])]
-            losses += self.settings.reconstruction_weight * outputs[RECONSTRUCTION_ERROR]
-        return self._reduce(losses if valid is None else tf.where(valid, losses, 0.0)), rebuilt
+            return aggregate, samples
+        return aggregate, self.world.augment(*samples, uniform)
 
-    def _move_loss(self, rollout: rollouts.Rollout) -> tf.Tensor | float:
-        """For a network that predicts its moves: its error on each environment's first step."""
-        if not hasattr(self.network, "move_error"):
-            return 0.0
-        inputs = self.world.env.inputs
-        before, action, after = nests.gather(
-            (rollout.observation, rollout.action, rollout.next_observation), 0
-        )
-        errors = self.network.move_error(inputs(before), action, inputs(after))
-        return self.settings.move_weight * self._reduce(errors)
+    def _losses(
+        self, samples: Any, rollout: rollouts.Rollout, seed: tf.Tensor, entropy_weight: tf.Tensor
+    ) -> tuple[Outputs, Statistics]:
+        """Runs the network on the samples in training mode, and returns all terms of its loss."""
+        inputs, summing = self.world.env.inputs, self.settings.loss_reduction == "sum"
+        with self.policy.training.begin(seed).entered() as run:
+            if isinstance(samples, _Stretches):
+                observation, advice, forget, valid = nests.swap_axes(samples[:-1])
+                seen = inputs(nests.merge_time(observation))
+                outputs = self.policy.unroll(seen, samples.memory, forget)
+                counted = tf.cast(valid, tf.float32)
+            else:
+                observation, advice = samples
+                outputs = self.network(inputs(observation))
+                counted = tf.ones(advice.policy.shape[:1])
+        shares = counted if summing else counted / counted.shape.num_elements()
+        figures = with_layer_losses(self.loss(advice, outputs, shares, entropy_weight), run)
 
-    def _reduce(self, losses: tf.Tensor) -> tf.Tensor:
-        return (tf.reduce_sum if self.settings.loss_reduction == "sum" else tf.reduce_mean)(losses)
+        first = rollout.observation, rollout.action, rollout.next_observation
+        before, action, after = nests.gather(first, 0)
+        terms = self.policy.auxiliary_losses.of_transitions(inputs(before), action, inputs(after))
+        share = 1.0 if summing else 1 / self.world.batch
+        return with_terms(figures, terms, tf.constant(share)), run.statistics

@@ -3,21 +3,23 @@
 Tensors of episodes begin with `[T, B]`, or with `[T + 1, B]` if they follow observations.
 """
 
-import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import keras
 import numpy as np
 import tensorflow as tf
 
 from tfagents_lab.acting import exploration
-from tfagents_lab.config.trainers.off_policy import DOPSettings
+from tfagents_lab.acting.exploration import EpsilonExploration
+from tfagents_lab.config.optimizer import OptimizerSettings
+from tfagents_lab.config.trainers.off_policy import DOPSettings, ExplorationSettings
 from tfagents_lab.envs.spaces import MASK
-from tfagents_lab.errors import RunError
 from tfagents_lab.losses import decomposed
 from tfagents_lab.losses.decomposed import filled_mean
 from tfagents_lab.losses.q_learning import taken
+from tfagents_lab.networks.distributions import Categorical
+from tfagents_lab.networks.heads import POLICY
+from tfagents_lab.networks.team import DecomposedCritic
 from tfagents_lab.optim.target import TargetWeights
 from tfagents_lab.optim.updater import Updater, require_finite
 from tfagents_lab.plumbing import nests
@@ -25,10 +27,9 @@ from tfagents_lab.replay import sampling
 from tfagents_lab.replay.sampling import Episodes
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import Scalars
+from tfagents_lab.trainers.base.acting import with_layer_losses
 from tfagents_lab.trainers.base.off_policy import OffPolicyTrainer
 from tfagents_lab.worlds.team import TeamWorld
-
-_log = logging.getLogger(__name__)
 
 _Figures = dict[str, tf.Tensor]
 
@@ -36,41 +37,35 @@ _Figures = dict[str, tf.Tensor]
 class DOP(OffPolicyTrainer):
     settings_class = DOPSettings
     settings: DOPSettings
+    world: TeamWorld
 
-    def __init__(self, settings: DOPSettings, **parts: Any) -> None:
-        super().__init__(settings, world := TeamWorld(settings, **parts))
-        self.critic = world.make_critic()
+    def __init__(self, settings: DOPSettings, **objects: Any) -> None:
+        super().__init__(settings, **objects)
+        self.critic = self._make_critic()
         self.normalizers |= self.critic.normalizers
-        weights = self.critic.trainable_weights
+        weights, optimizer = self.critic.trainable_weights, settings.part(OptimizerSettings)
         self.critic_updater = Updater(
-            weights, settings, "critic_optimizer", settings.critic_learning_rate
+            weights, optimizer, "critic_optimizer", settings.critic_learning_rate
         )
         self.target = TargetWeights(weights, settings.target_every, settings.target_rate)
         self._train = Compiled(self.learn_from, any_batch_size=True)
-        self._has_waited = False
 
-    def variables(self) -> list[keras.Variable]:
-        return [*super().variables(), *self.critic.weights, *self.critic_updater.variables]
+    def world_class(self) -> type[TeamWorld]:
+        return TeamWorld
 
-    def networks(self) -> list[keras.Layer]:
-        return [self.network, self.critic]
+    def heads(self) -> Sequence[str]:
+        return (POLICY,)
 
-    def behaviour(self, logits: tf.Tensor, epsilon: tf.Tensor) -> tf.Tensor:
-        return tf.reshape(exploration.epsilon_soft(self._by_agent(logits), epsilon), logits.shape)
+    def make_exploration(self) -> EpsilonExploration:
+        distribution = self.policy.distribution
+        assert isinstance(distribution, Categorical)
+        return EpsilonExploration(self.settings.part(ExplorationSettings), distribution, soft=True)
 
     def update(self, count: int, step: int, random: np.random.Generator) -> list[Scalars]:
-        settings, ring, scalars = self.settings, self.replay.ring, []
-        whole = sampling.whole_episodes(self.replay)
-        if not self.peers.gather(len(whole)).all():
-            if not len(whole) and ring.end > ring.capacity:
-                raise RunError(
-                    "its replay memory holds no whole episode. Raise --replay_size, or give the "
-                    "environment a time limit."
-                )
-            if not self._has_waited:
-                _log.warning("No episode has ended yet, and DOP learns from whole episodes only.")
-            self._has_waited = True
+        settings, scalars = self.settings, []
+        if not len(whole := self.whole_episodes()):
             return []
+        (keys,) = random.spawn(1)  # The seeds of a user's dropout.
 
         def draw(among: np.ndarray, size: int) -> np.ndarray:
             return random.choice(among, size, replace=len(among) < size)
@@ -83,19 +78,21 @@ class DOP(OffPolicyTrainer):
         for _ in range(count):
             chosen = np.concatenate([draw(recent, size), draw(whole, settings.batch_size)])
             drawn = self.tensors(sampling.episodes(self.replay, chosen))
-            figures = {
-                name: float(x) for name, x in self._train(drawn, newest, coefficients).items()
-            }
+            seed = tf.constant(keys.integers(2**62, size=(1, 2)))
+            found = self._train(drawn, newest, coefficients, seed)
+            figures = {name: float(value) for name, value in found.items()}
             require_finite(figures["critic_loss"], figures["critic_grad_norm"])
             require_finite(figures["coma_loss"], figures["agent_grad_norm"])
             scalars.append(Scalars.of({**figures, "Learning Rate": rate}))
         return scalars
 
-    def learn_from(self, drawn: Episodes, newest: Episodes, coefficients: tf.Tensor) -> _Figures:
+    def learn_from(
+        self, drawn: Episodes, newest: Episodes, coefficients: tf.Tensor, seed: tf.Tensor
+    ) -> _Figures:
         """One update. `drawn` has recent episodes first, and then those from all of replay."""
         rate, critic_rate, epsilon = tf.unstack(coefficients, 3)
         figures = self._fit_critic(drawn, self._targets(drawn, epsilon), critic_rate)
-        return figures | self._improve_agents(newest, epsilon, rate)
+        return figures | self._improve_agents(newest, epsilon, rate, seed[0])
 
     def _targets(self, episodes: Episodes, epsilon: tf.Tensor) -> tf.Tensor:
         """TD(lambda) for the recent episodes, and tree backup for the others."""
@@ -161,17 +158,22 @@ class DOP(OffPolicyTrainer):
             for name, each in figures.items()
         }
 
-    def _improve_agents(self, episodes: Episodes, epsilon: tf.Tensor, rate: tf.Tensor) -> _Figures:
+    def _improve_agents(
+        self, episodes: Episodes, epsilon: tf.Tensor, rate: tf.Tensor, seed: tf.Tensor
+    ) -> _Figures:
         observation = {name: leaf[:-1] for name, leaf in episodes.observation.items()}
         values, shares, _ = self._criticise(observation)
         with tf.GradientTape() as tape:
-            policy = self._policy(observation, epsilon)
+            with self.policy.training.begin(seed).entered() as run:
+                policy = self._policy(observation, epsilon)
             loss = decomposed.actor_loss(
                 policy, self._actions(episodes), values, shares, episodes.filled
             )
             entropy = decomposed.mean_entropy(policy, episodes.filled)
             total = loss - self.settings.entropy_weight * entropy
+            total = with_layer_losses({"Loss": total}, run)["Loss"]
         norm = self.updater.apply(self.updater.gradients(tape, total), rate)
+        self.policy.training.assign(run.statistics, self.peers)
         sureness = tf.reduce_mean(tf.reduce_max(policy, axis=-1), axis=-1)
         return {
             "coma_loss": loss,
@@ -181,7 +183,8 @@ class DOP(OffPolicyTrainer):
 
     def _policy(self, observation: Mapping[str, tf.Tensor], epsilon: tf.Tensor) -> tf.Tensor:
         """`[T, B, n, A]` the probabilities that the agents would now act with."""
-        return exploration.epsilon_soft(self._by_agent(self.network.unroll(observation)), epsilon)
+        logits = self.unroll_episodes(observation)["logits"]
+        return exploration.epsilon_soft(self._by_agent(logits), epsilon)
 
     def _criticise(self, observation: Mapping[str, tf.Tensor]) -> list[tf.Tensor]:
         """Each agent's values `[T, B, n, A]`, their shares `[T, B, n]` and the bias `[T, B]`."""
@@ -192,6 +195,20 @@ class DOP(OffPolicyTrainer):
             tf.reshape(outputs[name], [-1, batch, *outputs[name].shape[1:]])
             for name in ("values", "shares", "bias")
         ]
+
+    def _make_critic(self) -> DecomposedCritic:
+        world = self.world
+        critic = DecomposedCritic(
+            world.agents,
+            world.observed,
+            world.choices,
+            world.state_size,
+            self.settings.critic_units,
+            world.settings.normalize_observations,
+            name="critic",
+        )
+        critic.build({name: tuple(x.shape) for name, x in self.policy.example_inputs.items()})
+        return critic
 
     def _by_agent(self, joined: tf.Tensor) -> tf.Tensor:
         """`[..., n * A]` as `[..., n, A]`."""

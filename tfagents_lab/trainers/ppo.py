@@ -1,24 +1,29 @@
 """PPO (Schulman et al., 2017): all workers roll out, then epochs of clipped minibatch updates."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from tfagents_lab.acting.policy import Outputs, Term
 from tfagents_lab.config.trainers.on_policy import PPOSettings
 from tfagents_lab.losses import policy_gradient
 from tfagents_lab.networks.moments import Moments
+from tfagents_lab.networks.training_mode import TrainingPass
 from tfagents_lab.optim.updater import require_finite
 from tfagents_lab.plumbing import nests
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import Collected, Scalars
 from tfagents_lab.runtime.streams import Draws, Stream
-from tfagents_lab.trainers.base.acting import WorkerState
-from tfagents_lab.trainers.base.on_policy import ActorCriticTrainer
+from tfagents_lab.trainers.base.acting import WorkerState, with_layer_losses, with_terms
+from tfagents_lab.trainers.base.on_policy import OnPolicyTrainer
+
+_KL_MARGIN = 1.5  # Over `--target_kl`, as in Stable-Baselines3.
+_Shards = Sequence[tuple["_Sequences", Any]]  # `[T, N]` parts, each with its first memory.
 
 
 class _Sequences(NamedTuple):
-    """`[N, T, ...]`. Without memory, each step is a sequence of its own."""
+    """Leaves begin with `[N, T]`. Without memory, each step is a sequence of its own."""
 
     observation: Any
     action: tf.Tensor
@@ -29,22 +34,56 @@ class _Sequences(NamedTuple):
     forget: tf.Tensor
 
 
+class Minibatch(NamedTuple):
+    """What the loss is given. Leaves begin with `[T, N]`, and without memory, T is 1."""
+
+    observation: Any
+    action: tf.Tensor
+    log_probability: tf.Tensor  # Of the action, under the weights that took it.
+    advantage: tf.Tensor
+    target: tf.Tensor  # Of the value.
+    shares: tf.Tensor  # Weights under which a sum is the mean over the steps that count.
+    clip_range: tf.Tensor  # A scalar, as it stands in its schedule.
+    entropy_weight: tf.Tensor  # Likewise.
+
+
 class _Experience(NamedTuple):
     sequences: _Sequences
     memory: Any  # [N, ...] as each began.
     moments: Mapping[str, Moments]
 
 
-class PPO(ActorCriticTrainer):
+class PPO(OnPolicyTrainer):
     settings_class = PPOSettings
     settings: PPOSettings
     needs_rounds = True
 
-    def __init__(self, settings: PPOSettings, **parts: Any) -> None:
-        super().__init__(settings, **parts)
+    def __init__(self, settings: PPOSettings, **objects: Any) -> None:
+        super().__init__(settings, **objects)
         self._shuffles = Stream(settings.seed, worker=0, purpose=2)
-        self._roll_out = Compiled(self._experience, xla=settings.xla and self.all_tensors)
+        self._roll_out = Compiled(self._experience, xla=self.rolls_out_in_xla)
         self._train = Compiled(self._epochs, xla=settings.xla, wide=settings.minibatch_shards > 1)
+
+    def loss(self, batch: Minibatch, outputs: Outputs) -> Outputs:
+        """Returns the `Loss` to minimise, and other scalars to log, by their names.
+
+        `outputs` are the network's, `[T, N, ...]`. Override this method to change the objective.
+        """
+        settings, distribution = self.settings, self.policy.distribution
+        surrogate = policy_gradient.clipped_surrogate(
+            distribution.log_probability(outputs, batch.action),
+            batch.log_probability,
+            batch.advantage,
+            batch.clip_range,
+        )
+        bonus = settings.entropy_weight and -batch.entropy_weight
+        terms = {
+            "Policy Loss": Term(1, surrogate),
+            "Value Loss": Term(settings.value_weight, tf.square(outputs["value"] - batch.target)),
+            "Entropy": Term(bonus, distribution.entropy(outputs)),
+        }
+        terms |= self.policy.auxiliary_losses.of_outputs(outputs, None)
+        return with_terms({}, terms, batch.shares)
 
     def collect(self, worker: int, state: WorkerState, seed: tf.Tensor, step: int) -> Collected:
         state, experience, table, steps = self._roll_out(self.published, state, seed)
@@ -99,14 +138,16 @@ class PPO(ActorCriticTrainer):
         parts = min(size, self.settings.minibatch_shards)
         sizes = [len(range(part, size, parts)) for part in range(parts)]
 
-        def update(_: Any, chosen: tf.Tensor) -> tuple[Any, dict[str, tf.Tensor]]:
+        old_weights = self.read_weights() if self.policy.training.differs else []
+
+        def update(chosen: tf.Tensor, number: tf.Tensor) -> Outputs:
             shards = []
             for part in tf.split(chosen, sizes):
                 batch, first_memory = nests.gather((sequences, memory), part)
                 shards.append((nests.swap_axes(batch), first_memory))
-            return (), self._update(shards, coefficients)
+            return self._update(shards, coefficients, old_weights, seed, number)
 
-        figures = tf.nest.map_structure(tf.reduce_mean, nests.scan(update, (), rows)[1])
+        figures = self._each_minibatch(update, rows)
         # Only now, so that the epochs saw observations just as the acting policy did.
         for experience in experiences:
             self.absorb(experience.moments)
@@ -118,28 +159,75 @@ class PPO(ActorCriticTrainer):
         figures["Explained Variance"] = tf.math.divide_no_nan(total - unexplained, total)
         return self.read_weights(), figures
 
-    def _update(
-        self, shards: Sequence[tuple[_Sequences, Any]], coefficients: tf.Tensor
-    ) -> dict[str, tf.Tensor]:
-        """One gradient step, on a minibatch's `[T, N]` shards and their first memories."""
-        rate, clip, entropy_weight = tf.unstack(coefficients)
-        batch = nests.join([shard._replace(observation=()) for shard, _ in shards], axis=1)
-        shares = policy_gradient.shares(batch.valid)
-        advantages = self.scaled(batch.advantage, shares)
-        with tf.GradientTape() as tape:
-            parts = [self.unroll(each.observation, memory, each.forget) for each, memory in shards]
-            outputs = nests.join(parts, axis=1)
-            log_probability = self.policy.distribution.log_probability(outputs, batch.action)
-            losses = policy_gradient.clipped_surrogate(
-                log_probability, batch.log_probability, advantages, clip
-            )
-            figures = self.loss(losses, outputs, batch.target, shares, entropy_weight)
-        norm = self.updater.apply(self.updater.gradients(tape, figures["Loss"]), rate)
+    def _each_minibatch(self, update: Callable[..., Outputs], rows: tf.Tensor) -> Outputs:
+        """Calls `update` for each row until `--target_kl` is passed. Returns the figures' means."""
+        numbers = tf.range(rows.shape[0])
+        if (target := self.settings.target_kl) is None:
+            _, figures = nests.scan(lambda _, row: ((), update(*row)), (), (rows, numbers))
+            return tf.nest.map_structure(tf.reduce_mean, figures)
 
-        log_ratio = log_probability - batch.log_probability
+        def step(number: tf.Tensor, _: tf.Tensor, sums: Outputs) -> tuple[Any, ...]:
+            figures = update(rows[number], number)
+            (divergence,) = self.peers.mean([figures["Approximate KL"]])
+            return number + 1, divergence, {name: sums[name] + figures[name] for name in figures}
+
+        def goes_on(number: tf.Tensor, divergence: tf.Tensor, _: Outputs) -> tf.Tensor:
+            return (number < rows.shape[0]) & (divergence <= _KL_MARGIN * target)
+
+        traced = tf.function(update, autograph=False).get_concrete_function(rows[0], numbers[0])
+        start = numbers[0], tf.zeros([]), dict.fromkeys(traced.structured_outputs, tf.zeros([]))
+        count, _, sums = tf.while_loop(goes_on, step, start, parallel_iterations=1)
+        updates = tf.cast(count, tf.float32)
+        return {name: total / updates for name, total in sums.items()} | {"Updates": updates}
+
+    def _update(
+        self,
+        shards: _Shards,
+        coefficients: tf.Tensor,
+        old_weights: Sequence[tf.Tensor],
+        seed: tf.Tensor,
+        number: tf.Tensor,
+    ) -> Outputs:
+        """Takes one gradient step on a minibatch."""
+        rate, clip_range, entropy_weight = tf.unstack(coefficients)
+        distribution = self.policy.distribution
+        steps = nests.join([shard for shard, _ in shards], axis=1)
+        shares = policy_gradient.shares(steps.valid)
+        old = steps.log_probability
+        if old_weights:
+            # With the same dropout masks and batch, the ratio measures the weights' change alone.
+            with self.using(old_weights):
+                old = distribution.log_probability(
+                    self._pass(shards, seed, number)[0], steps.action
+                )
+        advantage = self.scaled(steps.advantage, shares)
+        batch = Minibatch(
+            steps.observation,
+            steps.action,
+            old,
+            advantage,
+            steps.target,
+            shares,
+            clip_range,
+            entropy_weight,
+        )
+        with tf.GradientTape() as tape:
+            outputs, run = self._pass(shards, seed, number)
+            figures = with_layer_losses(self.loss(batch, outputs), run)
+        norm = self.updater.apply(self.updater.gradients(tape, figures["Loss"]), rate)
+        self.policy.training.assign(run.statistics, self.peers)
+        log_ratio = distribution.log_probability(outputs, steps.action) - old
         change = tf.math.expm1(log_ratio)
         return figures | {
             "Gradient Norm": norm,
             "Approximate KL": tf.reduce_sum(shares * (change - log_ratio)),
-            "Clip Fraction": tf.reduce_sum(tf.where(tf.abs(change) > clip, shares, 0.0)),
+            "Clip Fraction": tf.reduce_sum(tf.where(tf.abs(change) > clip_range, shares, 0.0)),
         }
+
+    def _pass(
+        self, shards: _Shards, seed: tf.Tensor, number: tf.Tensor
+    ) -> tuple[Outputs, TrainingPass]:
+        """Runs the network on a minibatch in training mode."""
+        with self.policy.training.begin(seed, number, self.peers.rank).entered() as run:
+            parts = [self.unroll(each.observation, memory, each.forget) for each, memory in shards]
+        return nests.join(parts, axis=1), run

@@ -11,18 +11,24 @@ from typing import Any, NamedTuple
 import keras
 import numpy as np
 import tensorflow as tf
+from gymnasium import spaces
 
-from tfagents_lab.acting.policy import Policy
+from tfagents_lab.acting.policy import Policy, PolicyFactory, user_model
 from tfagents_lab.acting.rollouts import RETURN, Rollout
+from tfagents_lab.config.imports import user_function
 from tfagents_lab.config.trainers.spiral import TOY, SpiralSettings
 from tfagents_lab.data import splits
 from tfagents_lab.data.real_pictures import Drawings, ToyPatterns
 from tfagents_lab.envs.painting import brush
 from tfagents_lab.envs.painting.canvas import Canvases, MyPaintCanvases, Rules, ToyCanvases
+from tfagents_lab.envs.spaces import Observations
 from tfagents_lab.io import documents
 from tfagents_lab.losses import adversarial, policy_gradient, returns
 from tfagents_lab.networks.distributions import Categorical
+from tfagents_lab.networks.heads import POLICY, VALUE
+from tfagents_lab.networks.own import OwnNetwork
 from tfagents_lab.networks.painter import Painter
+from tfagents_lab.networks.training_mode import Statistics
 from tfagents_lab.optim.updater import Updater, require_finite
 from tfagents_lab.plumbing import nests
 from tfagents_lab.runtime.compiled import Compiled
@@ -37,6 +43,8 @@ from tfagents_lab.runtime.contract import (
 )
 from tfagents_lab.runtime.streams import Draws, Stream
 from tfagents_lab.serving.model import Served, signature_of
+from tfagents_lab.serving.policy import ServedPolicy
+from tfagents_lab.trainers.base.acting import with_layer_losses
 from tfagents_lab.trainers.base.discriminator import NORM, Discriminator
 from tfagents_lab.worlds.painting import PaintingEvaluator, paint
 
@@ -46,20 +54,24 @@ _BRUSH, _BRUSH_PATH = "brush.myb", "brush_path.txt"
 class _Gradient(NamedTuple):
     gradients: list[tf.Tensor]
     norm: tf.Tensor
+    statistics: Statistics  # Of a user's batch norm.
 
 
 class Spiral(Trainer):
     settings_class = SpiralSettings
     settings: SpiralSettings
 
-    def __init__(self, settings: SpiralSettings, assets: Mapping[str, bytes] | None = None) -> None:
+    def __init__(
+        self,
+        settings: SpiralSettings,
+        assets: Mapping[str, bytes] | None = None,
+        policy: PolicyFactory | None = None,
+    ) -> None:
         super().__init__(settings)
         self.dataset = (ToyPatterns if settings.env == TOY else Drawings)(settings, assets or {})
         self.env = env = self._make_env()
-        sizes = env.grid, settings.width, settings.lstm_units
-        self.network = Painter(*sizes, settings.conditional, settings.ink_prior, name="network")
-        self.policy = Policy(self.network, Categorical([2 * env.grid**2]))
-        self.network(self.example_inputs())
+        self.policy = self._make_policy(policy)
+        self.network = self.policy.network
         self.updater = Updater(self.network.trainable_weights, settings)
         self.discriminator, self._updaters = None, [self.updater]
         if settings.reward != "l2":
@@ -67,9 +79,9 @@ class Spiral(Trainer):
             self.discriminator = Discriminator(
                 settings, "dcgan", loss, (env.side, env.side, 1 + settings.conditional)
             )
-            self.discriminator_updater = self.discriminator.updater  # Where `--init_from` finds it.
             self._updaters.append(self.discriminator.updater)
         self._weights = [weight for updater in self._updaters for weight in updater.weights]
+        self._weights += self.policy.training.statistics
         self._evaluator = PaintingEvaluator(settings, self.dataset, env, self.policy)
         self.headlines, self.plotted = {"return": RETURN, "l2": "L2"}, (RETURN, "L2")
         self._cycle, self._apply = Compiled(self._take_gradients), Compiled(self._apply_gradients)
@@ -114,14 +126,16 @@ class Spiral(Trainer):
             rollout = paint(self.env, self.policy, targets, easel, draws)
             rewards = rollout.reward + self._rewards(rollout, targets)
             paintings = rollout.next_observation[-1]
-            own, figures = self._policy_gradient(rollout._replace(reward=rewards), entropy_weight)
+            own, figures = self._policy_gradient(
+                rollout._replace(reward=rewards), seed, entropy_weight
+            )
             gradients = [own]
             if self.discriminator:
                 real, fake = (self._paired(each, targets) for each in (targets, paintings))
                 theirs, more = self.discriminator.gradients(
                     real, fake, draws.uniform(targets.shape[:1])
                 )
-                gradients, figures = [own, _Gradient(theirs, more[NORM])], figures | more
+                gradients, figures = [own, _Gradient(theirs, more[NORM], {})], figures | more
         outcomes = {RETURN: tf.reduce_mean(tf.reduce_sum(rewards, axis=0))}
         if self.settings.conditional:
             outcomes["L2"] = tf.reduce_mean(tf.square(paintings - targets))
@@ -143,15 +157,19 @@ class Spiral(Trainer):
         return tf.pad(gains, [(length - judged.shape[0], 0), (0, 0)])
 
     def _policy_gradient(
-        self, rollout: Rollout, entropy_weight: tf.Tensor
+        self, rollout: Rollout, seed: tf.Tensor, entropy_weight: tf.Tensor
     ) -> tuple[_Gradient, dict[str, tf.Tensor]]:
         settings, policy, trained = self.settings, self.policy, self.updater.watched()
         memory = policy.blank_memory(settings.batch_size)
         shares = policy_gradient.shares(rollout.valid)
         with tf.GradientTape() as tape:
             tape.watch(trained)
-            outputs = policy.unroll(nests.merge_time(rollout.observation), memory, rollout.forget)
-            values = outputs["value"]
+            seen = nests.merge_time(rollout.observation)
+            with policy.training.begin(seed).entered() as run:
+                outputs = policy.unroll(seen, memory, rollout.forget)
+            values = outputs["value"]  # Targets rest on those of inference mode.
+            if policy.training.differs:
+                values = policy.unroll(seen, memory, rollout.forget)["value"]
             advantages = returns.advantages(
                 rollout.reward,
                 values,
@@ -165,19 +183,21 @@ class Spiral(Trainer):
                     policy.distribution.log_probability(outputs, rollout.action),
                     policy_gradient.standardized(advantages, shares),
                 ),
-                "Value Loss": tf.square(values - tf.stop_gradient(values + advantages)),
+                "Value Loss": tf.square(outputs["value"] - tf.stop_gradient(values + advantages)),
                 "Entropy": policy.distribution.entropy(outputs),
             }
             means = {name: tf.reduce_mean(term) for name, term in terms.items()}
             loss = means["Policy Loss"] + settings.value_weight * means["Value Loss"]
             loss -= entropy_weight * means["Entropy"]
-        gradients = self.updater.gradients(tape, loss, trained)
+            figures = with_layer_losses({"Loss": loss, **means}, run)
+        gradients = self.updater.gradients(tape, figures["Loss"], trained)
         norm = self.updater.norm(gradients)
-        return _Gradient(gradients, norm), {"Loss": loss, **means, "Gradient Norm": norm}
+        return _Gradient(gradients, norm, run.statistics), figures | {"Gradient Norm": norm}
 
     def _apply_gradients(self, gradients: list[_Gradient], rates: tf.Tensor) -> list[tf.Tensor]:
         for index, (updater, gradient) in enumerate(zip(self._updaters, gradients, strict=True)):
-            updater.apply_finite(*gradient, rates[index])
+            updater.apply_finite(gradient.gradients, gradient.norm, rates[index])
+        self.policy.training.assign(gradients[0].statistics, self.peers)
         return self._read_weights()
 
     def _paired(self, pictures: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
@@ -185,6 +205,26 @@ class Spiral(Trainer):
 
     def _read_weights(self) -> list[tf.Tensor]:
         return [tf.convert_to_tensor(weight) for weight in self._weights]
+
+    def _make_policy(self, given: PolicyFactory | None) -> Policy:
+        settings, env = self.settings, self.env
+        actions, picture = 2 * env.grid**2, spaces.Box(0, 1, (env.side, env.side, 1))
+        parts = {"action": spaces.Discrete(actions), "progress": spaces.Box(0, 1, ())}
+        seen = Observations(spaces.Dict(parts, canvas=picture, target=picture))
+        if settings.policy:
+            if not settings.conditional:
+                seen = Observations(spaces.Dict(parts, canvas=picture))
+            heads, make = (
+                {POLICY: actions, VALUE: 1},
+                user_function("policy", settings.policy, given),
+            )
+            model = user_model(make, seen.encoded_space, heads)
+            network = OwnNetwork(model, seen.describe(), heads, name="network")
+        else:
+            sizes = env.grid, settings.width, settings.lstm_units
+            network = Painter(*sizes, settings.conditional, settings.ink_prior, name="network")
+            network(env.example_observation() | {"memory": tf.zeros([1, network.memory_size])})
+        return Policy(network, Categorical([actions]), seen.describe())
 
     def _make_env(self) -> Canvases:
         """The run keeps its brush, so it needs the file no more."""
@@ -222,20 +262,18 @@ class Spiral(Trainer):
         return self._evaluator.predict(paths)
 
     def served(self) -> Served:
-        return self.policy.served(signature_of(self.example_inputs()))
+        facts = {"sizes": [self.policy.distribution.size], "starts": [0], "shape": []}
+        return ServedPolicy(self.network, signature_of(self.example_inputs()), facts)
 
     def variables(self) -> list[keras.Variable]:
-        theirs = self.discriminator.variables if self.discriminator else []
-        return [*self.network.weights, *self.updater.variables, *theirs]
-
-    def networks(self) -> list[keras.Layer]:
-        return [self.network, *([self.discriminator.network] if self.discriminator else [])]
+        """Leaves out dropout's seeds, which are a function of the step here."""
+        return [*self.tracked.weights, *self.tracked.learning_state]
 
     def assets(self) -> Mapping[str, bytes]:
         return self.dataset.assets
 
     def example_inputs(self) -> dict[str, tf.Tensor]:
-        return self.env.example_observation() | {"memory": self.policy.blank_memory(1)}
+        return self.policy.example_inputs
 
 
 class _Painter(Worker):

@@ -3,21 +3,25 @@
 import contextlib
 import dataclasses
 import logging
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import gymnasium
+import keras
 import numpy as np
 import tensorflow as tf
 
 from tfagents_lab.acting.evaluator import EVALUATION_STREAM, VALIDATION_STREAM
-from tfagents_lab.acting.policy import Policy
+from tfagents_lab.acting.experts import Expert, TensorExpert
+from tfagents_lab.acting.policy import AuxiliaryLosses, Outputs, Policy, Term
 from tfagents_lab.acting.rollouts import LENGTH, RETURN, SUCCESS
+from tfagents_lab.config.run import RunSettings
 from tfagents_lab.config.settings import names
-from tfagents_lab.config.trainers.acting import WorldSettings
-from tfagents_lab.config.worlds.grounding import DIFFICULTIES, GroundingSettings
-from tfagents_lab.envs.batch_env import BatchEnv
+from tfagents_lab.config.worlds.grounding import (
+    DIFFICULTIES,
+    GroundingSettings,
+    GroundingWorldSettings,
+)
 from tfagents_lab.envs.grounding.batch_env import GroundingEnv
 from tfagents_lab.envs.grounding.gym_env import ACTIONS, CAP, Lesson
 from tfagents_lab.envs.grounding.instructions import GIVEN, TRAIN, Instructions
@@ -25,9 +29,10 @@ from tfagents_lab.envs.host import episodes
 from tfagents_lab.envs.host.batches import Inline
 from tfagents_lab.envs.host.recipes import Recipe
 from tfagents_lab.envs.host.tasks import Tasks
+from tfagents_lab.envs.tensor_env import Advice
 from tfagents_lab.errors import InputError
-from tfagents_lab.networks.distributions import Categorical
 from tfagents_lab.networks.gated_attention import GatedAttention
+from tfagents_lab.networks.heads import RECONSTRUCTION_ERROR, VALUE, Heads
 from tfagents_lab.runtime.contract import Evaluation, Scalars, Validation
 from tfagents_lab.worlds.host import HostWorld
 from tfagents_lab.worlds.world import checksum
@@ -39,25 +44,41 @@ _LONGEST_LABEL = 60
 
 
 class GroundingWorld(HostWorld):
-    """Without a critic, its training environments also observe the expert's action."""
+    """With an expert, its training environments also observe the expert's action."""
 
+    settings_class = GroundingWorldSettings
+    settings: GroundingWorldSettings
     outcome = SUCCESS
 
-    def __init__(self, settings: WorldSettings, critic: bool) -> None:
-        self._settings, self._critic, self._instructions = settings, critic, Instructions(settings)
+    def __init__(
+        self, settings: GroundingWorldSettings, run: RunSettings, with_expert: bool = False
+    ) -> None:
+        self._instructions = Instructions(settings.part(GroundingSettings))
         flags = {name: getattr(settings, name) for name in names(GroundingSettings)}
         self._recipe = Recipe(settings.difficulty, gymnasium.spec("LanguageGrounding-v0"), flags)
-        super().__init__(settings, [self._recipe])
+        super().__init__(settings, run, with_expert)
 
-    @property
-    def env(self) -> BatchEnv:
-        if self._settings.instruction:
+    def make_recipes(self) -> list[Recipe]:
+        return [self._recipe]
+
+    def make_training_env(self) -> GroundingEnv:
+        if self.settings.instruction:
             raise InputError("--instruction is for evaluate. Training takes --train_instructions.")
-        return super().env
+        recipe = self._altered(split=TRAIN, expert=self.with_expert)
+        return GroundingEnv(Tasks([recipe], self.settings.vectorization), self.batch)
+
+    def make_expert(self, policy: Policy) -> Expert:
+        assert isinstance(self.env, GroundingEnv)
+        return TensorExpert(self.env.advise)
+
+    def auxiliary_losses(self, network: keras.Model) -> AuxiliaryLosses:
+        if self.settings.auto_encoder:
+            return _ReconstructionLoss(self.settings.reconstruction_weight)
+        return AuxiliaryLosses()
 
     def identity(self) -> dict[str, str]:
         """Not the difficulty: a policy may well go on learning in a harder room."""
-        flags = self._settings.as_text()
+        flags = self.settings.as_text()
         return {
             "the vocabulary": " ".join(self._instructions.vocabulary),
             **{f"--{name}": flags[name] for name in ("image_size", "strides", "fusion")},
@@ -65,31 +86,32 @@ class GroundingWorld(HostWorld):
 
     def validation_rules(self) -> list[str]:
         listed = repr(self._instructions.splits[TRAIN]).encode()
-        return [self._settings.difficulty, checksum(np.frombuffer(listed, np.uint8))]
+        own = self.settings.difficulty, checksum(np.frombuffer(listed, np.uint8))
+        return [*super().validation_rules(), *own]
 
-    def validate(self, episodes: int, tags: Sequence[str]) -> Validation:
+    def validate(self, policy: Policy, episodes: int) -> Validation:
         """On training instructions in new layouts, so that zero-shot ones choose nothing."""
-        lesson = Lesson(self._settings.difficulty, TRAIN)
+        lesson = Lesson(self.settings.difficulty, TRAIN)
         with self._opened(episodes) as batch:
-            figures = self._play(batch, lesson, episodes, VALIDATION_STREAM)
-            images = self._reconstructions(batch) if self._settings.auto_encoder else {}
+            figures = self._play(policy, batch, lesson, episodes, VALIDATION_STREAM)
+            images = self._reconstructions(policy, batch) if self.settings.auto_encoder else {}
         task, row = f"{lesson.difficulty}-val", list(figures.values())
         scalars = Scalars((task,), (SUCCESS, RETURN, LENGTH), [row], [1])
         return Validation(figures["success"], [scalars], images)
 
-    def evaluate(self, episodes: int, videos: Path | None) -> Evaluation:
+    def evaluate(self, policy: Policy, episodes: int, videos: Path | None) -> Evaluation:
         """Tasks are each difficulty with each split. The summary is of the run's own difficulty."""
         summary: dict[str, float] = {}
         tasks = {}
         with self._opened(episodes) as batch:
             for difficulty in DIFFICULTIES:
                 for label, lesson in self._lessons(difficulty).items():
-                    figures = self._play(batch, lesson, episodes, EVALUATION_STREAM)
+                    figures = self._play(policy, batch, lesson, episodes, EVALUATION_STREAM)
                     tasks[self._task(label, lesson)] = figures
-                    if difficulty == self._settings.difficulty:
+                    if difficulty == self.settings.difficulty:
                         summary |= {f"{label}_{n}".lstrip("_"): v for n, v in figures.items()}
         if videos:
-            self._film(videos)
+            self._film(policy, videos)
         return Evaluation(summary, tasks)
 
     def _lessons(self, difficulty: str) -> dict[str, Lesson]:
@@ -113,39 +135,37 @@ class GroundingWorld(HostWorld):
     def _altered(self, **keywords: Any) -> Recipe:
         return dataclasses.replace(self._recipe, keywords={**self._recipe.keywords, **keywords})
 
-    def _play(self, batch: Inline, lesson: Lesson, count: int, stream: int) -> dict[str, float]:
+    def _play(
+        self, policy: Policy, batch: Inline, lesson: Lesson, count: int, stream: int
+    ) -> dict[str, float]:
         for env in batch.envs:
             env.set_wrapper_attr("lesson", lesson)
-        seed, player = self._evaluator.seeded_player(stream)
+        seed, player = self.evaluator.seeded_player(policy, stream)
         seeds = list(range(seed, seed + len(batch.envs)))
-        cap = self._settings.evaluation_cap
-        returns, lengths = episodes.play(batch, seeds, player, count, cap, self._evaluator.goes_on)
+        cap = self.settings.evaluation_cap
+        returns, lengths = episodes.play(batch, seeds, player, count, cap, self.evaluator.goes_on)
         figures = {"success": returns > 0, "return": returns, "length": lengths}
         return {name: float(values.mean()) for name, values in figures.items()}
 
-    def _film(self, folder: Path) -> None:
-        for label, lesson in self._lessons(self._settings.difficulty).items():
+    def _film(self, policy: Policy, folder: Path) -> None:
+        for label, lesson in self._lessons(self.settings.difficulty).items():
             if not lesson.shuffled:
                 path = folder / f"{self._task(label, lesson)}.gif"
-                recipe, cap = self._altered(split=lesson.split), self._settings.evaluation_cap
-                seed, player = self._evaluator.seeded_player(EVALUATION_STREAM)
+                recipe, cap = self._altered(split=lesson.split), self.settings.evaluation_cap
+                seed, player = self.evaluator.seeded_player(policy, EVALUATION_STREAM)
                 episodes.film(recipe, seed, player, cap, path, _EPISODES_PER_VIDEO)
                 _log.info("Saved %s", path)
 
-    def _reconstructions(self, batch: Inline) -> dict[str, np.ndarray]:
+    def _reconstructions(self, policy: Policy, batch: Inline) -> dict[str, np.ndarray]:
         """First views in a row, above what the decoder makes of them."""
         views = batch.reset(range(len(batch.envs)))["image"][:_RECONSTRUCTIONS]
-        rebuilt = self.policy.network.reconstruct(tf.constant(views)).numpy().clip(0, 1) * 255
+        rebuilt = policy.network.reconstruct(tf.constant(views)).numpy().clip(0, 1) * 255
         rows = np.hstack(list(views)), np.hstack(list(rebuilt.round().astype(np.uint8)))
         return {"Reconstructions": np.vstack(rows)}
 
-    def _training_env(self) -> GroundingEnv:
-        recipe = self._altered(split=TRAIN, expert=not self._critic)
-        return GroundingEnv(Tasks([recipe], self._settings.vectorization), self.batch)
-
-    def _make_policy(self) -> Policy:
-        settings = self._settings
-        network = GatedAttention(
+    def default_network(self, heads: Heads) -> keras.Model:
+        settings = self.settings
+        return GatedAttention(
             words=len(self._instructions.vocabulary),
             times=CAP + 1,
             actions=ACTIONS,
@@ -154,11 +174,18 @@ class GroundingWorld(HostWorld):
             ),
             gru=settings.gru_units,
             width=settings.width,
-            lstm=getattr(settings, "lstm_units", 0),
+            lstm=settings.lstm_units,
             gated=settings.fusion == "gated",
             bearings=settings.bearing_maps,
-            critic=self._critic,
+            critic=VALUE in heads,
             decoder=settings.auto_encoder,
             name="network",
         )
-        return Policy(network, Categorical([ACTIONS]))
+
+
+class _ReconstructionLoss(AuxiliaryLosses):
+    def __init__(self, weight: float) -> None:
+        self._weight = weight
+
+    def of_outputs(self, outputs: Outputs, advice: Advice | None) -> dict[str, Term]:
+        return {"Reconstruction Loss": Term(self._weight, outputs[RECONSTRUCTION_ERROR])}

@@ -1,8 +1,7 @@
 """Target-driven navigation as trainers see it: its environment, network and evaluation."""
 
-import functools
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,28 +9,36 @@ import gymnasium
 import keras
 import numpy as np
 import tensorflow as tf
+from gymnasium import spaces
 
-from tfagents_lab.acting.policy import Policy
+from tfagents_lab.acting.experts import Expert, TensorExpert
+from tfagents_lab.acting.policy import AuxiliaryLosses, Inputs, Outputs, Policy, Term
 from tfagents_lab.acting.rollouts import LENGTH, LOSS, RETURN, SIMILARITY, SUCCESS
-from tfagents_lab.config.trainers.acting import WorldSettings
+from tfagents_lab.config.run import RunSettings
+from tfagents_lab.config.settings import names
+from tfagents_lab.config.worlds.navigation import NavigationSettings, NavigationWorldSettings
 from tfagents_lab.envs.navigation.atlas import Atlas
 from tfagents_lab.envs.navigation.recorder import scenes_of
 from tfagents_lab.envs.navigation.scene import ACTIONS
 from tfagents_lab.envs.navigation.targets import TEST, TRAIN, VALIDATION, Target, choose_targets
 from tfagents_lab.envs.navigation.tensor_env import NavigationEnv, Sight
 from tfagents_lab.envs.navigation.video import save_gif
-from tfagents_lab.envs.navigation.walks import Course, Walks
+from tfagents_lab.envs.navigation.walks import Course, Logits, Walks
+from tfagents_lab.envs.spaces import Actions, Observations
+from tfagents_lab.envs.tensor_env import Advice
 from tfagents_lab.errors import InputError
 from tfagents_lab.io import files
 from tfagents_lab.losses import imitation
-from tfagents_lab.networks.distributions import Categorical
+from tfagents_lab.networks.heads import VALUE, Heads
 from tfagents_lab.networks.metric import MetricNetwork
 from tfagents_lab.networks.siamese import SiameseNetwork
 from tfagents_lab.networks.whitening import Whitening
+from tfagents_lab.plumbing import nests
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import Evaluation, Scalars, Validation
-from tfagents_lab.serving.model import Served
-from tfagents_lab.worlds.world import World, checksum
+from tfagents_lab.serving.model import Served, signature_of
+from tfagents_lab.serving.policy import ServedPolicy
+from tfagents_lab.worlds.world import World, checked_inputs, checksum, floats
 
 _log = logging.getLogger(__name__)
 
@@ -42,40 +49,55 @@ _VALIDATION_STREAM, _EVALUATION_STREAM, _VIDEO_STREAM = range(3)
 
 
 class NavigationWorld(World):
+    settings_class = NavigationWorldSettings
+    settings: NavigationWorldSettings
     outcome = SUCCESS
 
-    def __init__(self, settings: WorldSettings, critic: bool) -> None:
-        if critic and settings.network == "metric":
-            raise InputError("--network=metric learns from an expert. Use --trainer=dagger.")
-        self._settings = settings
-        scenes = scenes_of(settings)
-        targets = choose_targets(scenes, settings)
-        swapping = getattr(settings, "encourage_symmetry", False)  # Any view may become a goal.
-        self.atlas = Atlas(scenes, targets, swapping or settings.train_on_all_targets)
-        self.batch = max(settings.envs_per_worker, len(scenes))
+    def __init__(
+        self, settings: NavigationWorldSettings, run: RunSettings, with_expert: bool = False
+    ) -> None:
+        super().__init__(settings, run, with_expert)
+        scenes = scenes_of(settings.part(NavigationSettings))
+        targets = choose_targets(scenes, settings.part(NavigationSettings))
+        any_goal = settings.encourage_symmetry or settings.train_on_all_targets
+        self.atlas = Atlas(scenes, targets, any_goal)
+        self.batch = max(self.batch, len(scenes))
         self._whitening = self._fit_whitening()
-        size = settings.whiten or scenes[0].features.shape[2]
-        self.example_inputs = {
-            "views": tf.zeros([1, settings.history, size]),
-            "target": tf.zeros([1, size]),
-            "scene": tf.zeros([1], tf.int32),
-        }
-        self.network = self._make_network(critic)
-        self.policy = Policy(self.network, Categorical([len(ACTIONS)]))
-        self.network.build({name: tuple(x.shape) for name, x in self.example_inputs.items()})
-        self._logits = Compiled(
-            lambda *sight: self.network(self.env.inputs(Sight(*sight)))["logits"],
-            any_batch_size=True,
-        )
+        self._raw = self._space(scenes[0].features.shape[2])
+        self.observations = self._space(settings.whiten) if settings.whiten else self._raw
+        self.actions = Actions(spaces.Discrete(len(ACTIONS)))
+        self._steppers: dict[int, Compiled] = {}
 
-    @property
-    def variables(self) -> list[keras.Variable]:
-        return [*self.network.weights, *(self._whitening.weights if self._whitening else ())]
+    def default_network(self, heads: Heads) -> keras.Model:
+        settings = self.settings
+        if settings.network == "siamese":
+            scenes = [scene.name for scene in self.atlas.scenes]
+            critic = VALUE in heads
+            return SiameseNetwork(scenes, len(ACTIONS), settings.width, critic, name="network")
+        if not self.with_expert:
+            raise InputError("--network=metric learns from an expert. Use --trainer=dagger.")
+        return MetricNetwork(len(ACTIONS), settings.width, settings.embedding, name="network")
 
-    @functools.cached_property
-    def env(self) -> NavigationEnv:
-        """Made on first use, after any restore, since it holds the features already whitened."""
-        settings, features = self._settings, self._features()
+    def auxiliary_losses(self, network: keras.Model) -> AuxiliaryLosses:
+        if isinstance(network, MetricNetwork):
+            return _MetricLosses(network, self.settings.distance_weight, self.settings.move_weight)
+        return AuxiliaryLosses()
+
+    def make_expert(self, policy: Policy) -> Expert:
+        assert isinstance(self.env, NavigationEnv)
+        return TensorExpert(self.env.advise)
+
+    def augment(self, observation: Any, advice: Advice, uniform: tf.Tensor) -> tuple[Any, Advice]:
+        if not self.settings.encourage_symmetry:
+            return observation, advice
+        assert isinstance(self.env, NavigationEnv)
+        # The way back is not the way there reversed in its first step, so ask the expert anew.
+        swapped = self.env.swap(observation, uniform < 0.5)
+        return swapped, self.env.advise(swapped)
+
+    def make_training_env(self) -> NavigationEnv:
+        """It holds the features already whitened, by weights that a restore may have changed."""
+        settings, features = self.settings, self._features()
         return NavigationEnv(
             self.atlas,
             self._whitening(features).numpy() if self._whitening else features,
@@ -90,48 +112,49 @@ class NavigationWorld(World):
         for scene in self.atlas.scenes:
             layout = checksum(scene.graph.astype("<i4"), scene.cells.astype("<i4"))
             facts[f"the graph of {scene.name}"] = f"{len(scene)} states, checksum {layout}"
-            if self._settings.scenes:  # Recorded ones may differ in the last bit between machines.
+            if self.settings.scenes:  # Recorded ones may differ in the last bit between machines.
                 features = checksum(scene.features.astype("<f4", copy=False))
                 facts[f"the features of {scene.name}"] = f"checksum {features}"
         for split in (TRAIN, VALIDATION, TEST):
             facts[f"{split} targets"] = ", ".join(sorted(t.task for t in self._targets(split)))
-        flags = self._settings.as_text()
+        flags = self.settings.as_text()
         return facts | {
             f"--{name}": flags[name]
             for name in ("train_on_all_targets", "feature_variants", "features")
         }
 
-    def validate(self, episodes: int, tags: Sequence[str]) -> Validation:
+    def validate(self, policy: Policy, episodes: int) -> Validation:
         """The SPL on the validation targets. If there are none, training targets stand in."""
-        targets, measure = self._targets(VALIDATION), _against_expert if LOSS in tags else None
+        targets = self._targets(VALIDATION)
+        measure = _against_expert if self.with_expert else None
         walks = self._walk(
-            targets or self._targets(TRAIN), episodes, _VALIDATION_STREAM, measure=measure
+            policy, targets or self._targets(TRAIN), episodes, _VALIDATION_STREAM, measure=measure
         )
-        figures = {RETURN: walks.returns, LENGTH: walks.length, SUCCESS: walks.success}
+        figures = {LENGTH: walks.length, SUCCESS: walks.success}
         if measure:
             similarity, figures[LOSS] = walks.measured.T
             figures[SIMILARITY] = similarity / walks.length
-        means = np.stack([figures[tag].reshape(-1, episodes).mean(axis=1) for tag in tags], axis=1)
+        else:
+            figures[RETURN] = walks.returns
+        means = np.stack([each.reshape(-1, episodes).mean(axis=1) for each in figures.values()], 1)
         tasks = tuple(target.task for target in targets)
-        scalars = [Scalars(tasks, tuple(tags), means, np.ones(len(tasks)))] if tasks else []
+        scalars = [Scalars(tasks, tuple(figures), means, np.ones(len(tasks)))] if tasks else []
         return Validation(float(walks.spl.mean()), scalars)
 
-    def evaluate(self, episodes: int, videos: Path | None) -> Evaluation:
-        """`unseen_` marks the test targets, or if there are none, the validation targets."""
+    def evaluate(self, policy: Policy, episodes: int, videos: Path | None) -> Evaluation:
+        """`unseen_` marks the test targets, and `validation_` those that chose the checkpoint."""
         for scene in self.atlas.scenes if videos else ():
             try:
                 scene.frames([0])
             except InputError as error:
                 raise InputError(f"{error} Without --video, no frames are needed.") from None
         prefixes = {TRAIN: "", TEST: "unseen_", VALIDATION: "validation_"}
-        if not self._targets(TEST):
-            prefixes[VALIDATION] = "unseen_"
         summary: dict[str, float] = {}
         tasks = {}
         for split, prefix in prefixes.items():
             if not (targets := self._targets(split)):
                 continue
-            walks = self._walk(targets, episodes, _EVALUATION_STREAM)
+            walks = self._walk(policy, targets, episodes, _EVALUATION_STREAM)
             course = self._course(_EVALUATION_STREAM)
             random = course.walk(
                 self._goals(targets, episodes), course.random_policy, temperature=1
@@ -153,45 +176,39 @@ class NavigationWorld(World):
                     key: float(v[rows].mean()) for key, v in _figures(walks).items()
                 }
             if videos:
-                self._film(targets, videos, split)
+                self._film(policy, targets, videos, split)
         return Evaluation(summary, tasks)
 
     def make_env(self, render_mode: str | None) -> gymnasium.Env:
-        flags = {name: getattr(self._settings, name) for name in WorldSettings.navigation_only}
+        flags = {name: getattr(self.settings, name) for name in names(NavigationSettings)}
         flags["max_episode_steps"] = flags.pop("episode_steps")
         return gymnasium.make("TargetNavigation-v0", render_mode=render_mode, **flags)
 
-    def served(self) -> Served:
-        size, history = self.atlas.scenes[0].features.shape[2], self._settings.history
-        raw = {"views": ([history, size], "float32"), "target": ([size], "float32")}
-        return self.policy.served({**raw, "scene": ([], "int32")}, self._whitening)
+    def served(self, policy: Policy, facts: Mapping[str, Any]) -> Served:
+        raw = {name: (leaf.shape, leaf.dtype) for name, leaf in self._raw.leaves.items()}
+        signature = signature_of(policy.example_inputs) | raw
+        return ServedPolicy(policy.network, signature, facts, self._whitening)
 
     def inputs_of(self, observation: Any, action_mask: Any) -> dict[str, Any]:
         if action_mask is not None:
             raise InputError("A navigation policy takes no action_mask.")
-        size, history = self.atlas.scenes[0].features.shape[2], self._settings.history
-        try:
-            views = np.array(observation["views"], np.float32).reshape(1, history, size)
-            target = np.array(observation["target"], np.float32).reshape(1, size)
-            scene = np.array([range(len(self.atlas.scenes))[observation["scene"]]], np.int32)
-        except (LookupError, TypeError, ValueError) as error:
-            raise InputError(
-                f"Expected views [{history}, {size}], a target [{size}] and a scene's index, as "
-                f"TargetNavigation-v0 gives them: {error}"
-            ) from error
+        inputs = checked_inputs(self._raw, observation)
         if self._whitening:
-            views, target = self._whitening(views), self._whitening(target)
-        return {"views": views, "target": target, "scene": scene}
+            inputs |= {name: self._whitening(inputs[name]) for name in ("views", "target")}
+        return inputs
 
-    def action_of(self, actions: np.ndarray) -> int:
-        return int(actions[0])
+    def _space(self, size: int) -> Observations:
+        """Returns the space of observations in which a view has `size` features."""
+        views = floats(self.settings.history, size)
+        scene = spaces.Discrete(len(self.atlas.scenes))
+        return Observations(spaces.Dict(views=views, target=floats(size), scene=scene))
 
-    def _film(self, targets: Sequence[Target], folder: Path, split: str) -> None:
+    def _film(self, policy: Policy, targets: Sequence[Target], folder: Path, split: str) -> None:
         """One episode for each of a scene's first targets, whatever its outcome."""
         for index, scene in enumerate(self.atlas.scenes):
             if not (own := [t for t in targets if t.scene == index][:_EPISODES_PER_VIDEO]):
                 continue
-            routes = self._walk(own, 1, _VIDEO_STREAM, keep_routes=True).routes
+            routes = self._walk(policy, own, 1, _VIDEO_STREAM, keep_routes=True).routes
             first = int(self.atlas.first_state[index])
             episodes = [
                 ([state - first for state in route], target.state)
@@ -201,29 +218,49 @@ class NavigationWorld(World):
             save_gif(path, scene, episodes)
             _log.info("Saved %s", path)
 
-    def _walk(self, targets: Sequence[Target], episodes: int, stream: int, **options: Any) -> Walks:
-        temperature = self._settings.temperature
-        return self._course(stream).walk(
-            self._goals(targets, episodes), self._policy, temperature, **options
-        )
+    def _walk(
+        self, policy: Policy, targets: Sequence[Target], episodes: int, stream: int, **options: Any
+    ) -> Walks:
+        course, goals = self._course(stream), self._goals(targets, episodes)
+        return course.walk(goals, self._logits_of(policy), policy.temperature, **options)
 
-    def _policy(self, views: np.ndarray, target: np.ndarray) -> np.ndarray:
-        parts = (
-            slice(first, first + _ROWS_AT_ONCE) for first in range(0, len(views), _ROWS_AT_ONCE)
+    def _logits_of(self, policy: Policy) -> Logits:
+        """Returns a function for one walk, which keeps the memories of its episodes."""
+
+        def step(sight: Sight, memory: Any) -> tuple[tf.Tensor, Any]:
+            outputs, memory = policy.step(self.env.inputs(sight), memory)
+            return outputs["logits"], memory
+
+        compiled = self._steppers.setdefault(
+            id(policy.network), Compiled(step, any_batch_size=True)
         )
-        return np.concatenate(
-            [self._logits(tf.constant(views[rows]), tf.constant(target[rows])) for rows in parts]
-        )
+        memory: Any = ()
+
+        def logits(views: np.ndarray, target: np.ndarray, kept: np.ndarray | None) -> np.ndarray:
+            nonlocal memory
+            if kept is None:
+                memory = policy.blank_memory(len(views))
+            else:
+                memory = nests.gather(memory, np.flatnonzero(kept))
+            parts = []
+            for first in range(0, len(views), _ROWS_AT_ONCE):
+                rows = slice(first, first + _ROWS_AT_ONCE)
+                sight = Sight(tf.constant(views[rows]), tf.constant(target[rows]))
+                parts.append(compiled(sight, memory[rows]))
+            found, memory = nests.join(parts) if len(parts) > 1 else parts[0]
+            return found.numpy()
+
+        return logits
 
     def _course(self, stream: int) -> Course:
-        settings = self._settings
+        settings = self.settings
         _ = self.env  # Its tensors must not first be made inside a trace.
         return Course(
             self.atlas,
             settings.feature_variants,
             settings.history,
             settings.evaluation_cap,
-            (settings.seed, stream),
+            (self.run.seed, stream),
         )
 
     def _goals(self, targets: Sequence[Target], episodes: int) -> np.ndarray:
@@ -238,7 +275,7 @@ class NavigationWorld(World):
         return np.concatenate([scene.features for scene in self.atlas.scenes])
 
     def _fit_whitening(self) -> Whitening | None:
-        components, size = self._settings.whiten, self.atlas.scenes[0].features.shape[2]
+        components, size = self.settings.whiten, self.atlas.scenes[0].features.shape[2]
         if not components:
             return None
         if not components <= size <= _MAX_WHITENED_FEATURES:
@@ -250,12 +287,23 @@ class NavigationWorld(World):
         whitening.adapt(self._features().reshape(-1, size))
         return whitening
 
-    def _make_network(self, critic: bool) -> keras.Model:
-        settings = self._settings
-        if settings.network == "metric":
-            return MetricNetwork(len(ACTIONS), settings.width, settings.embedding, name="network")
-        names = [scene.name for scene in self.atlas.scenes]
-        return SiameseNetwork(names, len(ACTIONS), settings.width, critic, name="network")
+
+class _MetricLosses(AuxiliaryLosses):
+    """The metric network's errors in the expert's distances, and in predicting its own moves."""
+
+    def __init__(self, network: MetricNetwork, distance_weight: float, move_weight: float) -> None:
+        self._network = network
+        self._distance_weight = distance_weight
+        self._move_weight = move_weight
+
+    def of_outputs(self, outputs: Outputs, advice: Advice | None) -> dict[str, Term]:
+        assert advice is not None
+        errors = imitation.distance_error(outputs["distance"], advice.distance)
+        return {"Distance Loss": Term(self._distance_weight, errors)}
+
+    def of_transitions(self, before: Inputs, action: tf.Tensor, after: Inputs) -> dict[str, Term]:
+        errors = self._network.move_error(before, action, after)
+        return {"Move Loss": Term(self._move_weight, errors)}
 
 
 _compare = Compiled(

@@ -1,32 +1,37 @@
 """Object-goal navigation as trainers see it: its environment, network and evaluation."""
 
-import functools
 import logging
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import gymnasium
+import keras
 import numpy as np
+from gymnasium import spaces
 
+from tfagents_lab.acting.experts import Expert, TensorExpert
 from tfagents_lab.acting.policy import Player, Policy
 from tfagents_lab.acting.rollouts import LENGTH, RETURN, SUCCESS
+from tfagents_lab.config.run import RunSettings
 from tfagents_lab.config.settings import names
-from tfagents_lab.config.trainers.acting import WorldSettings
-from tfagents_lab.config.worlds.object_navigation import ObjectNavigationSettings
+from tfagents_lab.config.worlds.object_navigation import (
+    ObjectNavigationSettings,
+    ObjectNavigationWorldSettings,
+)
 from tfagents_lab.envs.object_navigation import benchmark, video, walks
 from tfagents_lab.envs.object_navigation.benchmark import ACTIONS, TEST, TRAIN, VALIDATION
 from tfagents_lab.envs.object_navigation.dataset import Dataset, Split
 from tfagents_lab.envs.object_navigation.episodes import Episodes
 from tfagents_lab.envs.object_navigation.tensor_env import ObjectNavigationEnv
 from tfagents_lab.envs.object_navigation.walks import Walks
+from tfagents_lab.envs.spaces import Actions, Observations
 from tfagents_lab.errors import InputError
 from tfagents_lab.networks.actor_critic import ActorCritic
-from tfagents_lab.networks.distributions import Categorical
+from tfagents_lab.networks.heads import VALUE, Heads
 from tfagents_lab.networks.objects import BaselineEncoder, ObjectEncoder, RelationGraphEncoder
 from tfagents_lab.networks.visual_transformer import TransformerEncoder
 from tfagents_lab.runtime.contract import Evaluation, Scalars, Validation
-from tfagents_lab.worlds.world import World, checksum
+from tfagents_lab.worlds.world import World, checksum, floats
 
 _log = logging.getLogger(__name__)
 
@@ -36,44 +41,47 @@ _FILMABLE = "has a path, in a scene with images.hdf5"
 
 
 class ObjectNavigationWorld(World):
+    settings_class = ObjectNavigationWorldSettings
+    settings: ObjectNavigationWorldSettings
     outcome = SUCCESS
 
-    def __init__(self, settings: WorldSettings, critic: bool) -> None:
-        self._settings, self.batch, self._data = (
-            settings,
-            settings.envs_per_worker,
-            Dataset(settings),
+    def __init__(
+        self, settings: ObjectNavigationWorldSettings, run: RunSettings, with_expert: bool = False
+    ) -> None:
+        super().__init__(settings, run, with_expert)
+        self._data = Dataset(settings.part(ObjectNavigationSettings))
+        seen = spaces.Dict(
+            {name: floats(*shape) for name, shape in self._data.files.shapes.items()},
+            target=spaces.Discrete(len(self._data.classes)),
+            previous_action=spaces.Discrete(benchmark.NO_ACTION + 1),
         )
-        shapes = self._data.files.shapes
-        self._leaves: dict[str, dict[str, Any]] = {
-            **{
-                name: {"kind": "vector", "shape": s, "dtype": "float32"}
-                for name, s in shapes.items()
-            },
-            "target": {"kind": "category", "shape": (), "dtype": "int32"},
-            "previous_action": {"kind": "category", "shape": (), "dtype": "int32"},
-        }
-        network = ActorCritic(
-            self._leaves,
+        self.observations = Observations(seen)
+        self.actions = Actions(spaces.Discrete(len(ACTIONS)))
+
+    def default_network(self, heads: Heads) -> keras.Model:
+        settings = self.settings
+        return ActorCritic(
+            self.observations.describe(),
             len(ACTIONS),
             hidden=settings.hidden,
             activation=settings.activation,
-            lstm=getattr(settings, "lstm_units", 0),
-            critic=critic,
+            lstm=settings.lstm_units,
+            critic=VALUE in heads,
             encoder=self._make_encoder(),
             name="network",
         )
-        self.policy = Policy(network, Categorical([len(ACTIONS)]))
-        self.example_inputs = self.policy.build(self._leaves)
 
-    @functools.cached_property
-    def env(self) -> ObjectNavigationEnv:
-        settings = self._settings
+    def make_expert(self, policy: Policy) -> Expert:
+        assert isinstance(self.env, ObjectNavigationEnv)
+        return TensorExpert(self.env.advise)
+
+    def make_training_env(self) -> ObjectNavigationEnv:
+        settings = self.settings
         _log.info("Scenes:      %s", self._data.describe())
         # So that bad input is met now, and not hours later.
-        if settings.test_after_train:
+        if self.run.test_after_train:
             self._data.episodes(TEST, 1)
-        if settings.test_after_train or settings.validate_every != 0:
+        if self.run.test_after_train or self.run.validate_every != 0:
             self._data.episodes(VALIDATION, 1)
             self._data.split(VALIDATION).views(np.zeros(1, int))
         split = self._data.split(TRAIN)
@@ -82,7 +90,7 @@ class ObjectNavigationWorld(World):
         )
 
     def identity(self) -> dict[str, str]:
-        flags = self._settings.as_text()
+        flags = self.settings.as_text()
         return {
             "targets": ", ".join(self._data.classes),
             **{f"--{name}": flags[name] for name in ("network", "activation", "transformer_heads")},
@@ -94,16 +102,16 @@ class ObjectNavigationWorld(World):
         return f"{len(atlas.rooms)} training scene(s), checksum {checksum(atlas.successors)}"
 
     def validation_rules(self) -> list[str]:
-        settings = self._settings
-        if settings.validate_every == 0:
-            return []
-        fixed = self._data.episodes(VALIDATION, settings.validation_episodes).values()
-        return [checksum(np.hstack(list(fixed))), f"--strict_done={settings.strict_done}"]
+        if self.run.validate_every == 0:
+            return super().validation_rules()
+        fixed = self._data.episodes(VALIDATION, self.run.validation_episodes).values()
+        own = checksum(np.hstack(list(fixed))), f"--strict_done={self.settings.strict_done}"
+        return [*super().validation_rules(), *own]
 
-    def validate(self, episodes: int, tags: Sequence[str]) -> Validation:
+    def validate(self, policy: Policy, episodes: int) -> Validation:
         """The success rate, by which the papers choose."""
         played = {
-            kind: self._walk(VALIDATION, kind, each)
+            kind: self._walk(policy, VALIDATION, kind, each)
             for kind, each in self._data.episodes(VALIDATION, episodes).items()
         }
         sums = [
@@ -117,14 +125,14 @@ class ObjectNavigationWorld(World):
         )
         return Validation(_figures(*played.values())["success"], [scalars])
 
-    def evaluate(self, episodes: int, videos: Path | None) -> Evaluation:
+    def evaluate(self, policy: Policy, episodes: int, videos: Path | None) -> Evaluation:
         """On the test scenes. `long_` marks episodes whose shortest path has 5 steps or more."""
         fixed = self._data.episodes(TEST, episodes)
         _log.info("Episodes: %s", self._data.lists or "drawn, as there is no --episode_lists")
         if videos:
-            self._film(fixed, videos)
-        played = {kind: self._walk(TEST, kind, each) for kind, each in fixed.items()}
-        chance = [self._walk(TEST, kind, each, at_random=True) for kind, each in fixed.items()]
+            self._film(policy, fixed, videos)
+        played = {kind: self._walk(policy, TEST, kind, each) for kind, each in fixed.items()}
+        chance = [self._walk(None, TEST, kind, each) for kind, each in fixed.items()]
         summary: dict[str, float] = {}
         for prefix, walked in {"": list(played.values()), "random_": chance}.items():
             for group, long in {"": False, "long_": True}.items():
@@ -133,42 +141,24 @@ class ObjectNavigationWorld(World):
         return Evaluation(summary, {kind: _figures(each) for kind, each in played.items()})
 
     def make_env(self, render_mode: str | None) -> gymnasium.Env:
-        flags = {name: getattr(self._settings, name) for name in names(ObjectNavigationSettings)}
+        flags = {name: getattr(self.settings, name) for name in names(ObjectNavigationSettings)}
         flags["max_episode_steps"] = flags.pop("episode_steps")
         del flags["episode_lists"]
         return gymnasium.make("ObjectGoalNavigation-v0", render_mode=render_mode, **flags)
 
-    def inputs_of(self, observation: Any, action_mask: Any) -> dict[str, Any]:
-        if action_mask is not None:
-            raise InputError("A navigation policy takes no action_mask.")
-        try:
-            return {
-                name: np.array(observation[name], leaf["dtype"]).reshape(1, *leaf["shape"])
-                for name, leaf in self._leaves.items()
-            }
-        except (LookupError, TypeError, ValueError) as error:
-            wanted = ", ".join(
-                f"{name} {list(leaf['shape'])}" for name, leaf in self._leaves.items()
-            )
-            raise InputError(
-                f"Expected {wanted}, as ObjectGoalNavigation-v0 gives them: {error}"
-            ) from error
-
-    def action_of(self, actions: np.ndarray) -> int:
-        return int(actions[0])
-
-    def _walk(self, split: str, kind: str, episodes: Episodes, at_random: bool = False) -> Walks:
-        settings, data = self._settings, self._data.split(split)
+    def _walk(self, policy: Policy | None, split: str, kind: str, episodes: Episodes) -> Walks:
+        """Plays the episodes with the policy, or without one, at random."""
+        settings, data = self.settings, self._data.split(split)
         cap = settings.evaluation_steps or benchmark.evaluation_cap(kind)
-        random, parts = np.random.default_rng(settings.seed), []
+        random, parts = np.random.default_rng(self.run.seed), []
         for first in range(0, len(episodes.goal), _EPISODES_AT_ONCE):
             some = Episodes(*(column[first : first + _EPISODES_AT_ONCE] for column in episodes))
-            agent = walks.at_random(random) if at_random else self._agent(data, random)
+            agent = self._agent(policy, data, random) if policy else walks.at_random(random)
             parts.append(walks.walk(data.atlas, some, agent, cap, settings.strict_done))
         return Walks.joined(parts)
 
-    def _agent(self, data: Split, random: np.random.Generator) -> walks.Agent:
-        player = Player(self.policy, self._settings.temperature, random)
+    def _agent(self, policy: Policy, data: Split, random: np.random.Generator) -> walks.Agent:
+        player = Player(policy, random)
 
         def act(kept: np.ndarray, goal: np.ndarray, state: np.ndarray, last: np.ndarray) -> Any:
             target, last = np.array([goal % len(data.atlas.classes), last], np.int32)
@@ -178,7 +168,7 @@ class ObjectNavigationWorld(World):
 
         return act
 
-    def _film(self, fixed: dict[str, Episodes], folder: Path) -> None:
+    def _film(self, policy: Policy, fixed: dict[str, Episodes], folder: Path) -> None:
         split = self._data.split(TEST)
         chosen = {
             kind: video.choose(split, each, _EPISODES_PER_VIDEO) for kind, each in fixed.items()
@@ -189,11 +179,13 @@ class ObjectNavigationWorld(World):
             if not len(episodes.goal):
                 _log.warning("No video of a %s: none of its episodes %s.", kind, _FILMABLE)
                 continue
-            video.save(folder / f"{kind}.gif", split, episodes, self._walk(TEST, kind, episodes))
+            video.save(
+                folder / f"{kind}.gif", split, episodes, self._walk(policy, TEST, kind, episodes)
+            )
             _log.info("Saved %s", folder / f"{kind}.gif")
 
     def _make_encoder(self) -> ObjectEncoder:
-        settings = self._settings
+        settings = self.settings
         common: dict[str, Any] = {"actions": len(ACTIONS), "width": settings.width}
         common |= {"classes": len(self._data.classes), "name": "encoder"}
         if settings.network == "lstm":

@@ -3,39 +3,57 @@
 from collections.abc import Callable
 from typing import Any
 
-from tfagents_lab.acting.policy import Policy
-from tfagents_lab.config.trainers.off_policy import DOPSettings
-from tfagents_lab.networks.distributions import Categorical
-from tfagents_lab.networks.team import Agents, DecomposedCritic
-from tfagents_lab.worlds.host import HostWorld, named_recipes
+import keras
+
+from tfagents_lab.acting.policy import PolicyFactory, user_model
+from tfagents_lab.config.run import RunSettings
+from tfagents_lab.config.worlds.gym import parse_keywords
+from tfagents_lab.config.worlds.team import TeamSettings
+from tfagents_lab.envs.host.recipes import Recipe
+from tfagents_lab.networks.heads import VALUE, Heads
+from tfagents_lab.networks.team import Agents
+from tfagents_lab.worlds.host import HostWorld, named_sources
+from tfagents_lab.worlds.world import floats
 
 
 class TeamWorld(HostWorld):
-    """Its environments are those of `envs.host.teams.Team`."""
+    """Its environments are those of `envs.host.teams.Team`. `env` is the Python API's function."""
 
-    def __init__(self, settings: DOPSettings, env: Callable[..., Any] | None = None) -> None:
-        self._settings = settings
-        super().__init__(settings, named_recipes(settings, env, team=True))
+    settings_class = TeamSettings
+    settings: TeamSettings
 
-    def make_critic(self) -> DecomposedCritic:
-        settings, (state_size,) = self._settings, self.tasks.observations.leaves["state"].shape
-        critic = DecomposedCritic(
-            *self._sizes(),
-            state_size,
-            settings.critic_units,
-            settings.normalize_observations,
-            name="critic",
-        )
-        critic.build({name: tuple(each.shape) for name, each in self.example_inputs.items()})
-        return critic
+    def __init__(
+        self,
+        settings: TeamSettings,
+        run: RunSettings,
+        with_expert: bool = False,
+        env: Callable[..., Any] | None = None,
+    ) -> None:
+        self._given_env = env
+        super().__init__(settings, run, with_expert)
+        self.goal = settings.stop_at_return
+        self.agents, self.observed = self.observations.leaves["observations"].shape
+        self.choices = self.actions.sizes[0]  # The actions of one agent.
+        (self.state_size,) = self.observations.leaves["state"].shape
 
-    def _make_policy(self) -> Policy:
-        settings = self._settings
-        network = Agents(
-            *self._sizes(), settings.agent_units, settings.normalize_observations, name="network"
-        )
-        return Policy(network, Categorical(self.tasks.actions.sizes))
+    def make_recipes(self) -> list[Recipe]:
+        sources = named_sources(self.settings, self._given_env, example="MatrixGame-v0")
+        keywords = parse_keywords(self.settings.env_kwargs)
+        return [Recipe(task, source, keywords, team=True) for task, source in sources.items()]
 
-    def _sizes(self) -> tuple[int, int, int]:
-        agents, observed = self.tasks.observations.leaves["observations"].shape
-        return agents, observed, self.tasks.actions.sizes[0]
+    def default_network(self, heads: Heads) -> keras.Model:
+        return self._agents(units=self.settings.agent_units)
+
+    def own_network(self, factory: PolicyFactory, heads: Heads) -> keras.Model:
+        """The model is that of one agent, and all agents share it."""
+        assert VALUE not in heads
+        space = floats(self.observed + self.choices + self.agents)
+        return self._agents(model=user_model(factory, space, dict.fromkeys(heads, self.choices)))
+
+    def dynamics(self) -> str:
+        return f"--env={self.settings.env} --env_kwargs={self.settings.env_kwargs}"
+
+    def _agents(self, **network: Any) -> Agents:
+        normalize = self.settings.normalize_observations
+        sizes = self.agents, self.observed, self.choices
+        return Agents(*sizes, normalize=normalize, name="network", **network)

@@ -1,74 +1,95 @@
-"""Settings of every trainer that acts in a world: a built-in one, or Gymnasium's."""
+"""Settings of every trainer that acts. They are composed with those of the chosen world."""
 
 import dataclasses
-from typing import ClassVar
+import functools
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
 
 from tfagents_lab.config import values
+from tfagents_lab.config.imports import parse_function
 from tfagents_lab.config.optimizer import OptimizerSettings
 from tfagents_lab.config.run import RunSettings
 from tfagents_lab.config.schedule import Schedule
-from tfagents_lab.config.settings import Settings, names, setting
-from tfagents_lab.config.worlds.grounding import (
-    GROUNDING,
-    GatedAttentionSettings,
-    GroundingSettings,
-)
-from tfagents_lab.config.worlds.gym import EnvSettings, GymSettings
-from tfagents_lab.config.worlds.navigation import NavigationSettings
-from tfagents_lab.config.worlds.object_navigation import (
-    OBJECT_NETWORKS,
-    ObjectNavigationSettings,
-    TransformerSettings,
-)
-from tfagents_lab.config.worlds.scenes import NAVIGATION, OBJECT_NAVIGATION
+from tfagents_lab.config.settings import Flags, OtherFlag, Settings, names, options, setting, unused
+from tfagents_lab.config.worlds import registry
+from tfagents_lab.config.worlds.world import DISTRIBUTION, MEMORY, WorldSettings
 from tfagents_lab.errors import InputError
-
-BUILT_IN_WORLDS = (NAVIGATION, OBJECT_NAVIGATION, GROUNDING)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class ActingSettings(EnvSettings, OptimizerSettings, RunSettings):
-    """Acting"""
+class ActingSettings(WorldSettings, OptimizerSettings, RunSettings):
+    """Acting
 
-    env: str = setting(
+    An instance also has the flags of the world that its `env` chooses, and no other world's.
+    """
+
+    traits: ClassVar[tuple[str, ...]] = ()  # Which of a world's flags it has a use for.
+    world_defaults: ClassVar[Mapping[str, Any]] = {}  # Of the world's flags, where it has them.
+    parts: ClassVar[tuple[type["ActingSettings"], type[WorldSettings]]]  # Of a composed class.
+
+    policy: str = setting(
         "",
-        "A Gymnasium id, module:Id, module:make_env, several with equal spaces (a,b), "
-        "navigation, object_navigation or grounding.",
+        "module:function, from the observation space and the heads to a Keras model, in place of "
+        "the world's own network.",
+        parse=parse_function,
+        from_python=True,
     )
-    episodes: int | None = setting(None, "A budget in episodes, in place of --steps.", low=1)
+    episodes: int | None = setting(
+        None, "A budget in episodes, in place of --steps.", low=1, may_change=True
+    )
     checkpoint_every_episodes: int | None = setting(
-        None, "Episodes between saves, in place of the default of --checkpoint_every.", low=1
+        None,
+        "Episodes between saves, in place of the default of --checkpoint_every.",
+        low=1,
+        may_change=True,
     )
-    envs_per_worker: int = setting(
-        8, "Environments in a worker's batch; at least one per scene or id.", low=1, high=2**16
+    validate_sampling: bool = setting(
+        True,
+        "With discrete actions and no --evaluation_temperature, validate both greedy and sampled "
+        "actions. A checkpoint is then scored, loaded and exported with the better of the two.",
+        formerly="false",
     )
     rollout_steps: int = setting(
         5, "Steps that each environment takes between updates.", low=1, high=2**16
     )
-    evaluation_steps: int | None = setting(
-        None,
-        "Cap on a validation or evaluation episode. If empty, 500 in navigation, 100 in "
-        "object_navigation (200 in living rooms), else 30,000.",
-        low=1,
-        high=10**7,
-        at_evaluation=True,
-    )
-    evaluation_temperature: float | None = setting(
-        None,
-        "Noise of the actions in validation and evaluation: 0 is greedy, and 1 is as in training. "
-        "If empty, 1 in navigation, else 0.",
-        low=0,
-        at_evaluation=True,
-    )
+
+    @classmethod
+    def world_settings(cls, flags: Flags) -> type[WorldSettings]:
+        """Returns the settings class of the world that these flags choose."""
+        return registry.settings_class(str(flags.get("env", cls.env)))
+
+    @classmethod
+    def composed(cls, flags: Flags) -> type[Self]:
+        trainer = cls.parts[0] if "parts" in vars(cls) else cls
+        return _compose(trainer, trainer.world_settings(flags))
+
+    @classmethod
+    def other_flags(cls) -> Mapping[str, OtherFlag]:
+        return _other_flags(cls)
 
     def __post_init__(self) -> None:
-        if callable(self.env) or callable(getattr(self, "encoder", "")):
-            raise InputError("Settings hold names. Pass functions to api.train, beside them.")
         super().__post_init__()
-        if self.stop_at_return is not None and self.validate_every == 0:
+        if self.policy:
+            self.refuse(self.network_flags, "a --policy of your own")
+        elif self.needs_memory and MEMORY not in self.traits:
+            raise InputError(
+                f"The network of --env={self.env} needs memory. Use --trainer=a3c, ppo or dagger, "
+                "or give a --policy."
+            )
+        if getattr(self, "stop_at_return", None) is not None and self.validate_every == 0:
             raise InputError(
                 "--stop_at_return needs validation, which --validate_every=0 turns off."
             )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle cannot find a composed class by its name."""
+        return _blank, self.parts, vars(self)
+
+    @property
+    def world(self) -> Any:
+        """The settings of the world alone."""
+        return self.part(self.parts[1])
 
     @property
     def episode_budget(self) -> int | None:
@@ -78,93 +99,50 @@ class ActingSettings(EnvSettings, OptimizerSettings, RunSettings):
     def episodes_between_saves(self) -> int | None:
         return self.checkpoint_every_episodes
 
-    @property
-    def env_ids(self) -> list[str]:
-        return list(dict.fromkeys(values.split_list(self.env)))
 
-    @property
-    def evaluation_cap(self) -> int:
-        return self.evaluation_steps or (500 if self.env == NAVIGATION else 30_000)
+@functools.cache
+def _compose(trainer: type[ActingSettings], world: type[WorldSettings]) -> Any:
+    """Returns a class with the flags of both. The trainer's defaults take precedence."""
+    fields: list[tuple[str, Any, Any]] = []
+    for option in (option for option in options(world) if option.name not in names(trainer)):
+        default = trainer.world_defaults.get(option.name, option.default)
+        wanted = option.spec.needs in ("", *trainer.traits)
+        if not wanted or default != option.default:
+            fields.append((option.name, option.kind, default if wanted else unused(default)))
+    bases = (trainer,) if issubclass(trainer, world) else (trainer, world)
+    whole: Any = dataclasses.make_dataclass(
+        trainer.__name__, fields, bases=bases, frozen=True, kw_only=True
+    )
+    whole.parts, whole.__module__ = (trainer, world), trainer.__module__
+    return whole
 
-    @property
-    def temperature(self) -> float:
-        given = self.evaluation_temperature
-        return float(self.env == NAVIGATION) if given is None else given
+
+@functools.cache
+def _other_flags(whole: type[ActingSettings]) -> dict[str, OtherFlag]:
+    """Returns the flags of the other worlds, and those of this one that the trainer cannot use."""
+    trainer, world = whole.parts
+    found, defaults = {}, defaultdict(set)
+    for each in (*(settings for settings, _ in registry.BUILT_IN.values()), world):
+        choice = "trainer" if each is world else "env"
+        for option in (option for option in options(each) if option.name not in names(whole)):
+            own = trainer.world_defaults.get(option.name, option.default)
+            defaults[option.name] |= {values.to_text(option.default), values.to_text(own)}
+            found[option.name] = OtherFlag(option, defaults[option.name], choice)
+    return found
+
+
+def _blank(trainer: type[ActingSettings], world: type[WorldSettings]) -> ActingSettings:
+    return object.__new__(_compose(trainer, world))
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class WorldSettings(
-    GatedAttentionSettings,
-    GroundingSettings,
-    TransformerSettings,
-    ObjectNavigationSettings,
-    NavigationSettings,
-    GymSettings,
-    ActingSettings,
-):
-    """One agent, in any kind of world"""
-
-    # The flags of each kind. In a world that lacks one, it would do nothing, and is an error.
-    gym_only: ClassVar = (*names(GymSettings), "initial_log_std", "lstm_units", "xla")
-    navigation_only: ClassVar = names(NavigationSettings)
-    object_navigation_only: ClassVar = (
-        *names(ObjectNavigationSettings),
-        *names(TransformerSettings),
-        *("network", "width", "hidden", "activation", "lstm_units"),
-    )
-    grounding_only: ClassVar = (
-        *names(GroundingSettings),
-        *names(GatedAttentionSettings),
-        *("width", "lstm_units", "vectorization"),
-    )
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if not self.env:
-            return
-        kinds = {
-            NAVIGATION: self.navigation_only,
-            OBJECT_NAVIGATION: self.object_navigation_only,
-            GROUNDING: self.grounding_only,
-        }
-        foreign = set(self.gym_only).union(*kinds.values()) - set(
-            kinds.get(self.env, self.gym_only)
-        )
-        self.refuse(foreign, f"--env={self.env}")
-        if self.env == GROUNDING and self.vectorization in ("native", "tensor"):
-            raise InputError(f"--env={GROUNDING} is stepped inline or in a subprocess.")
-        if self.env == OBJECT_NAVIGATION and self.network not in OBJECT_NETWORKS:
-            raise InputError(
-                f"--env={OBJECT_NAVIGATION} takes {', '.join(OBJECT_NETWORKS)} as its --network. "
-                "Start from a flag file such as object_navigation_lstm."
-            )
-        if self.network in OBJECT_NETWORKS and self.env != OBJECT_NAVIGATION:
-            raise InputError(f"--network={self.network} does not apply to --env={self.env}.")
-        if getattr(self, "lstm_units", None) == 0:
-            if self.network == "lstm":
-                raise InputError("--network=lstm needs --lstm_units, as in object_navigation_lstm.")
-            if self.env == GROUNDING:
-                raise InputError(
-                    f"--env={GROUNDING} needs --lstm_units. Start from a flag file such as "
-                    "grounding_dagger."
-                )
-        if self.network != "transformer":
-            self.refuse(names(TransformerSettings), f"--network={self.network}")
-        elif self.width % self.transformer_heads:
-            raise InputError(
-                f"--transformer_heads={self.transformer_heads} must divide --width={self.width}."
-            )
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class PolicySettings(WorldSettings):
+class PolicySettings(ActingSettings):
     """Policy"""
+
+    traits: ClassVar[tuple[str, ...]] = (DISTRIBUTION, MEMORY)
 
     entropy_weight: float = setting(0.0, "Weight of the entropy bonus.", low=0)
     entropy_schedule: Schedule = setting(Schedule(), "As --learning_rate_schedule.")
-    initial_log_std: float = setting(
-        0.0, "Of Box actions, in units of half of their range.", low=-20, high=5
-    )
 
     def entropy_weight_at(self, step: int, final_step: float | None = None) -> float:
         return self.entropy_weight * self.entropy_schedule(step, final_step or self.steps)
@@ -188,9 +166,16 @@ class ReductionSettings(Settings):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class XLASettings(Settings):
+class XLASettings(WorldSettings):
     """Run"""
 
     xla: bool = setting(
-        False, "Compile with XLA: seconds at start-up, and then often faster for small networks."
+        False,
+        "Compile with XLA: seconds at start-up, and then often faster for small networks.",
+        may_change=True,
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.suits_xla:
+            self.refuse(["xla"], f"--env={self.env}")

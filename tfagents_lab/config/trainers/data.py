@@ -24,7 +24,9 @@ class DataSettings(OptimizerSettings, RunSettings):
     """Data"""
 
     data: Path | None = setting(None, "The data set's file or folder.", at_evaluation=True)
-    data_hint: str = setting("", "Where to get --data. The error for a missing path repeats it.")
+    data_hint: str = setting(
+        "", "Where to get --data. The error for a missing path repeats it.", may_change=True
+    )
     validation_data: Path | None = setting(
         None, "The data that chooses the best checkpoint.", at_evaluation=True
     )
@@ -45,6 +47,7 @@ class DataSettings(OptimizerSettings, RunSettings):
         above=0,
         high=1e9,
         instead_of="steps",
+        may_change=True,
     )
     batch_size: int = setting(64, "Examples in one update.", low=1, high=65_536)
     epoch_decay: float = setting(

@@ -40,8 +40,12 @@ class GANSettings(AdversarialSettings):
         "A classifier's run, whose classes and features score the samples.",
         at_evaluation=True,
     )
-    validation_samples: int = setting(1000, "Drawn in a validation.", low=2, high=100_000)
-    test_samples: int = setting(5000, "Drawn in a test.", low=2, high=100_000, at_evaluation=True)
+    validation_samples: int = setting(
+        1000, "Drawn in a validation.", low=2, high=100_000, may_change=True
+    )
+    test_samples: int = setting(
+        5000, "Drawn in a test.", low=2, high=100_000, at_evaluation=True, may_change=True
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

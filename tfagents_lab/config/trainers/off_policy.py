@@ -2,42 +2,70 @@
 
 import dataclasses
 import math
+from typing import ClassVar
 
-from tfagents_lab.config.settings import setting
-from tfagents_lab.config.trainers.acting import (
-    BUILT_IN_WORLDS,
-    ActingSettings,
-    RewardSettings,
-    WorldSettings,
-    XLASettings,
-)
-from tfagents_lab.config.worlds.grounding import GROUNDING
-from tfagents_lab.config.worlds.scenes import OBJECT_NAVIGATION
+from tfagents_lab.config.settings import Flags, Settings, setting, unused
+from tfagents_lab.config.trainers.acting import ActingSettings, RewardSettings, XLASettings
+from tfagents_lab.config.worlds import registry
+from tfagents_lab.config.worlds.team import TeamSettings
+from tfagents_lab.config.worlds.world import WorldSettings
 from tfagents_lab.errors import InputError
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class ReplaySettings(RewardSettings, ActingSettings):
-    """Replay and exploration"""
+class ReplaySettings(Settings):
+    """Replay"""
+
+    replay_size: int = setting(
+        100_000,
+        "Frames that the replay buffer keeps: one for each step, and a stack for the start of each "
+        "episode.",
+        low=1,
+        may_change=True,
+    )
+    save_replay: bool = setting(
+        True, "Keep the replay buffer beside the newest checkpoint.", may_change=True
+    )
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ExplorationSettings(Settings):
+    """Exploration"""
+
+    exploration: float = setting(1.0, "Epsilon, the share of random actions.", low=0, high=1)
+    final_exploration: float = setting(0.05, "What epsilon decays to.", low=0, high=1)
+    exploration_decay: str = setting(
+        "linear", "The shape of that decay.", choices=("linear", "exponential")
+    )
+    exploration_steps: int = setting(
+        10_000,
+        "The length of a linear decay, or the steps in which an exponential one falls by a factor "
+        "of e.",
+        low=1,
+    )
+
+    def exploration_at(self, step: int) -> float:
+        progress = step / self.exploration_steps
+        left = max(0, 1 - progress) if self.exploration_decay == "linear" else math.exp(-progress)
+        return self.final_exploration + (self.exploration - self.final_exploration) * left
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class OffPolicySettings(ReplaySettings, RewardSettings, ActingSettings):
+    """Learning from replay"""
 
     workers: int = 2
     optimizer: str = "adam"
     evaluation_temperature: float | None = setting(
         None,
         "Validate and evaluate by sampling from the softmax of the network's outputs over this. "
-        "If empty or 0, greedy.",
+        "0 is greedy, and so is DQN if this is empty.",
         low=0,
         at_evaluation=True,
+        may_change=True,
     )
-    replay_size: int = setting(
-        100_000,
-        "Frames that the replay memory keeps: one for each step, and a stack for the start of each "
-        "episode.",
-        low=1,
-    )
-    save_replay: bool = setting(True, "Keep the replay memory beside the newest checkpoint.")
     warmup_steps: int = setting(
-        1000, "Learn only once more steps than this have entered the replay memory.", low=0
+        1000, "Learn only once more steps than this have entered the replay buffer.", low=0
     )
     learn_every: float = setting(
         4.0, "Environment steps for each update; 0.5 gives two updates a step.", low=1e-3
@@ -51,41 +79,27 @@ class ReplaySettings(RewardSettings, ActingSettings):
     target_rate: float = setting(
         1.0, "How far each move takes it towards the learnt one; 1 is a copy.", above=0, high=1
     )
-    exploration: float = setting(1.0, "Epsilon, the share of random actions.", low=0, high=1)
-    final_exploration: float = setting(0.05, "What epsilon decays to.", low=0, high=1)
-    exploration_decay: str = setting(
-        "linear", "The shape of that decay.", choices=("linear", "exponential")
-    )
-    exploration_steps: int = setting(
-        10_000,
-        "The length of a linear decay, or the steps in which an exponential one falls by a factor "
-        "of e.",
-        low=1,
-    )
 
     @property
     def temperature(self) -> float:
         return self.evaluation_temperature or 0.0
-
-    def exploration_at(self, step: int) -> float:
-        progress = step / self.exploration_steps
-        left = max(0, 1 - progress) if self.exploration_decay == "linear" else math.exp(-progress)
-        return self.final_exploration + (self.exploration - self.final_exploration) * left
 
     def updates_between(self, first_step: int, last_step: int) -> int:
         return math.floor(last_step / self.learn_every) - math.floor(first_step / self.learn_every)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class DQNSettings(ReplaySettings, XLASettings, WorldSettings):
+class DQNSettings(ExplorationSettings, XLASettings, OffPolicySettings):
     """DQN"""
+
+    world_defaults: ClassVar = {"activation": "relu"}
 
     trainer: str = "dqn"
     envs_per_worker: int = 4
     rollout_steps: int = 16
     learning_rate: float = 5e-4
     clip_norm: float = 10.0
-    activation: str = "relu"
+    validate_sampling: bool = unused(False)
     loss: str = setting("huber", "Of the temporal difference.", choices=("huber", "mse"))
     double: bool = setting(
         False, "The learnt network chooses the next action, and the target network values it."
@@ -95,14 +109,9 @@ class DQNSettings(ReplaySettings, XLASettings, WorldSettings):
     )
     n_step: int = setting(1, "Rewards that a target sums before it bootstraps.", low=1, high=1000)
 
-    def __post_init__(self) -> None:
-        if self.env in (OBJECT_NAVIGATION, GROUNDING):
-            raise InputError(f"--env={self.env} needs memory. Use --trainer=a3c, ppo or dagger.")
-        super().__post_init__()
-
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class DOPSettings(ReplaySettings):
+class DOPSettings(ExplorationSettings, OffPolicySettings):
     """DOP"""
 
     trainer: str = "dop"
@@ -110,6 +119,7 @@ class DOPSettings(ReplaySettings):
         "",
         "A PettingZoo parallel environment as module:parallel_env, a Gymnasium id with a Tuple "
         "of actions, or several with equal spaces (a,b).",
+        from_python=True,
     )
     envs_per_worker: int = 4
     rollout_steps: int = 25
@@ -122,7 +132,6 @@ class DOPSettings(ReplaySettings):
         5e-4, "Of critic and mixer, before --learning_rate_schedule.", low=0
     )
     entropy_weight: float = setting(0.0, "Weight of an entropy bonus for each agent.", low=0)
-    agent_units: int = setting(64, "Units in the agents' dense layer and GRU.", low=1, high=2**14)
     critic_units: int = setting(256, "Units in each of the critic's layers.", low=1, high=2**14)
     recent_episodes: int = setting(32, "How many of the newest episodes count as on-policy.", low=1)
     recent_batch_size: int = setting(
@@ -142,13 +151,14 @@ class DOPSettings(ReplaySettings):
         below=2**31,
     )
 
+    @classmethod
+    def world_settings(cls, flags: Flags) -> type[WorldSettings]:
+        if registry.name_of(env := str(flags.get("env", ""))) != registry.GYMNASIUM:
+            raise InputError(f"--trainer=dop needs a team of agents, not --env={env}.")
+        return TeamSettings
+
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.env in BUILT_IN_WORLDS or self.vectorization in ("native", "tensor"):
-            raise InputError(
-                "--trainer=dop needs an environment with a team of agents, and steps it inline or "
-                "in a subprocess."
-            )
         if self.recent_batch_size > self.recent_episodes:
             raise InputError(
                 f"--recent_batch_size={self.recent_batch_size} is more than "

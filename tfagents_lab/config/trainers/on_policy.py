@@ -10,11 +10,10 @@ from tfagents_lab.config.trainers.acting import (
     RewardSettings,
     XLASettings,
 )
-from tfagents_lab.config.worlds.gym import MemorySettings
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class ActorCriticSettings(RewardSettings, XLASettings, MemorySettings, PolicySettings):
+class ActorCriticSettings(RewardSettings, XLASettings, PolicySettings):
     """Actor and critic"""
 
     clip_norm: float = 0.5
@@ -56,8 +55,15 @@ class PPOSettings(ActorCriticSettings):
         "Parts of a minibatch that go through the network side by side, each on a core of its own.",
         low=1,
         high=256,
+        may_change=True,
     )
     clip_range: float = setting(
         0.2, "How far from 1 the ratio of new to old probabilities is rewarded.", above=0
     )
     clip_range_schedule: Schedule = setting(Schedule(), "As --learning_rate_schedule.")
+    target_kl: float | None = setting(
+        None,
+        "Skip the rest of a round's updates once a minibatch's approximate KL divergence passes "
+        "1.5 times this, as Stable-Baselines3 does.",
+        above=0,
+    )

@@ -40,7 +40,7 @@ class PoseSettings(DataSettings):
         above=0,
         at_evaluation=True,
     )
-    cache_megabytes: int = setting(256, CACHE_HELP, low=0)
+    cache_megabytes: int = setting(256, CACHE_HELP, low=0, may_change=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()

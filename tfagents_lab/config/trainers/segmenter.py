@@ -52,11 +52,12 @@ class SegmenterSettings(TeacherSettings):
         False,
         "Give each of --device some of the U-Net's stages, in place of some of the batch.",
         at_evaluation=True,
+        may_change=True,
     )
     flip: bool = setting(False, "Mirror training patches at random, along every axis.")
     jitter: float = setting(0.0, JITTER_HELP, low=0, high=1)
     noise: float = setting(0.0, "The deviation of noise that is added in training.", low=0)
-    cache_megabytes: int = setting(256, CACHE_HELP, low=0)
+    cache_megabytes: int = setting(256, CACHE_HELP, low=0, may_change=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()

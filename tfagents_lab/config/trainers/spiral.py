@@ -3,6 +3,7 @@
 import dataclasses
 from pathlib import Path
 
+from tfagents_lab.config.imports import parse_function
 from tfagents_lab.config.schedule import Schedule
 from tfagents_lab.config.settings import setting, unused
 from tfagents_lab.config.trainers.adversarial import AdversarialSettings
@@ -43,6 +44,13 @@ class SpiralSettings(AdversarialSettings):
     reward_scale: float = setting(1.0, "Multiplies that score.", low=0)
     staying_penalty: float = setting(0.0, "For a move to where the pen already is.", low=0)
     empty_penalty: float = setting(1.0, "For a painting in which the pen was never down.", low=0)
+    policy: str = setting(
+        "",
+        "module:function, from the observation space and the heads to a Keras model, in place of "
+        "the built-in painter.",
+        parse=parse_function,
+        from_python=True,
+    )
     width: int = setting(32, "Channels of the policy's first layer.", low=1, high=1024)
     ink_prior: float = setting(1.0, "How much the pen favours cells that still lack ink.", low=0)
     lstm_units: int = setting(128, "Of its memory.", low=1, high=4096)
@@ -56,12 +64,19 @@ class SpiralSettings(AdversarialSettings):
         "0 takes the likeliest stroke. If empty, 0 with a target, and else 1.",
         low=0,
         at_evaluation=True,
+        may_change=True,
     )
 
     batch_size: int = setting(16, "Paintings in one worker's update.", low=1, high=4096)
-    validation_episodes: int = setting(200, "Paintings in a validation.", low=1, high=100_000)
+    validation_episodes: int = setting(
+        200, "Paintings in a validation.", low=1, high=100_000, may_change=True
+    )
     test_episodes: int = setting(
-        1000, "Paintings in a test, unless evaluate is given --episodes.", low=1, high=100_000
+        1000,
+        "Paintings in a test, unless evaluate is given --episodes.",
+        low=1,
+        high=100_000,
+        may_change=True,
     )
     workers: int = 2
     op_threads: int = 1
@@ -71,6 +86,8 @@ class SpiralSettings(AdversarialSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.policy:
+            self.refuse(["width", "ink_prior", "lstm_units"], "a --policy of your own")
         if self.reward == "l2":
             unused_here = ["discriminator_learning_rate", "gradient_penalty", "l2_penalty"]
             self.refuse(unused_here, "--reward=l2, which has no discriminator")

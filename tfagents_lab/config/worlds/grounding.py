@@ -2,8 +2,14 @@
 
 import dataclasses
 from pathlib import Path
+from typing import ClassVar
 
-from tfagents_lab.config.settings import Settings, setting
+from tfagents_lab.config.settings import Settings, names, setting
+from tfagents_lab.config.worlds.world import (
+    MEMORY,
+    WidthSettings,
+    WorldSettings,
+)
 from tfagents_lab.errors import InputError
 
 GROUNDING = "grounding"
@@ -76,3 +82,24 @@ class GatedAttentionSettings(Settings):
             raise InputError("--fusion=concatenation has no gate, so give --bearing_maps=0 too.")
         if not self.auto_encoder:
             self.refuse(["reconstruction_weight"], "a run without --auto_encoder")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class GroundingWorldSettings(
+    GatedAttentionSettings, GroundingSettings, WidthSettings, WorldSettings
+):
+    """Following instructions"""
+
+    has_expert: ClassVar = True
+    needs_memory: ClassVar = True
+    network_flags: ClassVar = (*names(GatedAttentionSettings), "width", "lstm_units")
+
+    lstm_units: int = setting(
+        256, "Units in the LSTM before the heads.", low=1, high=2**14, needs=MEMORY
+    )
+    vectorization: str = setting(
+        "auto",
+        "Whether a worker steps its rooms in this process, or in a subprocess. auto is inline.",
+        choices=("auto", "inline", "subprocess"),
+        may_change=True,
+    )

@@ -5,14 +5,17 @@ import contextlib
 import dataclasses
 import json
 import re
-from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
-from tfagents_lab.config import imports
-from tfagents_lab.config.settings import Settings, setting
-from tfagents_lab.errors import InputError
-
-FROM_PYTHON = "python"  # Stands in the flags for a function that was passed to `api.train`.
+from tfagents_lab.config import values
+from tfagents_lab.config.imports import parse_function
+from tfagents_lab.config.settings import setting
+from tfagents_lab.config.worlds.world import (
+    DISTRIBUTION,
+    HiddenLayerSettings,
+    MemorySettings,
+    WorldSettings,
+)
 
 
 def parse_keywords(text: str) -> dict[str, Any]:
@@ -43,29 +46,8 @@ def _checked_keywords(text: str) -> str:
     return text
 
 
-def user_function(flag: str, name: str, given: Any) -> Callable[..., Any]:
-    """The function that a flag names, or the one that was `given` to the Python API."""
-    if name == FROM_PYTHON:
-        if given is None:
-            raise InputError(
-                f"This run's {flag} is a function that was passed to tfagents_lab.api.train. Use "
-                f"the Python API, and pass it again as {flag}=."
-            )
-        return given
-    function = imports.resolve(flag, name)
-    if not callable(function):
-        raise InputError(f"--{flag}={name} is not a function.")
-    return function
-
-
-def parse_function(text: str) -> str:
-    if text not in ("", FROM_PYTHON) and not re.fullmatch(r"[\w.]+:[\w.]+", text):
-        raise ValueError("expected module:function")
-    return text
-
-
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class EnvSettings(Settings):
+class EnvSettings(WorldSettings):
     """Gymnasium environments"""
 
     env_kwargs: str = setting(
@@ -76,18 +58,30 @@ class EnvSettings(Settings):
         "How a worker steps its environments: in this process, in a subprocess of its own, by "
         "their native vector version, or as tensors. auto is native for Atari, else inline.",
         choices=("auto", "inline", "subprocess", "native", "tensor"),
+        may_change=True,
     )
     stop_at_return: float | None = setting(
-        None, "Finish as soon as a validation's mean return reaches this."
+        None, "Finish as soon as a validation's mean return reaches this.", may_change=True
     )
     normalize_observations: bool = setting(
         False, "Standardise all observations but images and categories by their running moments."
     )
 
+    @property
+    def env_ids(self) -> list[str]:
+        return list(dict.fromkeys(values.split_list(self.env)))
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class GymSettings(EnvSettings):
+class GymSettings(HiddenLayerSettings, MemorySettings, EnvSettings):
     """Gymnasium environments"""
+
+    suits_xla: ClassVar = True
+    network_flags: ClassVar = ("encoder", "hidden", "activation", "lstm_units")
+    env_flags: ClassVar = (
+        *("env", "env_kwargs", "vectorization"),
+        *("action_mask", "frame_stack", "fire_on_reset", "end_on_life_loss"),
+    )
 
     action_mask: bool = setting(
         False, 'Take only the actions that info["action_mask"] or env.action_masks() allows.'
@@ -106,20 +100,8 @@ class GymSettings(EnvSettings):
         "",
         "module:function, from the observation space to a Keras layer. If empty, one is chosen.",
         parse=parse_function,
+        from_python=True,
     )
-    hidden: tuple[int, ...] = setting(
-        (64, 64),
-        "Units in the layers after the encoder, for actor and critic each.",
-        low=1,
-        high=2**14,
-    )
-    activation: str = setting("tanh", "Of those layers.", choices=("tanh", "relu"))
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class MemorySettings(Settings):
-    """Policy"""
-
-    lstm_units: int = setting(
-        0, "Units in the LSTMs before the hidden layers; 0 is feed-forward.", low=0, high=2**14
+    initial_log_std: float = setting(
+        0.0, "Of Box actions, in units of half of their range.", low=-20, high=5, needs=DISTRIBUTION
     )

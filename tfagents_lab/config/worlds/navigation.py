@@ -3,16 +3,21 @@
 import dataclasses
 import re
 from pathlib import Path
-from typing import Self
+from typing import ClassVar, Self
 
 from tfagents_lab.config import values
 from tfagents_lab.config.settings import names, setting
-from tfagents_lab.config.worlds.object_navigation import OBJECT_NETWORKS, ObjectRecordingSettings
+from tfagents_lab.config.worlds.object_navigation import ObjectRecordingSettings
 from tfagents_lab.config.worlds.scenes import (
     NAVIGATION,
     OBJECT_NAVIGATION,
     SceneSettings,
     SeedSettings,
+)
+from tfagents_lab.config.worlds.world import (
+    IMITATION,
+    WidthSettings,
+    WorldSettings,
 )
 
 
@@ -79,7 +84,7 @@ class RecordSettings(ObjectRecordingSettings, RecordingSettings):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class NavigationSettings(RecordingSettings, SceneSettings):
+class NavigationSettings(WidthSettings, RecordingSettings, SceneSettings):
     """Navigation"""
 
     feature_variants: int = setting(
@@ -100,11 +105,9 @@ class NavigationSettings(RecordingSettings, SceneSettings):
     )
     network: str = setting(
         "siamese",
-        "SmashNet, or a network that learns distances between views and reaches unseen targets. In "
-        "object_navigation: the baseline, a graph of relations, or a visual transformer.",
-        choices=("siamese", "metric", *OBJECT_NETWORKS),
+        "SmashNet, or a network that learns distances between views and reaches unseen targets.",
+        choices=("siamese", "metric"),
     )
-    width: int = setting(512, "Units in each hidden layer.", low=1, high=8192)
     embedding: int = setting(
         16, "Dimensions of the space in which the metric network places views.", low=1, high=1024
     )
@@ -112,3 +115,44 @@ class NavigationSettings(RecordingSettings, SceneSettings):
     whiten: int = setting(
         0, "Project features on this many whitened principal components; 0 is off.", low=0
     )
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class NavigationWorldSettings(NavigationSettings, WorldSettings):
+    """Navigation"""
+
+    has_expert: ClassVar = True
+    network_flags: ClassVar = ("network", "width", "embedding", "distance_weight", "move_weight")
+
+    encourage_symmetry: bool = setting(
+        False,
+        "Swap view and target in half of the training pairs, and ask the expert anew.",
+        needs=IMITATION,
+    )
+    distance_weight: float = setting(
+        1.0,
+        "Weight of the metric network's error in the expert's distance to the target.",
+        low=0,
+        needs=IMITATION,
+    )
+    move_weight: float = setting(
+        0.1,
+        "Weight of the metric network's error in predicting its own moves.",
+        low=0,
+        needs=IMITATION,
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.network != "metric":
+            self.refuse(
+                ["embedding", "distance_weight", "move_weight"], f"--network={self.network}"
+            )
+
+    @property
+    def evaluation_cap(self) -> int:
+        return self.evaluation_steps or 500
+
+    @property
+    def temperature(self) -> float:
+        return 1.0 if self.evaluation_temperature is None else self.evaluation_temperature

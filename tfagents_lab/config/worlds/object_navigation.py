@@ -2,13 +2,19 @@
 
 import dataclasses
 from pathlib import Path
+from typing import ClassVar
 
-from tfagents_lab.config.settings import Settings, setting
+from tfagents_lab.config.settings import Settings, names, setting
 from tfagents_lab.config.worlds.scenes import SceneSettings, SeedSettings
+from tfagents_lab.config.worlds.world import (
+    HiddenLayerSettings,
+    MemorySettings,
+    WidthSettings,
+    WorldSettings,
+)
 from tfagents_lab.errors import InputError
 
 ROOM_TYPES = ("kitchen", "living_room", "bedroom", "bathroom")
-OBJECT_NETWORKS = ("lstm", "graph", "transformer")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -56,6 +62,7 @@ class ObjectNavigationSettings(ObjectRecordingSettings, SceneSettings):
         "A split whose views take more than this is read from disk as it is needed.",
         low=0,
         at_evaluation=True,
+        may_change=True,
     )
 
 
@@ -68,3 +75,39 @@ class TransformerSettings(Settings):
     detection_tokens: int = setting(
         6, "Classes that the transformer reads: the target, and the best detected.", low=1, high=22
     )
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ObjectNavigationWorldSettings(
+    TransformerSettings,
+    ObjectNavigationSettings,
+    HiddenLayerSettings,
+    MemorySettings,
+    WidthSettings,
+    WorldSettings,
+):
+    """Object-goal navigation"""
+
+    has_expert: ClassVar = True
+    needs_memory: ClassVar = True
+    network_flags: ClassVar = (
+        *("network", "width", "hidden", "activation", "lstm_units"),
+        *names(TransformerSettings),
+    )
+
+    network: str = setting(
+        "transformer",
+        "The baseline, a graph of relations, or a visual transformer.",
+        choices=("lstm", "graph", "transformer"),
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.network == "lstm" and not self.lstm_units:
+            raise InputError("--network=lstm needs --lstm_units, as in object_navigation_lstm.")
+        if self.network != "transformer":
+            self.refuse(names(TransformerSettings), f"--network={self.network}")
+        elif self.width % self.transformer_heads:
+            raise InputError(
+                f"--transformer_heads={self.transformer_heads} must divide --width={self.width}."
+            )

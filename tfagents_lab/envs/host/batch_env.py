@@ -23,6 +23,7 @@ class HostEnv(BatchEnv):
 
     def __init__(self, tasks: Tasks, size: int) -> None:
         self._tasks, self.tasks = tasks, tasks.names
+        self.has_reset_steps = tasks.has_reset_steps
         self._rows = np.arange(size, dtype=np.int32) * len(self.tasks) // size
         self._batches: dict[int, Batch] = {}
         observation = {

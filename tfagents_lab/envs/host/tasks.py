@@ -43,6 +43,11 @@ class Tasks:
                 f"each choice in {self.actions.space}."
             )
 
+    @property
+    def has_reset_steps(self) -> bool:
+        """Whether any task is a native vector environment, which may spend a step on a reset."""
+        return any(_is_native(recipe, self._vectorization) for recipe in self.recipes)
+
     def open(self, rows: np.ndarray) -> Batch:
         """A batch whose row `i` is an environment of task `rows[i]`, which must be sorted."""
         tasks, counts = np.unique(rows, return_counts=True)
@@ -52,11 +57,13 @@ class Tasks:
         return _Checked(batch, self.observations, [self.names[task] for task in rows])
 
 
+def _is_native(recipe: Recipe, vectorization: str) -> bool:
+    return vectorization == "native" or (vectorization == "auto" and recipe.prefers_native)
+
+
 def _open(recipes: Sequence[Recipe], counts: Sequence[int], vectorization: str) -> Batch:
     parts = [
-        Native(recipe, count)
-        if vectorization == "native" or (vectorization == "auto" and recipe.prefers_native)
-        else Inline(recipe, count)
+        Native(recipe, count) if _is_native(recipe, vectorization) else Inline(recipe, count)
         for recipe, count in zip(recipes, counts, strict=True)
     ]
     return Joined(parts, counts) if len(parts) > 1 else parts[0]

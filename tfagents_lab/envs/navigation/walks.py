@@ -8,8 +8,9 @@ import numpy as np
 from tfagents_lab.envs.navigation.atlas import Atlas
 from tfagents_lab.envs.navigation.rewards import COLLISION, GOAL, STEP
 
-# From views `[B, H]` and targets `[B]`, as rows of the feature table, to logits `[B, A]`.
-Policy = Callable[[np.ndarray, np.ndarray], np.ndarray]
+# From views `[B, H]` and targets `[B]`, as rows of the feature table, to logits `[B, A]`. The
+# third argument says which rows of the last call are left, and is None when the episodes begin.
+Logits = Callable[[np.ndarray, np.ndarray, np.ndarray | None], np.ndarray]
 # From logits and the expert's policy, both `[B, A]`, to `[B, M]` figures summed over each episode.
 Measure = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
@@ -49,7 +50,7 @@ class Course:
     def walk(
         self,
         goals: np.ndarray,
-        policy: Policy,
+        policy: Logits,
         temperature: float,
         measure: Measure | None = None,
         keep_routes: bool = False,
@@ -68,8 +69,9 @@ class Course:
         length, live = np.zeros(len(goals), int), np.arange(len(goals))
         collisions, measured = np.zeros(len(goals), int), np.zeros((len(goals), 0))
         routes = [[start] for start in state.tolist()] if keep_routes else []
+        going = None
         for step in range(self.cap):
-            logits = policy(views, target[live])
+            logits = policy(views, target[live], going)
             if measure:
                 figures = measure(logits, atlas.policy[atlas.pair(goals[live], state[live])])
                 measured = measured if step else np.zeros((len(goals), figures.shape[1]))
@@ -87,5 +89,5 @@ class Course:
                 break
         return Walks(length, state == goals, shortest, collisions, measured, routes)
 
-    def random_policy(self, views: np.ndarray, target: np.ndarray) -> np.ndarray:
+    def random_policy(self, views: np.ndarray, *_: np.ndarray | None) -> np.ndarray:
         return np.zeros((len(views), self.atlas.successors.shape[1]))

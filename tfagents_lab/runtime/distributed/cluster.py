@@ -54,7 +54,7 @@ def fitted(settings: RunSettings, size: int) -> RunSettings:
     if size == 1:
         return settings
     changes: dict[str, Any] = {"xla": False} if getattr(settings, "xla", False) else {}
-    return dataclasses.replace(settings, workers=size * -(-settings.workers // size), **changes)
+    return settings.replaced(workers=size * -(-settings.workers // size), **changes)
 
 
 @functools.cache  # A process joins once, and may then train several runs.

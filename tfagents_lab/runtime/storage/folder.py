@@ -20,7 +20,7 @@ FORMAT_VERSION = 1
 # Flags that do not change what a run learns.
 INCIDENTAL = {"threads", "op_threads", "device", "verbosity", "profile", "stall_seconds"}
 INCIDENTAL |= {"test_after_train", "test_episodes", "cluster_timeout"}
-_OF_THE_PLACE = ("run_dir", "cluster", "cluster_port")
+_OF_THE_PLACE = ("run_dir", "cluster", "cluster_port", "resume", "trust_network")
 _PACKAGES = {"tfagents-lab", "keras", "numpy", "gymnasium", "vizdoom", "tensorboard"}
 
 

@@ -18,7 +18,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfagents_lab.errors import InputError, RunError
-from tfagents_lab.optim import loss_scale
+from tfagents_lab.optim import loss_scale, target
 from tfagents_lab.runtime.budget import Count
 from tfagents_lab.runtime.contract import State
 
@@ -89,10 +89,10 @@ class Snapshot:
                 identity=json.loads(leaves["identity"]),
                 variables=_below("variables/", leaves),
                 workers=_below("workers/", leaves),
-                rules=leaves.get("rules", b"").decode(),
-                pretrained=tuple(json.loads(leaves.get("pretrained", "[]"))),
+                rules=leaves["rules"].decode(),
+                pretrained=tuple(json.loads(leaves["pretrained"])),
                 source=prefix,
-                episodes=int(leaves.get("episodes", 0)),
+                episodes=int(leaves["episodes"]),
             )
 
     def restore(self, identity: Mapping[str, str], variables: Sequence[keras.Variable]) -> None:
@@ -106,6 +106,8 @@ class Snapshot:
         wanted = by_path(variables)
         # Only `--precision=mixed_float16` has these, and a resume may change that flag.
         optional = {n for n in wanted.keys() ^ self.variables if n.endswith(f"/{loss_scale.NAME}")}
+        # Release 0.1 never moved a user's batch norm, so its target network has the first values.
+        optional |= {n for n in wanted.keys() - self.variables if n.startswith(target.STATISTICS)}
         wanted = {name: each for name, each in wanted.items() if name not in optional}
         for name in (name for name in (*wanted, *self.variables) if name not in optional):
             if name not in self.variables:
@@ -133,7 +135,7 @@ def read_standing(prefix: Path) -> tuple[int, float, str]:
     """The step, the score and its rules."""
     with _reader(prefix) as reader:
         step, score, rules = (f"{name}{_VALUE}" for name in ("step", "score", "rules"))
-        text = reader.get_tensor(rules).decode() if reader.has_tensor(rules) else ""
+        text = reader.get_tensor(rules).decode()
         return int(reader.get_tensor(step)), float(reader.get_tensor(score)), text
 
 

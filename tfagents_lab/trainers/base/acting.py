@@ -1,6 +1,7 @@
 """What every trainer that acts in a world shares: its network, optimizer and workers."""
 
 import abc
+import dataclasses
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,10 +10,15 @@ import keras
 import tensorflow as tf
 
 from tfagents_lab.acting import rollouts
-from tfagents_lab.config.trainers.acting import ActingSettings, WorldSettings
-from tfagents_lab.config.worlds.grounding import GROUNDING
-from tfagents_lab.config.worlds.scenes import NAVIGATION, OBJECT_NAVIGATION
+from tfagents_lab.acting.policy import Policy, PolicyFactory, Term
+from tfagents_lab.config.imports import user_function
+from tfagents_lab.config.optimizer import OptimizerSettings
+from tfagents_lab.config.run import RunSettings
+from tfagents_lab.config.trainers.acting import ActingSettings
+from tfagents_lab.config.worlds import registry
+from tfagents_lab.config.worlds.world import IMITATION
 from tfagents_lab.networks.moments import Moments, RunningMoments
+from tfagents_lab.networks.training_mode import Statistics, TrainingPass
 from tfagents_lab.optim.updater import Updater
 from tfagents_lab.plumbing import nests
 from tfagents_lab.runtime.contract import (
@@ -26,10 +32,6 @@ from tfagents_lab.runtime.contract import (
 )
 from tfagents_lab.runtime.streams import Stream
 from tfagents_lab.serving.model import Served
-from tfagents_lab.worlds.grounding import GroundingWorld
-from tfagents_lab.worlds.gym import GymWorld
-from tfagents_lab.worlds.navigation import NavigationWorld
-from tfagents_lab.worlds.object_navigation import ObjectNavigationWorld
 from tfagents_lab.worlds.world import World
 
 
@@ -46,34 +48,60 @@ class Gradient(NamedTuple):
     gradients: list[tf.Tensor | None]
     norm: tf.Tensor  # Which the worker has seen to be finite.
     moments: Mapping[str, Moments]
-
-
-def make_world(settings: WorldSettings, critic: bool, **parts: Any) -> World:
-    """That of one agent. `parts` are the functions that a user passed to the Python API."""
-    if settings.env == NAVIGATION:
-        return NavigationWorld(settings, critic)
-    if settings.env == OBJECT_NAVIGATION:
-        return ObjectNavigationWorld(settings, critic)
-    if settings.env == GROUNDING:
-        return GroundingWorld(settings, critic)
-    return GymWorld(settings, critic, **parts)
+    statistics: Statistics  # Of a user's batch norm, after the pass that gave the gradients.
 
 
 class WorldTrainer(Trainer):
+    """`policy` and `objects` are what was passed to the Python API. The latter go to the world."""
+
     settings: ActingSettings
     tags: tuple[str, ...]  # What each task logs of its episodes.
 
-    def __init__(self, settings: ActingSettings, world: World) -> None:
+    def __init__(
+        self, settings: ActingSettings, policy: PolicyFactory | None = None, **objects: Any
+    ) -> None:
         super().__init__(settings)
-        self.world = world
-        self.tags = tuple(dict.fromkeys([rollouts.RETURN, rollouts.LENGTH, world.outcome]))
-        self.policy, self.network = self.world.policy, self.world.policy.network
-        self.updater = Updater(self.network.trainable_weights, settings)
+        self.world: World = self.world_class()(
+            settings.world, settings.part(RunSettings), IMITATION in settings.traits, **objects
+        )
+        factory = user_function("policy", settings.policy, policy) if settings.policy else None
+        self.policy = self.world.make_policy(self.heads(), factory, settings.temperature)
+        self.network = self.policy.network
+        self._chosen_temperature = None
+        if settings.validate_sampling:
+            with keras.name_scope("validation"):
+                self._chosen_temperature = keras.Variable(
+                    settings.temperature, trainable=False, name="temperature"
+                )
+        self._extra_layers = self.make_extra_layers()
+        layers = [self.network, *self._extra_layers]
+        trained = [weight for layer in layers for weight in layer.trainable_weights]
+        self.updater = Updater(trained, settings.part(OptimizerSettings))
         self.normalizers: dict[str, RunningMoments] = {**getattr(self.network, "normalizers", {})}
-        self.acting_weights = [*self.network.weights]  # All that a rollout computes with.
-        self.goal = settings.stop_at_return
+        # All that a worker computes with.
+        self.acting_weights = [weight for layer in layers for weight in layer.weights]
+        self.goal = self.world.goal
+        self.tags = tuple(dict.fromkeys([rollouts.RETURN, rollouts.LENGTH, self.world.outcome]))
         shown = (self.world.outcome, rollouts.LENGTH)
         self.headlines = {tag.removeprefix("Episode ").lower(): tag for tag in shown}
+
+    @property
+    def scored_policy(self) -> Policy:
+        """The policy at the temperature that was given, or else that validation has chosen."""
+        if self._chosen_temperature is None or self.settings.evaluation_temperature is not None:
+            return self.policy
+        return self.policy.at(float(self._chosen_temperature.numpy()))
+
+    def world_class(self) -> type[World]:
+        return registry.world_class(self.settings.env)
+
+    @abc.abstractmethod
+    def heads(self) -> Sequence[str]:
+        """Returns the heads that the algorithm needs of a network, as `networks.heads` has them."""
+
+    def make_extra_layers(self) -> Sequence[keras.Layer]:
+        """Returns built layers that learn with the policy, such as an auxiliary loss's head."""
+        return ()
 
     @abc.abstractmethod
     def begin(self, state: WorkerState) -> WorkerState:
@@ -81,13 +109,13 @@ class WorldTrainer(Trainer):
 
     @abc.abstractmethod
     def collect(self, worker: int, state: WorkerState, seed: tf.Tensor, step: int) -> Collected:
-        """One worker's turn, under the rules of `Worker.collect`."""
+        """Takes one worker's turn, under the rules of `Worker.collect`."""
 
     def make_worker(self, index: int) -> Worker:
         return _Worker(self, index)
 
     def read_weights(self) -> list[tf.Tensor]:
-        """For `learn` to publish to the workers. No later update changes these tensors."""
+        """Returns what `learn` publishes to workers. No later update changes these tensors."""
         return [tf.convert_to_tensor(variable) for variable in self.acting_weights]
 
     def using(self, weights: Sequence[tf.Tensor]) -> keras.StatelessScope:
@@ -95,7 +123,7 @@ class WorldTrainer(Trainer):
         return keras.StatelessScope(list(zip(self.acting_weights, weights, strict=True)))
 
     def moments(self, rollout: rollouts.Rollout, **others: tf.Tensor) -> dict[str, Moments]:
-        """For each normaliser, those of the observation's leaf or of the `[T, B]` other."""
+        """Returns each normaliser's moments, of an observation's leaf or of a `[T, B]` other."""
         moments = {}
         for name in self.normalizers:
             values = others[name] if name in others else rollout.observation[name]
@@ -110,32 +138,45 @@ class WorldTrainer(Trainer):
     def apply(self, gradient: Gradient, rate: tf.Tensor) -> None:
         self.updater.apply_finite(gradient.gradients, gradient.norm, rate)
         self.absorb(gradient.moments)
+        self.policy.training.assign(gradient.statistics, self.peers)
 
     def episodes(self, table: tf.Tensor) -> Scalars:
-        """What `rollouts.episode_table` counted."""
+        """Returns the scalars of the episodes that `rollouts.episode_table` counted."""
         table = table.numpy()
         return EpisodeScalars(self.world.env.tasks, self.tags, table[:, :-1], table[:, -1])
 
     def variables(self) -> list[keras.Variable]:
-        return [*self.world.variables, *self.updater.variables]
+        """Leaves out dropout's seeds, which are a function of the step here."""
+        return [*self.tracked.weights, *self.tracked.learning_state]
 
     def validate(self) -> Validation:
-        return self.world.validate(self.settings.validation_episodes, self.tags)
+        """A greedy policy may be stuck in a loop or a deadlock that the learnt one gets out of."""
+        episodes = self.settings.validation_episodes
+        if not self._compares_temperatures:
+            return self.world.validate(self.policy, episodes)
+        results = {t: self.world.validate(self.policy.at(t), episodes) for t in (0.0, 1.0)}
+        better = max(results, key=lambda temperature: results[temperature].score)
+        assert self._chosen_temperature is not None
+        self._chosen_temperature.assign(better)
+        chosen = Scalars.of({"Validation Temperature": better})
+        return dataclasses.replace(results[better], scalars=[*results[better].scalars, chosen])
 
     def validation_rules(self) -> str:
-        flags = self.settings.as_text()
-        rules = ("env", "env_kwargs", "evaluation_steps", "evaluation_temperature")
-        general = (f"--{name}={flags[name]}" for name in (*rules, "validation_episodes"))
-        return " ".join([*general, *self.world.validation_rules()])
+        own = ["--validate_sampling"] * self._compares_temperatures
+        return " ".join([*self.world.validation_rules(), *own])
 
     def evaluate(self, episodes: int, videos: Path | None) -> Evaluation:
-        return self.world.evaluate(episodes, videos)
+        return self.world.evaluate(self.scored_policy, episodes, videos)
 
     def show(self, episodes: int) -> None:
-        self.world.show(episodes)
+        self.world.show(self.scored_policy, episodes)
 
     def served(self) -> Served:
-        return self.world.served()
+        actions = self.world.actions
+        facts = actions.describe() | {"shape": actions.space.shape}
+        if self.settings.validate_sampling:
+            facts |= {"temperature": self.scored_policy.temperature}
+        return self.world.served(self.policy, facts)
 
     def identity(self) -> Mapping[str, str]:
         return self.world.identity()
@@ -144,14 +185,44 @@ class WorldTrainer(Trainer):
         return self.world.worker_identity()
 
     def example_inputs(self) -> Any:
-        return self.world.example_inputs
+        return self.policy.example_inputs
+
+    @property
+    def _compares_temperatures(self) -> bool:
+        free = self.settings.validate_sampling and self.settings.evaluation_temperature is None
+        return free and bool(self.world.actions.sizes)
+
+
+def with_terms(
+    figures: Mapping[str, tf.Tensor], terms: Mapping[str, Term], shares: tf.Tensor
+) -> dict[str, tf.Tensor]:
+    """Adds each term's mean under these `shares` to the figures, and at its weight to `Loss`."""
+    means = {name: tf.reduce_sum(shares * term.values) for name, term in terms.items()}
+    weighted = [term.weight * means[name] for name, term in terms.items() if _counts(term)]
+    if "Loss" in figures:
+        weighted.append(figures["Loss"])
+    return {**figures, **means, "Loss": tf.add_n(weighted)}
+
+
+def with_layer_losses(figures: Mapping[str, tf.Tensor], run: TrainingPass) -> dict[str, tf.Tensor]:
+    """Adds the regularisers and `add_loss` of a user's layers, if that pass had any."""
+    if (loss := run.loss) is None:
+        return dict(figures)
+    return {**figures, "Layer Losses": loss, "Loss": figures["Loss"] + loss}
+
+
+def _counts(term: Term) -> bool:
+    """A term of weight 0 is only logged, and costs no gradient."""
+    return tf.is_tensor(term.weight) or term.weight != 0
 
 
 class _Worker(Worker):
     """Episodes that a checkpoint cannot bring back stay with the worker, and out of its state."""
 
     def __init__(self, trainer: WorldTrainer, index: int) -> None:
-        self._trainer, self._index, self._env = trainer, index, trainer.world.env
+        self._trainer = trainer
+        self._index = index
+        self._env = trainer.world.env
         self._stream = Stream(trainer.settings.seed, index)
         self.tasks = self._env.tasks
 

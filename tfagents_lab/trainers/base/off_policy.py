@@ -1,20 +1,22 @@
-"""What DQN and DOP share: workers that explore, and one replay memory that they all fill."""
+"""What DQN and DOP share: workers that explore, and one replay buffer that they all fill."""
 
 import abc
 import logging
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-import keras
 import numpy as np
 import tensorflow as tf
 
 from tfagents_lab.acting import rollouts
-from tfagents_lab.config.trainers.off_policy import ReplaySettings
+from tfagents_lab.acting.exploration import Exploration
+from tfagents_lab.acting.policy import Outputs
+from tfagents_lab.config.trainers.off_policy import OffPolicySettings
 from tfagents_lab.envs.spaces import MASK
-from tfagents_lab.networks.distributions import Categorical
+from tfagents_lab.errors import RunError
 from tfagents_lab.networks.moments import Moments
-from tfagents_lab.optim.target import TargetWeights
+from tfagents_lab.plumbing import nests
+from tfagents_lab.replay import sampling
 from tfagents_lab.replay.buffer import Layout, ReplayBuffer, Steps
 from tfagents_lab.replay.capacity import require_room
 from tfagents_lab.runtime import devices
@@ -22,7 +24,6 @@ from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import Collected, Scalars
 from tfagents_lab.runtime.streams import Draws
 from tfagents_lab.trainers.base.acting import WorkerState, WorldTrainer
-from tfagents_lab.worlds.world import World
 
 _log = logging.getLogger(__name__)
 
@@ -36,25 +37,27 @@ class _Experience(NamedTuple):
 
 
 class OffPolicyTrainer(WorldTrainer):
-    settings: ReplaySettings
-    target: TargetWeights
-    memory: ReplayBuffer
+    """It owns the replay buffer. A subclass gives the exploration and the update rule."""
 
-    def __init__(self, settings: ReplaySettings, world: World) -> None:
-        super().__init__(settings, world)
-        self.headlines = {**self.headlines, "epsilon": "Epsilon"}
-        self._roll_out, self._publish = Compiled(self._explore), Compiled(self._absorb_and_read)
+    settings: OffPolicySettings
+    replay: ReplayBuffer
+
+    def __init__(self, settings: OffPolicySettings, **objects: Any) -> None:
+        super().__init__(settings, **objects)
+        self.exploration = self.make_exploration()
+        name = self.exploration.name
+        self.headlines = {**self.headlines, name.lower(): name}
+        self._roll_out = Compiled(self._explore)
+        self._publish = Compiled(self._absorb_and_read)
+        self._has_waited = False
 
     @abc.abstractmethod
-    def behaviour(self, logits: tf.Tensor, epsilon: tf.Tensor) -> tf.Tensor:
-        """The probabilities with which a worker takes each action, shaped as the logits."""
+    def make_exploration(self) -> Exploration:
+        """Returns the way in which workers choose their actions."""
 
     @abc.abstractmethod
     def update(self, count: int, step: int, random: np.random.Generator) -> list[Scalars]:
-        """Takes `count` updates on draws from `memory`."""
-
-    def variables(self) -> list[keras.Variable]:
-        return [*super().variables(), *self.target.variables]
+        """Takes `count` updates on draws from `replay`."""
 
     def prepare(self) -> None:
         self._example = self.world.env.example_observation()
@@ -70,39 +73,41 @@ class OffPolicyTrainer(WorldTrainer):
     def replay_arrays(self) -> Mapping[str, np.ndarray]:
         if not self.settings.save_replay:
             return {}
-        return {**self.replay.arrays(), "origin": np.array(self._origin())}
+        return {**self.replay.arrays(), "origin": np.array(self.world.dynamics())}
 
     def restore_replay(self, arrays: Mapping[str, np.ndarray]) -> None:
-        if (origin := str(arrays["origin"])) == self._origin():
+        if (origin := str(arrays["origin"])) == self.world.dynamics():
             self.replay.load(arrays)
             self.replay.keep_tails(self.peers.own(range(self.settings.workers)))
         else:
-            _log.warning("The saved replay memory is left behind, as it is from %s.", origin)
+            _log.warning("The saved replay buffer is left behind, as it is from %s.", origin)
 
     def begin(self, state: WorkerState) -> WorkerState:
         return state._replace(memory=self.policy.blank_memory(self.world.batch))
 
     def collect(self, worker: int, state: WorkerState, seed: tf.Tensor, step: int) -> Collected:
-        epsilon = self.settings.exploration_at(step)
+        amount = self.exploration.amount(step)
         state, steps, moments, table = self._roll_out(
-            self._published, state, seed, tf.constant(np.float32(epsilon))
+            self._published, state, seed, tf.constant(np.float32(amount))
         )
         steps = tf.nest.map_structure(np.asarray, steps)
-        scalars = [self.episodes(table), Scalars.of({"Epsilon": epsilon})]
+        scalars = [self.episodes(table), Scalars.of({self.exploration.name: amount})]
         return Collected(
             int(steps.valid.sum()), _Experience(worker, steps, moments), state, scalars
         )
 
     def learn(self, experiences: Sequence[_Experience], step: int) -> list[Scalars]:
-        settings, memory, before = self.settings, self.replay, self.replay.added
+        settings, before = self.settings, self.replay.added
         if step and not before and self.peers.is_chief:
             _log.warning(
-                "No replay memory is restored, so learning goes on once %s steps have refilled it.",
+                "No replay buffer is restored, so learning goes on once %s steps have refilled it.",
                 f"{settings.warmup_steps:,}",
             )
         for experience in experiences:
-            memory.add(experience.worker, experience.steps)
-        new, added = self.peers.gather([memory.added - before, memory.added]).sum(axis=0).tolist()
+            self.replay.add(experience.worker, experience.steps)
+        new, added = (
+            self.peers.gather([self.replay.added - before, self.replay.added]).sum(axis=0).tolist()
+        )
         warm = min(new, added - settings.warmup_steps)  # Of these steps.
         last, scalars = step + new, []
         if (count := settings.updates_between(last - warm, last)) > 0:
@@ -120,18 +125,40 @@ class OffPolicyTrainer(WorldTrainer):
         }
         return tf.nest.map_structure(tf.constant, drawn._replace(**observations))
 
+    def whole_episodes(self) -> np.ndarray:
+        """Returns the episodes that replay holds whole, or none until every process has one."""
+        whole, ring = sampling.whole_episodes(self.replay), self.replay.ring
+        if self.peers.gather(len(whole)).all():
+            return whole
+        if not len(whole) and ring.end > ring.capacity:
+            raise RunError(
+                "its replay buffer holds no whole episode. Raise --replay_size, or give the "
+                "environment a time limit."
+            )
+        if not self._has_waited:
+            _log.warning("No episode has ended yet, and this run learns from whole episodes only.")
+        self._has_waited = True
+        return whole[:0]
+
+    def unroll_episodes(self, observation: Any) -> Outputs:
+        """Returns the network's outputs for the `[T, B]` observations of whole episodes."""
+        first = tf.nest.flatten(observation)[0]
+        batch = first.shape[1]
+        never = tf.ensure_shape(tf.zeros(tf.shape(first)[:2], tf.bool), [None, batch])
+        inputs = self.world.env.inputs(nests.merge_time(observation))
+        return self.policy.unroll(inputs, self.policy.blank_memory(batch), never)
+
     def clipped(self, rewards: tf.Tensor) -> tf.Tensor:
         return tf.clip_by_value(rewards, -1, 1) if self.settings.clip_rewards else rewards
 
     def _explore(
-        self, weights: list[tf.Tensor], state: WorkerState, seed: tf.Tensor, epsilon: tf.Tensor
+        self, weights: list[tf.Tensor], state: WorkerState, seed: tf.Tensor, amount: tf.Tensor
     ) -> tuple[Any, ...]:
         env, distribution, draws = self.world.env, self.policy.distribution, Draws(seed)
 
         def act(observation: Any, memory: Any, noise: tf.Tensor) -> tuple[tf.Tensor, Any, Any]:
             outputs, memory = self.policy.step(env.inputs(observation), memory)
-            probabilities = self.behaviour(outputs["logits"], epsilon)
-            return distribution.follow(probabilities, noise), memory, ()
+            return self.exploration.act(outputs, amount, noise), memory, ()
 
         shape = [self.settings.rollout_steps, self.world.batch, distribution.size]
         with self.using(weights):
@@ -156,15 +183,9 @@ class OffPolicyTrainer(WorldTrainer):
             self.absorb(moments)
         return self.read_weights()
 
-    def _origin(self) -> str:
-        """The flags that decide which steps follow from an action."""
-        flags, deciding = self.settings.as_text(), ("env", "env_kwargs", "end_on_life_loss")
-        return " ".join(f"--{name}={flags[name]}" for name in deciding if name in flags)
-
     def _layout(self) -> Layout:
-        distribution, stack = self.policy.distribution, self.world.stack
-        assert isinstance(distribution, Categorical)
+        actions, stack = self.world.actions, self.world.stack
         leaves = [leaf.numpy()[0, ...] for leaf in tf.nest.flatten(self._example)]
         stacked = [name != MASK for name in sorted(self._example)] if stack > 1 else None
-        action = np.zeros(len(distribution.sizes), np.int32).squeeze()
+        action = np.zeros_like(actions.from_env([actions.space.sample()])[0, ...])
         return Layout(leaves, action, stack, stacked or [False] * len(leaves))

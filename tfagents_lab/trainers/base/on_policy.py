@@ -1,20 +1,19 @@
 """What A3C and PPO share: rollouts on one copy of the weights, advantages, and normalisers."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import keras
 import tensorflow as tf
 
 from tfagents_lab.acting import rollouts
-from tfagents_lab.acting.rollouts import RECONSTRUCTION_LOSS, Rollout
+from tfagents_lab.acting.rollouts import Rollout
 from tfagents_lab.config.trainers.on_policy import ActorCriticSettings
 from tfagents_lab.losses import policy_gradient, returns
-from tfagents_lab.networks.gated_attention import RECONSTRUCTION_ERROR
+from tfagents_lab.networks.heads import POLICY, VALUE
 from tfagents_lab.networks.moments import Moments, RunningMoments
 from tfagents_lab.plumbing import nests
 from tfagents_lab.runtime.streams import Draws
-from tfagents_lab.trainers.base.acting import WorkerState, WorldTrainer, make_world
+from tfagents_lab.trainers.base.acting import WorkerState, WorldTrainer
 
 _REWARDS = "/rewards"  # No observation has this name.
 
@@ -33,18 +32,19 @@ class Gathered(NamedTuple):
     table: tf.Tensor  # Of the episodes that ended.
 
 
-class ActorCriticTrainer(WorldTrainer):
+class OnPolicyTrainer(WorldTrainer):
     settings: ActorCriticSettings
 
-    def __init__(self, settings: ActorCriticSettings, **parts: Any) -> None:
-        super().__init__(settings, make_world(settings, critic=True, **parts))
-        self.all_tensors = settings.vectorization == "tensor"  # XLA cannot call Python.
+    def __init__(self, settings: ActorCriticSettings, **objects: Any) -> None:
+        super().__init__(settings, **objects)
+        # XLA cannot call Python, as a rollout does unless its environments are tensors.
+        self.rolls_out_in_xla = settings.xla and self.world.env.can_be_saved
         if settings.normalize_rewards:
             self.normalizers[_REWARDS] = RunningMoments((), name="reward_moments")
             self.acting_weights += self.normalizers[_REWARDS].weights
 
-    def variables(self) -> list[keras.Variable]:
-        return [*super().variables(), *self.acting_weights]
+    def heads(self) -> Sequence[str]:
+        return POLICY, VALUE
 
     def prepare(self) -> None:
         self.published = self.read_weights()
@@ -85,7 +85,7 @@ class ActorCriticTrainer(WorldTrainer):
         return Gathered(state, rollout._replace(reward=rewards), moments, table)
 
     def unroll(self, observation: Any, memory: Any, forget: tf.Tensor) -> dict[str, tf.Tensor]:
-        """The network's outputs for `[T, B]` observations."""
+        """Returns the network's outputs for `[T, B]` observations."""
         inputs = self.world.env.inputs(nests.merge_time(observation))
         return self.policy.unroll(inputs, memory, forget)
 
@@ -96,37 +96,13 @@ class ActorCriticTrainer(WorldTrainer):
         discount, gae_lambda = self.settings.discount, self.settings.gae_lambda
         return returns.advantages(rollout.reward, values, cut, bootstraps, discount, gae_lambda)
 
-    def loss(
-        self,
-        policy_losses: tf.Tensor,
-        outputs: Mapping[str, tf.Tensor],
-        targets: tf.Tensor,
-        weights: tf.Tensor,
-        entropy_weight: tf.Tensor,
-    ) -> dict[str, tf.Tensor]:
-        """`Loss` and its terms, from `[T, B]` losses, value targets and weights that sum to 1."""
-        terms = {
-            "Policy Loss": policy_losses,
-            "Value Loss": tf.square(outputs["value"] - tf.stop_gradient(targets)),
-            "Entropy": self.policy.distribution.entropy(outputs),
-        }
-        if self.settings.auto_encoder:
-            terms[RECONSTRUCTION_LOSS] = outputs[RECONSTRUCTION_ERROR]
-        means = {name: tf.reduce_sum(weights * term) for name, term in terms.items()}
-        loss = means["Policy Loss"] + self.settings.value_weight * means["Value Loss"]
-        if self.settings.entropy_weight:
-            loss -= entropy_weight * means["Entropy"]
-        if self.settings.auto_encoder:
-            loss += self.settings.reconstruction_weight * means[RECONSTRUCTION_LOSS]
-        return {"Loss": loss, **means}
-
     def scaled(self, advantages: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
         if self.settings.normalize_advantages:
             return policy_gradient.standardized(advantages, weights)
         return advantages
 
     def _bootstraps(self, rollout: Rollout, wanted: tf.Tensor) -> tf.Tensor:
-        """`[T, B]` the value of the next observation where `wanted`, and 0 elsewhere.
+        """Returns `[T, B]` values of the next observations where `wanted`, and 0 elsewhere.
 
         Few are wanted, so each pass of the critic takes every environment's first that is left.
         """
