@@ -5,9 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tfagents_lab.errors import InputError
-from tfagents_lab.networks import albert, mobilenet, windows
+from tfagents_lab.networks import adversarial, albert, mobilenet, pretrained, windows
 from tfagents_lab.networks.batch_norm import BatchNorm
 from tfagents_lab.networks.hourglass import stacked_hourglass
+from tfagents_lab.networks.painter import Painter
+from tfagents_lab.networks.resnet import resnet50
 from tfagents_lab.networks.unet import unet
 
 RANDOM = np.random.default_rng(0)
@@ -82,3 +84,77 @@ def test_windows_cover_an_image_of_any_size(axes, overlap):
         return 2 * batch
 
     np.testing.assert_allclose(windows.slide(infer, pixels, size, overlap), 2 * pixels, rtol=1e-5)
+
+
+def narrow_resnet(blocks):
+    """Returns a state dictionary with torchvision's names, and two channels throughout."""
+    random = np.random.default_rng(0)
+    shapes = {"fc.weight": (5, 2)}
+
+    def add(conv, norm, side, inputs=2):
+        shapes[f"{conv}.weight"] = (2, inputs, side, side)
+        for part in ("weight", "bias", "running_mean", "running_var", "num_batches_tracked"):
+            shapes[f"{norm}.{part}"] = (2,)
+
+    add("conv1", "bn1", 7, inputs=3)
+    for stage, count in enumerate(blocks, start=1):
+        add(f"layer{stage}.0.downsample.0", f"layer{stage}.0.downsample.1", 1)
+        for at in (f"layer{stage}.{block}" for block in range(count)):
+            for index, side in enumerate((1, 3, 1), start=1):
+                add(f"{at}.conv{index}", f"{at}.bn{index}", side)
+    arrays = {name: random.uniform(0.1, 0.5, shape) for name, shape in shapes.items()}
+    return pretrained.Weights(arrays, "the file")
+
+
+def test_the_weights_of_resnet_101_do_not_load_into_resnet_50():
+    with pytest.raises(InputError, match=r"not a ResNet-50: 255 of its .* such as layer3\.10\."):
+        resnet50(narrow_resnet((3, 4, 23, 3)))
+
+
+def test_a_keras_weights_file_may_hold_a_top_but_no_other_layers(tmp_path):
+    path = tmp_path / "deeper.weights.h5"
+    layers = [keras.layers.Conv1D(2, 1), keras.layers.Conv1D(2, 1), keras.layers.Dense(2)]
+    keras.Sequential([keras.Input((2, 2)), *layers]).save_weights(path)
+    pretrained.require_none_left_over(path, "two convolutions", 4)
+    with pytest.raises(InputError, match="not one convolution: 2 of its weights are left over"):
+        pretrained.require_none_left_over(path, "one convolution", 2)
+
+
+def pixels(*shape):
+    return np.random.default_rng(0).random(shape, np.float32)
+
+
+CANVAS = {"canvas": pixels(1, 8, 8, 1), "target": pixels(1, 8, 8, 1), "action": np.int32([3])}
+CANVAS |= {"progress": pixels(1), "memory": pixels(1, 4)}
+
+
+@pytest.mark.parametrize(
+    ("build", "inputs"),
+    [
+        (lambda: unet(2, 1, 2, [2, 2]), pixels(1, 4, 6, 1)),
+        (lambda: unet(3, 1, 2, [2, 2]), pixels(1, 4, 6, 2, 1)),
+        (lambda: stacked_hourglass(64, 1, 3, 1, 8), pixels(1, 64, 64, 1)),
+        (lambda: adversarial.generator("dcgan", 2, (15, 13, 1), 2), pixels(1, 2)),
+        (lambda: adversarial.discriminator("dcgan", (15, 13, 1), 2), pixels(1, 15, 13, 1)),
+        (lambda: Painter(4, 2, 2, conditional=True, ink_prior=1), CANVAS),
+        pytest.param(
+            lambda: resnet50(narrow_resnet((3, 4, 6, 3))),
+            pixels(1, 32, 40, 3),
+            marks=pytest.mark.slow,
+        ),
+    ],
+    ids=["unet", "3d unet", "hourglass", "generator", "discriminator", "painter", "resnet"],
+)
+def test_channels_first_in_keras_json_changes_nothing(build, inputs, request):
+    usual = build()
+    usual(inputs)
+    usual.set_weights([RANDOM.uniform(0, 0.3, each.shape) for each in usual.weights])
+    wanted = keras.tree.flatten(usual(inputs))
+    request.addfinalizer(lambda: keras.config.set_image_data_format("channels_last"))
+    keras.config.set_image_data_format("channels_first")
+    # An export is built again from its config, under the settings of whoever loads it.
+    for network in (build(), type(usual).from_config(usual.get_config())):
+        network(inputs)
+        network.set_weights(usual.get_weights())
+        for ours, theirs in zip(keras.tree.flatten(network(inputs)), wanted, strict=True):
+            np.testing.assert_allclose(ours, theirs, rtol=1e-5)

@@ -13,9 +13,12 @@ from tfagents_lab.networks.batch_norm import BatchNorm
 _Shape = tuple[int, int, int]
 _SMALLEST = 7  # Maps are halved until their longer side is at most this.
 _UNITS_PER_CHANNEL = 8  # Of an MLP's `width`.
+_LAYOUT = {"data_format": "channels_last"}  # Else keras.json would choose.
 
 
 def generator(kind: str, noise_size: int, shape: _Shape, width: int) -> keras.Model:
+    """Maps `[B, noise_size]` noise to pictures."""
+
     def activated(x: keras.KerasTensor, index: int) -> keras.KerasTensor:
         return keras.layers.ReLU()(BatchNorm(name=f"norm_{index}")(x))
 
@@ -31,10 +34,11 @@ def generator(kind: str, noise_size: int, shape: _Shape, width: int) -> keras.Mo
         x = keras.layers.Reshape(first)(keras.layers.Dense(math.prod(first), name="dense")(x))
         for level in reversed(range(levels)):
             filters = width * 2 ** (level - 1) if level else shape[2]
-            x = keras.layers.Conv2DTranspose(filters, 4, 2, "same", name=f"up_{level}")(
+            x = keras.layers.Conv2DTranspose(filters, 4, 2, "same", name=f"up_{level}", **_LAYOUT)(
                 activated(x, level)
             )
-        x = keras.layers.Cropping2D(((0, x.shape[1] - shape[0]), (0, x.shape[2] - shape[1])))(x)
+        excess = (0, x.shape[1] - shape[0]), (0, x.shape[2] - shape[1])
+        x = keras.layers.Cropping2D(excess, **_LAYOUT)(x)
     pictures = keras.layers.Rescaling(0.5, offset=0.5)(keras.layers.Activation("tanh")(x))
     return keras.Model(noise, pictures, name="network")
 
@@ -42,14 +46,12 @@ def generator(kind: str, noise_size: int, shape: _Shape, width: int) -> keras.Mo
 def discriminator(kind: str, shape: _Shape, width: int) -> keras.Model:
     """Gives `[B, 1]` scores, which are higher for what seems real."""
     pictures = keras.Input(shape)
-    x, levels = (
-        keras.layers.Rescaling(2, offset=-1)(pictures),
-        0 if kind == "mlp" else _levels(shape),
-    )
+    x = keras.layers.Rescaling(2, offset=-1)(pictures)
+    levels = 0 if kind == "mlp" else _levels(shape)
     for level in range(levels):
-        x = keras.layers.Conv2D(width * 2**level, 4, 2, "same", name=f"down_{level}")(x)
+        x = keras.layers.Conv2D(width * 2**level, 4, 2, "same", name=f"down_{level}", **_LAYOUT)(x)
         x = keras.layers.LeakyReLU(0.2)(x)
-    x = keras.layers.Flatten()(x)
+    x = keras.layers.Flatten(**_LAYOUT)(x)
     for index in range(0 if levels else 2):
         x = keras.layers.Dense(_UNITS_PER_CHANNEL * width, name=f"dense_{index}")(x)
         x = keras.layers.LeakyReLU(0.2)(x)

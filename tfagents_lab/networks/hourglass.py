@@ -7,6 +7,7 @@ import keras
 from tfagents_lab.networks.batch_norm import BatchNorm
 
 _DEPTH = 4  # Times that an hourglass halves its maps.
+_LAYOUT = {"data_format": "channels_last"}  # Else keras.json would choose.
 
 _Maps: TypeAlias = keras.KerasTensor
 
@@ -16,16 +17,21 @@ def stacked_hourglass(
 ) -> keras.Model:
     """Maps `[B, S, S, channels]` images to `[B, stacks, S / 4, S / 4, joints]` heatmaps."""
     images = keras.Input((side, side, channels))
-    x = keras.layers.Conv2D(width // 4, 7, 2, "same", use_bias=False, name="stem")(images)
+    x = keras.layers.Conv2D(width // 4, 7, 2, "same", use_bias=False, name="stem", **_LAYOUT)(
+        images
+    )
     x = _residual(_activated(x, "stem_norm"), width // 2, "stem_0")
-    x = _residual(keras.layers.MaxPooling2D()(x), width // 2, "stem_1")
-    x, heatmaps = _residual(x, width, "stem_2"), []
+    x = _residual(keras.layers.MaxPooling2D(**_LAYOUT)(x), width // 2, "stem_1")
+    x = _residual(x, width, "stem_2")
+    heatmaps = []
     for stack in range(stacks):
         name = f"stack_{stack}"
         features = _residual(_hourglass(x, _DEPTH, name), width, f"{name}_out")
         features = _activated(_mixed(features, width, f"{name}_mix"), f"{name}_mix_norm")
         # Nearly all of a target is 0, so that is where the heatmaps start.
-        head = keras.layers.Conv2D(joints, 1, kernel_initializer="zeros", name=f"{name}_head")
+        head = keras.layers.Conv2D(
+            joints, 1, kernel_initializer="zeros", name=f"{name}_head", **_LAYOUT
+        )
         heatmaps.append(head(features))
         if stack + 1 < stacks:
             x += _mixed(features, width, f"{name}_features") + _mixed(
@@ -35,10 +41,11 @@ def stacked_hourglass(
 
 
 def _hourglass(x: _Maps, depth: int, stack: str) -> _Maps:
-    width, name = x.shape[-1], f"{stack}_level_{depth}"
-    low = _residual(keras.layers.MaxPooling2D()(x), width, f"{name}_down")
+    width = x.shape[-1]
+    name = f"{stack}_level_{depth}"
+    low = _residual(keras.layers.MaxPooling2D(**_LAYOUT)(x), width, f"{name}_down")
     low = _hourglass(low, depth - 1, stack) if depth > 1 else _residual(low, width, f"{name}_waist")
-    low = keras.layers.UpSampling2D()(_residual(low, width, f"{name}_up"))
+    low = keras.layers.UpSampling2D(**_LAYOUT)(_residual(low, width, f"{name}_up"))
     return _residual(x, width, f"{name}_skip") + low
 
 
@@ -47,7 +54,7 @@ def _residual(x: _Maps, width: int, name: str) -> _Maps:
     for index, (filters, kernel) in enumerate([(width // 2, 1), (width // 2, 3), (width, 1)]):
         y = _activated(y, f"{name}_norm_{index}")
         y = keras.layers.Conv2D(
-            filters, kernel, padding="same", use_bias=False, name=f"{name}_conv_{index}"
+            filters, kernel, padding="same", use_bias=False, name=f"{name}_conv_{index}", **_LAYOUT
         )(y)
     return y + (x if x.shape[-1] == width else _mixed(x, width, f"{name}_widen"))
 
@@ -57,4 +64,4 @@ def _activated(x: _Maps, name: str) -> _Maps:
 
 
 def _mixed(x: _Maps, width: int, name: str) -> _Maps:
-    return keras.layers.Conv2D(width, 1, use_bias=False, name=name)(x)
+    return keras.layers.Conv2D(width, 1, use_bias=False, name=name, **_LAYOUT)(x)

@@ -8,7 +8,7 @@ import tensorflow as tf
 def with_mirror_image(
     infer: Callable[[tf.Tensor], tf.Tensor], images: tf.Tensor, joints: Sequence[int] = ()
 ) -> tf.Tensor:
-    """The mean of both outputs. For `[B, S, H, H, K]` heatmaps, give each joint's counterpart."""
+    """Averages both views. For `[B, S, H, H, K]` heatmaps, give each joint's counterpart."""
     plain, mirrored = tf.split(infer(tf.concat([images, tf.reverse(images, [2])], 0)), 2)
     if len(joints):
         mirrored = tf.gather(tf.reverse(mirrored, [3]), joints, axis=-1)

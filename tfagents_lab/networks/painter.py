@@ -15,12 +15,13 @@ from tfagents_lab.plumbing import nests
 _Tensors = Mapping[str, tf.Tensor]
 # Nearly every random stroke spoils a copy, so an unguided pen soon stays up for good. These logits
 # for missing ink, and for such ink near the pen, make the first strokes worth learning from.
-_TO_INK, _TO_NEAR_INK = 4.0, 6.0
+_TO_INK = 4.0
+_TO_NEAR_INK = 6.0
 
 
 @keras.saving.register_keras_serializable(package="tfagents_lab")
 class Painter(keras.Model):
-    """From a canvas's observation and `memory` to `logits`, `value` and the next `memory`.
+    """Maps a canvas's observation and `memory` to `logits`, `value` and the next `memory`.
 
     The decoder is autoregressive: a place, and given that, whether the pen is down. It works
     that out for every place at once, so `logits` are the joint ones, `[B, places * 2]`.
@@ -36,8 +37,11 @@ class Painter(keras.Model):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.grid, self.width, self.lstm_units = grid, width, lstm_units
-        self.conditional, self.ink_prior = conditional, ink_prior
+        self.grid = grid
+        self.width = width
+        self.lstm_units = lstm_units
+        self.conditional = conditional
+        self.ink_prior = ink_prior
         self.memory_size = 2 * lstm_units
 
         def convolution(name: str, filters: int, stride: int = 1) -> keras.Layer:
@@ -46,12 +50,14 @@ class Painter(keras.Model):
                 3,
                 stride,
                 "same",
+                data_format="channels_last",
                 activation="relu",
                 kernel_initializer="he_normal",
                 name=name,
             )
 
-        self.fine, self.blend = convolution("fine", width), convolution("blend", width)
+        self.fine = convolution("fine", width)
+        self.blend = convolution("blend", width)
         self.halve = convolution("halve", 2 * width, 2)
         self.coarse = convolution("coarse", 2 * width)
         self.shrink = convolution("shrink", width, max(1, grid // 8))
@@ -73,16 +79,19 @@ class Painter(keras.Model):
     def unroll(
         self, inputs: _Tensors, memory: tf.Tensor, forget: tf.Tensor
     ) -> dict[str, tf.Tensor]:
-        """What `call` gave for `[T * B, ...]` inputs."""
+        """Returns what `call` gave for `[T * B, ...]` inputs."""
         *maps, features = self._encode(inputs)
         return self._decode(maps, nests.recur(self._remember, memory, features, forget))
 
     def _encode(self, inputs: _Tensors) -> tuple[tf.Tensor, ...]:
-        canvas, bearings = self._on_grid(inputs["canvas"]), self._bearings(inputs["action"] // 2)
-        planes, prior = [canvas, bearings], tf.zeros_like(canvas[..., 0])
+        canvas = self._on_grid(inputs["canvas"])
+        bearings = self._bearings(inputs["action"] // 2)
+        planes = [canvas, bearings]
+        prior = tf.zeros_like(canvas[..., 0])
         if self.conditional:
             target = self._on_grid(inputs["target"])
-            missing, (at_pen, near) = target * (1 - canvas), tf.split(bearings[..., 2:4], 2, -1)
+            missing = target * (1 - canvas)
+            at_pen, near = tf.split(bearings[..., 2:4], 2, -1)
             under_pen = tf.reduce_sum(at_pen * target, axis=(1, 2, 3), keepdims=True)
             planes += [target, missing, under_pen / target.shape[-1] + tf.zeros_like(near)]
             prior = tf.reduce_mean(missing * (_TO_INK + _TO_NEAR_INK * near), axis=-1)
@@ -94,14 +103,14 @@ class Painter(keras.Model):
         return fine, coarse, prior, tf.concat([self.summary_layer(flat), extras], axis=1)
 
     def _on_grid(self, picture: tf.Tensor) -> tf.Tensor:
-        """Each cell's mean, or where it can be halved, the means of its quarters."""
+        """Returns each cell's mean, or where it can be halved, the means of its quarters."""
         cell = picture.shape[1] // self.grid
         if cell % 2:
             return tf.nn.avg_pool2d(picture, cell, cell, "VALID")
         return tf.nn.space_to_depth(tf.nn.avg_pool2d(picture, cell // 2, cell // 2, "VALID"), 2)
 
     def _bearings(self, place: tf.Tensor) -> tf.Tensor:
-        """`[B, G, G, 5]` each cell's direction from the pen, and three measures of nearness."""
+        """Returns `[B, G, G, 5]`: each cell's direction from the pen, and three nearnesses."""
         cells = tf.range(self.grid**2)
         down, across = (
             tf.cast(f(cells, self.grid) - f(place, self.grid)[:, None], tf.float32)

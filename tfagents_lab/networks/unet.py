@@ -3,6 +3,7 @@
 Convolutions are padded, so the output has the input's size, and strided in place of pooling.
 """
 
+import functools
 import re
 from collections.abc import Sequence
 
@@ -13,8 +14,10 @@ from tfagents_lab.networks.batch_norm import BatchNorm
 
 def unet(rank: int, channels: int, classes: int, filters: Sequence[int]) -> keras.Model:
     """Maps `[B, ..., channels]` to `[B, ..., classes]` logits. Each level halves the sides."""
-    convolution = getattr(keras.layers, f"Conv{rank}D")
-    upsampling = getattr(keras.layers, f"Conv{rank}DTranspose")
+    convolution, upsampling = (
+        functools.partial(getattr(keras.layers, name), data_format="channels_last")
+        for name in (f"Conv{rank}D", f"Conv{rank}DTranspose")
+    )
 
     def block(x: keras.KerasTensor, width: int, stride: int, name: str) -> keras.KerasTensor:
         for index, step in enumerate((stride, 1)):
@@ -33,7 +36,7 @@ def unet(rank: int, channels: int, classes: int, filters: Sequence[int]) -> kera
 
 
 def unet_stages(network: keras.Model) -> list[list[keras.Layer]]:
-    """The layers of each level on the way down, and then of each on the way up."""
+    """Returns the layers of each level on the way down, and then of each on the way up."""
     stages: list[list[keras.Layer]] = []
     for layer in network.layers[1:]:  # In the order that they run.
         if re.fullmatch(r"down_\d+_conv_0|up_\d+_widen", layer.name):

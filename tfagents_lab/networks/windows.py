@@ -20,7 +20,8 @@ def slide(
     gaps = [(0, max(0, window - side)) for window, side in zip(size, sides, strict=True)]
     pixels = np.pad(pixels, [*gaps, (0, 0)], "edge")
     windows = list(itertools.product(*map(_spans, pixels.shape, size, itertools.repeat(overlap))))
-    totals, visits = np.empty(0), np.zeros((*pixels.shape[:-1], 1), np.float32)
+    totals = np.empty(0)
+    visits = np.zeros((*pixels.shape[:-1], 1), np.float32)
     at_once = max(1, _PIXELS_AT_ONCE // math.prod(size))
     for some in (windows[start : start + at_once] for start in range(0, len(windows), at_once)):
         results = infer(np.stack([pixels[window] for window in some]))
