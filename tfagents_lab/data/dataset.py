@@ -107,6 +107,19 @@ class Dataset(abc.ABC):
             return []
         return self._kept(self.read_unlabelled([splits.existing(self.settings, "unlabelled_data")]))
 
+    @property
+    def batch_size(self) -> int:
+        return self.settings.batch_size
+
+    def epoch_size(self) -> int:
+        return len(self.splits.train)
+
+    def validation_records(self) -> list[Record]:
+        return self.splits.validation
+
+    def validation_fingerprint(self) -> str:
+        return splits.fingerprint(self.splits.validation)
+
     def test_records(self) -> list[Record]:
         if given := splits.read_given(self.settings, TEST, self._parts):
             return self._sound(given, self.check)
