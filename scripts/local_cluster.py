@@ -7,10 +7,10 @@ import contextlib
 import json
 import os
 import signal
-import socket
 import subprocess
+import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from tfagents_lab.config import commands
 from tfagents_lab.errors import InputError
@@ -18,15 +18,17 @@ from tfagents_lab.plumbing import children
 from tfagents_lab.runtime import command
 from tfagents_lab.runtime.signals import Stop
 
-_MOST, _GRACE_SECONDS = 64, 15
+_MOST = 64
+_GRACE_SECONDS = 15
+_LONGEST_FOLDER = 70  # A socket's whole path may have 107 bytes.
 
 
-def free_addresses(count: int) -> list[str]:
-    with contextlib.ExitStack() as stack:
-        servers = [
-            stack.enter_context(socket.create_server(("localhost", 0))) for _ in range(count)
-        ]
-        return [f"localhost:{server.getsockname()[1]}" for server in servers]
+@contextlib.contextmanager
+def private_addresses(count: int) -> Iterator[list[str]]:
+    """Yields sockets in a new folder, which no other user can enter."""
+    parent = None if len(tempfile.gettempdirb()) <= _LONGEST_FOLDER else "/tmp"
+    with tempfile.TemporaryDirectory(prefix="tfagents_lab-", dir=parent) as folder:
+        yield [f"unix:{folder}/{rank}" for rank in range(count)]
 
 
 def tf_config(addresses: Sequence[str], rank: int) -> str:
@@ -41,8 +43,12 @@ def main(arguments: Sequence[str], stop: Stop) -> int:
         raise InputError(f"Give the number of processes, up to {_MOST}, and then the flags.")
     with command.native_log_muted():
         commands.for_train(flags)  # So that a bad flag gets one message.
-    addresses = free_addresses(int(size))
-    processes = [
+    with private_addresses(int(size)) as addresses:
+        return _supervise(_start(addresses, flags))
+
+
+def _start(addresses: Sequence[str], flags: Sequence[str]) -> list[subprocess.Popen[bytes]]:
+    return [
         children.train(
             [*flags, "--cluster=auto"],
             children.cores_of(rank, len(addresses)),
@@ -50,6 +56,10 @@ def main(arguments: Sequence[str], stop: Stop) -> int:
         )
         for rank in range(len(addresses))
     ]
+
+
+def _supervise(processes: Sequence[subprocess.Popen[bytes]]) -> int:
+    """Passes signals on, and returns the exit code of the first process that fails, or else 0."""
 
     def forward(number: int, _: object) -> None:
         for process in processes:

@@ -1,16 +1,18 @@
-"""Real clusters of processes on loopback."""
+"""Real clusters of processes on this machine."""
 
 import contextlib
 import json
 import os
 import signal
 import sys
+import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from scripts.local_cluster import free_addresses, tf_config
-from tests.support import processes, runs
+from scripts.local_cluster import private_addresses, tf_config
+from tests.support import processes, runs, sockets
 from tests.support.small import SHORT
 from tfagents_lab.config.run import RunSettings
 from tfagents_lab.errors import InputError
@@ -23,8 +25,7 @@ OFTEN = [processes.PROBE, "--pause=0.01", "--summary_every=40", "--checkpoint_ev
 @contextlib.contextmanager
 def members(*commands):
     """One process for each command line. Where that is None, none ever comes."""
-    addresses = free_addresses(len(commands))
-    with contextlib.ExitStack() as stack:
+    with private_addresses(len(commands)) as addresses, contextlib.ExitStack() as stack:
         yield [
             stack.enter_context(processes.live(command, TF_CONFIG=tf_config(addresses, rank)))
             for rank, command in enumerate(commands)
@@ -40,6 +41,18 @@ def launch_local(size, *flags):
     return processes.live(
         [processes.ROOT / "scripts" / "launch_local", str(size), *flags], VIRTUAL_ENV=sys.prefix
     )
+
+
+def sockets_until_it_ends(process):
+    """All that it and its children listen on, and every socket that they have on a network."""
+    seen, deadline = set(), time.monotonic() + 200
+    while process.poll() is None:
+        assert time.monotonic() < deadline
+        with contextlib.suppress(OSError):  # One has just ended.
+            for pid in (process.pid, *processes.descendants(process.pid)):
+                seen |= sockets.listening(pid) | sockets.on_network(pid)
+        time.sleep(0.1)
+    return seen
 
 
 def train_in_one_cluster(size, jobs):
@@ -81,14 +94,36 @@ def test_replicas_stay_identical_and_the_chief_logs_for_all(kinds, small, tmp_pa
     for folder in jobs:
         assert runs.logged_step(folder) == runs.record(folder)["step"]
         assert runs.rows(folder, "Validation Score")
-    if kinds is KINDS:  # A normaliser has seen every process's steps, and a memory its own alone.
+    if (
+        kinds is KINDS
+    ):  # A normaliser has seen every process's steps, and a replay buffer its own alone.
         saved, step = (
             runs.tensors(tmp_path / "pendulum_ppo"),
             runs.record(tmp_path / "pendulum_ppo"),
         )
         assert saved["variables/reward_moments/count"] == step["step"]
-        replay = tmp_path / "cartpole_dqn"
-        assert 2 * runs.replay(replay)["added"] == runs.record(replay)["step"]
+        replay = runs.replay(dqn := tmp_path / "cartpole_dqn")
+        assert 2 * replay["added"] == 2 * replay["cluster/1/added"] == runs.record(dqn)["step"]
+        assert not np.array_equal(replay["frame0/0"], replay["cluster/1/frame0/0"])
+
+
+def test_a_clusters_resume_changes_no_bit_of_any_replay_buffer(small, tmp_path):
+    flags = small.flags("cartpole_dqn", **SMALL | {"learn_every": 16, "exploration_steps": 500})
+    whole, broken, branch = tmp_path / "whole", tmp_path / "broken", tmp_path / "branch"
+    jobs = [(whole, 800), (broken, 400), (branch, 800, f"--resume_from={broken}"), (broken, 800)]
+    commands = [[*flags, f"--run_dir={to}", f"--steps={steps}", *own] for to, steps, *own in jobs]
+    witness = [sys.executable, "-m", "tests.support.witness", json.dumps(commands)]
+    with members(witness, witness) as both:
+        assert [each.process.wait(400) for each in both] == [0, 0], [each.output for each in both]
+    for resumed in (broken, branch):
+        assert not runs.differing(runs.replay(whole), runs.replay(resumed))
+        assert not runs.differing(runs.tensors(whole), runs.tensors(resumed))
+
+    before = runs.replay(broken)["added"]
+    added = runs.train(broken, *flags, "--steps=1200").step - runs.record(whole)["step"]
+    assert runs.replay(broken)["added"] == before + added and "cluster/size" not in runs.replay(
+        broken
+    )
 
 
 @slow
@@ -105,7 +140,9 @@ def test_launch_local_resumes_a_run_of_one_process(name, small, tmp_path):
 def test_it_takes_the_step_of_the_mean_gradient_and_saves_each_workers_state(tmp_path):
     flags = [processes.PROBE, "--workers=2", "--steps=20", "--optimizer=sgd", "--clip_norm=0"]
     with launch_local(2, *flags, "--learning_rate=0.2", f"--run_dir={tmp_path}/two") as launcher:
-        assert launcher.process.wait(120) == 0, launcher.output
+        seen = sockets_until_it_ends(launcher.process)
+        assert launcher.process.returncode == 0, launcher.output
+        assert all(name.startswith("/") and not Path(name).parent.exists() for name in seen)
         assert launcher.output.count("Finished at step 20") == 1
     runs.train(tmp_path / "one", *flags, "--learning_rate=0.1", "--deterministic")
     one, two = runs.tensors(tmp_path / "one"), runs.tensors(tmp_path / "two")
@@ -132,6 +169,8 @@ def test_what_hits_one_process_ends_all_and_one_can_resume(rank, number, tmp_pat
         threads = list(Path(f"/proc/{both[0].process.pid}/task").iterdir())
         both[0].wait_until(lambda: runs.record(tmp_path)["step"] > 2400)  # 100 more exchanges.
         assert len(list(threads[0].parent.iterdir())) < len(threads) + 40
+        for pid in (each.process.pid for each in both):
+            assert not sockets.listening(pid) and not sockets.on_network(pid)
         os.kill(both[rank].process.pid, number)
         code = both[1 - rank].process.wait(60)
         assert "Traceback" not in both[1 - rank].output
@@ -184,14 +223,60 @@ def test_a_stalled_worker_ends_all(tmp_path):
     assert runs.saved_steps(tmp_path) == [120]
 
 
-def test_slurms_variables_give_each_task_an_address(monkeypatch):
+def under_slurm(monkeypatch, nodes, tasks, **ids):
+    for name, value in ({"STEP_NODELIST": nodes, "STEP_TASKS_PER_NODE": tasks} | ids).items():
+        monkeypatch.setenv(f"SLURM_{name}", str(value))
+    return cluster.find(RunSettings(cluster="slurm", cluster_port=70, trust_network=True))
+
+
+@pytest.mark.parametrize(
+    ("nodes", "tasks", "addresses"),
+    [
+        ("node[9-10]", "1(x2)", "node9:70 node10:70"),
+        ("n[08-09]", "2,1", "n08:70 n08:71 n09:70"),
+        ("z,a[3,1]-ib", "1(x2),2", "z:70 a3-ib:70 a1-ib:70 a1-ib:71"),
+        ("r[1-2]n[099-100]", "1(x4)", "r1n099:70 r1n100:70 r2n099:70 r2n100:70"),
+    ],
+)
+def test_slurms_tasks_get_addresses_in_slurms_order(nodes, tasks, addresses, monkeypatch):
+    found = under_slurm(monkeypatch, nodes, tasks, PROCID=1)
+    assert found == cluster.ClusterConfig(tuple(addresses.split()), 1)
+
+
+def test_a_task_that_slurm_dealt_out_cyclically_has_its_own_nodes_address(monkeypatch):
+    found = under_slurm(monkeypatch, "n[1-2]", "2(x2)", PROCID=1, NODEID=1, LOCALID=0)
+    assert found.addresses[found.rank] == "n2:70"
+
+
+@pytest.mark.parametrize(
+    ("nodes", "tasks", "ids"),
+    [
+        ("n[1-2]", "1(x2)", {}),
+        ("n[1-2]", "1", {"PROCID": 0}),
+        ("n[1-2]", "1(x2)", {"PROCID": 2}),
+        ("n[1-999999999999]", "1(x2)", {"PROCID": 0}),
+    ],
+)
+def test_bad_variables_of_slurm_are_refused(nodes, tasks, ids, monkeypatch):
     with pytest.raises(InputError, match="srun"):
+        under_slurm(monkeypatch, nodes, tasks, **ids)
+
+
+@pytest.mark.parametrize("hosts", [("a", "b"), ("localhost", "b"), ("0.0.0.0", "127.0.0.1")])
+def test_a_cluster_of_several_machines_is_refused_without_trust(hosts, monkeypatch, tmp_path):
+    monkeypatch.setenv("TF_CONFIG", tf_config([f"{host}:2222" for host in hosts], 0))
+    with pytest.raises(InputError, match=r"TF_CONFIG describes .* --trust_network"):
+        runs.train(tmp_path / "run", processes.PROBE, "--cluster_timeout=1")
+    assert not (tmp_path / "run").exists()
+
+
+def test_slurm_needs_trust_only_for_several_nodes(monkeypatch):
+    under_slurm(monkeypatch, "n[1-2]", "1(x2)", PROCID=0)
+    with pytest.raises(InputError, match="--trust_network"):
         cluster.find(RunSettings(cluster="slurm"))
-    step = {"STEP_NUM_TASKS": "3", "STEP_NODELIST": "n[08-09]", "STEP_TASKS_PER_NODE": "2,1"}
-    for name, value in (step | {"PROCID": "2"}).items():
-        monkeypatch.setenv(f"SLURM_{name}", value)
-    seat = cluster.find(RunSettings(cluster="slurm", cluster_port=70))
-    assert seat == cluster.Seat(("n08:70", "n08:71", "n09:70"), 2)
+    assert under_slurm(monkeypatch, "n1", "2") == cluster.find(
+        RunSettings(cluster="slurm", cluster_port=70)
+    )
 
 
 @pytest.mark.parametrize(
@@ -203,6 +288,7 @@ def test_slurms_variables_give_each_task_an_address(monkeypatch):
         '{"cluster": {"worker": ["a:1", "b:1"]}}',
         tf_config(["a:1", "a:1"], 0),
         tf_config(["a", "b"], 0),
+        tf_config(["a:1", "a:65536"], 0),
         tf_config(["a:1", "b:1"], 2),
     ],
 )
@@ -210,7 +296,7 @@ def test_a_bad_tf_config_is_named(text, monkeypatch):
     monkeypatch.setenv("TF_CONFIG", text)
     with pytest.raises(InputError, match="TF_CONFIG cannot be used"):
         cluster.find(RunSettings())
-    assert cluster.find(RunSettings(cluster="none")) == cluster.Seat()
+    assert cluster.find(RunSettings(cluster="none")) == cluster.ClusterConfig()
 
 
 def test_a_chief_job_comes_first(monkeypatch):
@@ -218,4 +304,4 @@ def test_a_chief_job_comes_first(monkeypatch):
     monkeypatch.setenv(
         "TF_CONFIG", json.dumps({"cluster": jobs, "task": {"type": "worker", "index": 0}})
     )
-    assert cluster.find(RunSettings()) == cluster.Seat(("a:1", "b:1"), 1)
+    assert cluster.find(RunSettings(trust_network=True)) == cluster.ClusterConfig(("a:1", "b:1"), 1)

@@ -38,10 +38,10 @@ def pace(flags: Sequence[str]) -> None:
 
 
 def exchange() -> None:
-    addresses = local_cluster.free_addresses(2)
     command = [sys.executable, "-m", "scripts.benchmarks.cluster", "member"]
-    for member in [subprocess.Popen([*command, str(rank), *addresses]) for rank in range(2)]:
-        member.wait()
+    with local_cluster.private_addresses(2) as addresses:
+        for member in [subprocess.Popen([*command, str(rank), *addresses]) for rank in range(2)]:
+            member.wait()
 
 
 def member(rank: int, addresses: tuple[str, ...]) -> None:
@@ -52,12 +52,11 @@ def member(rank: int, addresses: tuple[str, ...]) -> None:
     from tfagents_lab.runtime.compiled import Compiled
     from tfagents_lab.runtime.distributed import cluster
 
-    join = functools.partial(cluster.join, cluster.Seat(addresses, rank), 60.0)
-    with devices.configure("cpu", 1, before_ops=join).entered():
+    peers = cluster.join(cluster.ClusterConfig(addresses, rank), 60.0)
+    with devices.configure("cpu", 1).entered():
         for name, count in {"one number": 1, **_PARAMETERS}.items():
-            mean = functools.partial(
-                Compiled(join().mean), [tf.constant(np.ones(count, "float32"))]
-            )
+            gradient = [tf.constant(np.ones(count, "float32"))]
+            mean = functools.partial(Compiled(peers.mean), gradient)
             seconds = statistics.median(timeit.repeat(mean, number=1, repeat=31))
             if not rank:
                 print(f"{name}: {4 * count / 1e6:.3g} MB, {1000 * seconds:.2f} ms", flush=True)

@@ -12,14 +12,14 @@ _PR_SET_PDEATHSIG = 1
 
 
 def cores_of(place: int, places: int) -> list[int]:
-    """An equal share of this process's cores, or one that others use too if there are too few."""
+    """Returns an equal share of this process's cores, or one shared core if there are too few."""
     cores = sorted(os.sched_getaffinity(0))
     share = max(1, len(cores) // places)
     return [cores[(place * share + n) % len(cores)] for n in range(share)]
 
 
 def train(flags: Sequence[str], cores: Sequence[int], **options: Any) -> subprocess.Popen[bytes]:
-    """It hears no signal but those sent to it, and saves and stops if this process dies."""
+    """Starts a run that hears only signals sent to it, and saves and stops if this process dies."""
     prctl = ctypes.CDLL(None).prctl
 
     def prepare() -> None:
@@ -36,5 +36,5 @@ def train(flags: Sequence[str], cores: Sequence[int], **options: Any) -> subproc
 
 
 def exit_code(child: subprocess.Popen[bytes]) -> int:
-    """As a shell gives it."""
+    """Waits for the child, and returns its exit code as a shell gives it."""
     return code if (code := child.wait()) >= 0 else 128 - code
