@@ -1,7 +1,7 @@
-"""One folder of TensorBoard event files, which a resumed run cuts back to its step."""
+"""Writes TensorBoard's event files. `rollback` knows them by their name and first two events."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
@@ -10,11 +10,9 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 
 from tfagents_lab.io import files
 
-_PATTERN = "events.out.tfevents.*"
-
 
 class EventWriter:
-    """Holds no open file and no buffer, so tasks may be many and a kill loses nothing written."""
+    """Appends to one file. It keeps none open, so tasks may be many and a kill loses nothing."""
 
     def __init__(self, folder: Path, first_step: int) -> None:
         self._path = folder / f"events.out.tfevents.{time.time():.6f}"
@@ -47,24 +45,9 @@ class EventWriter:
 
 
 def replace_summary(folder: Path, summary: Summary) -> None:
-    """Makes it all that the folder's own event file holds."""
+    """Makes the summary all that the folder's own event file holds."""
     with files.replacing(folder / "events.out.tfevents.0") as scratch:
         _write(scratch, [Event(file_version="brain.Event:2"), Event(summary=summary)])
-
-
-def cut_back(root: Path, step: int) -> None:
-    """Removes every event after `step` from the files below `root`; at step 0, all of them."""
-    for path in sorted(root.rglob(_PATTERN)):
-        if path.name.endswith(".profile-empty"):
-            continue
-        events = list(_read(path))
-        kept = [event for event in events if event.step <= step] if step else []
-        if not any(event.HasField("summary") or event.graph_def for event in kept):
-            with files.writing(path):
-                path.unlink()
-        elif len(kept) < len(events):
-            with files.replacing(path) as scratch:
-                _write(scratch, kept)
 
 
 def _write(path: Path, events: Iterable[Event]) -> None:
@@ -72,13 +55,3 @@ def _write(path: Path, events: Iterable[Event]) -> None:
         writer = RecordWriter(file)
         for event in events:
             writer.write(event.SerializeToString())
-
-
-def _read(path: Path) -> Iterator[Event]:
-    import tensorflow as tf  # A sweep only writes, and so need not load it.
-
-    try:
-        for record in tf.data.TFRecordDataset(str(path)).as_numpy_iterator():
-            yield Event.FromString(record)
-    except tf.errors.DataLossError:  # The record that a kill cut short.
-        return

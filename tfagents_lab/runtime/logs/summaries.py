@@ -1,20 +1,16 @@
 """Means of scalars over a window of steps, written per task to TensorBoard and `metrics.csv`."""
 
 import csv
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
 
 from tfagents_lab.io import files, sheets
 from tfagents_lab.runtime.contract import GLOBAL, Scalars
-from tfagents_lab.runtime.logs import events, hparams
+from tfagents_lab.runtime.logs import events, hparams, rollback
 from tfagents_lab.runtime.storage.folder import RunFolder
-
-_HEADER = b"step,seconds,task,name,value\n"
 
 
 class Window:
@@ -33,7 +29,7 @@ class Window:
                 self._totals[batch.tasks, batch.names] = totals
 
     def take(self) -> list[Scalars]:
-        """Its totals, which it then forgets."""
+        """Returns the totals, and forgets them."""
         totals, self._totals = self._totals, {}
         return [Scalars(*labels, *values) for labels, values in totals.items()]
 
@@ -42,11 +38,12 @@ class Summaries:
     """Opens at `step`: whatever a dead run logged after it is removed, so no curve doubles back."""
 
     def __init__(self, folder: RunFolder, step: int) -> None:
-        self._folder, self._first_step = folder, step + 1
+        self._folder = folder
+        self._first_step = step + 1
         self._writers: dict[str, events.EventWriter] = {}
         self._window = Window()
-        events.cut_back(folder.summaries, step)
-        _cut_table_back(folder.metrics, step)
+        rollback.cut_table(folder.metrics, step)
+        rollback.cut_events(folder.summaries, step)
 
     def add(self, batches: Iterable[Scalars]) -> None:
         self._window.add(batches)
@@ -97,14 +94,3 @@ class Summaries:
             folder = self._folder.summaries / ("" if task == GLOBAL else files.safe_name(task))
             self._writers[task] = events.EventWriter(folder, self._first_step)
         return self._writers[task]
-
-
-def _cut_table_back(path: Path, step: int) -> None:
-    with files.replacing(path) as scratch, scratch.open("wb") as kept:
-        kept.write(_HEADER)
-        if path.exists():
-            with path.open("rb") as table:
-                for line in table:
-                    row = re.match(rb"(\d+)\D", line)  # Not the header, nor a row cut short.
-                    if row and int(row[1]) <= step:
-                        kept.write(line.rstrip(b"\r\n") + b"\n")
