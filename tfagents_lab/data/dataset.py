@@ -96,7 +96,7 @@ class Dataset(abc.ABC):
         drawn_before = self.schema.get("held_out", ())
         found = splits.read(self.settings, self._parts, drawn_before, self.reading.stored)
         if not self._screening:
-            self.reading.settle(getattr(self.settings, "skip_bad", False))
+            self.reading.settle(self.settings.skip_bad)
             self._require_same_held_out(found)
         return found
 
@@ -199,11 +199,11 @@ class Dataset(abc.ABC):
                 self._skipped.update(map(self._name, bad))
                 self._forget()
         except InputError:  # Bad files may be its cause.
-            self.reading.settle(getattr(self.settings, "skip_bad", False))
+            self.reading.settle(self.settings.skip_bad)
             raise
         finally:
             self._screening = False
-        self.reading.settle(getattr(self.settings, "skip_bad", False))
+        self.reading.settle(self.settings.skip_bad)
         if describing:
             self.schema |= {"rules": _RULES, "held_out": self.splits.held_out}
         self._require_same_held_out(self.splits)
@@ -227,7 +227,7 @@ class Dataset(abc.ABC):
         """Returns the records that decode and pass the check. It reports the others together."""
         pairs = zip(records, self._survey(records), strict=True)
         sound = [record for record, facts in pairs if self._passes(record, facts, check)]
-        self.reading.settle(getattr(self.settings, "skip_bad", False))
+        self.reading.settle(self.settings.skip_bad)
         if not sound:
             raise InputError("--skip_bad leaves no example.")
         return sound

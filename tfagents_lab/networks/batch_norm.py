@@ -8,28 +8,34 @@ import tensorflow as tf
 
 @keras.saving.register_keras_serializable(package="tfagents_lab")
 class BatchNorm(keras.layers.BatchNormalization):
-    """Over the last axis. Its statistics follow faster than Keras's, so short runs can use them."""
+    """Normalises over the last axis, with statistics that are usable from the first update on.
+
+    The first batch replaces the initial statistics. In a plain moving average, what is left of the
+    initial variance of 1 swamps true variances of 0.001 for a hundred updates, and a deep network
+    then predicts one class in inference, however well it does in training.
+    """
 
     def __init__(self, momentum: float = 0.9, **kwargs: Any) -> None:
         super().__init__(momentum=momentum, **kwargs)
 
     def call(self, inputs: tf.Tensor, training: bool | None = False) -> tf.Tensor:
-        learning, flat = bool(training and self.trainable), len(inputs.shape) == 4
+        learning = bool(training and self.trainable)
+        maps = inputs
+        if len(inputs.shape) != 4:  # The kernel takes no other rank.
+            maps = tf.reshape(inputs, [tf.shape(inputs)[0], -1, 1, inputs.shape[-1]])
         weights = self.gamma, self.beta, self.moving_mean, self.moving_variance
         scale, offset, mean, variance = map(tf.convert_to_tensor, weights)
-        outputs, mean, variance, *_ = tf.raw_ops.FusedBatchNormV3(
-            x=inputs
-            if flat
-            else tf.reshape(inputs, [tf.shape(inputs)[0], -1, 1, inputs.shape[-1]]),
+        outputs, batch_mean, batch_variance, *_ = tf.raw_ops.FusedBatchNormV3(
+            x=maps,
             scale=scale,
             offset=offset,
             mean=mean,
             variance=variance,
             epsilon=self.epsilon,
-            exponential_avg_factor=1 - self.momentum,
             is_training=learning,
         )
         if learning:
-            self.moving_mean.assign(mean)
-            self.moving_variance.assign(variance)
-        return outputs if flat else tf.reshape(outputs, tf.shape(inputs))
+            kept = tf.where(tf.reduce_all(tf.equal(variance, 1.0)), 0.0, self.momentum)
+            self.moving_mean.assign(kept * mean + (1 - kept) * batch_mean)
+            self.moving_variance.assign(kept * variance + (1 - kept) * batch_variance)
+        return outputs if maps is inputs else tf.reshape(outputs, tf.shape(inputs))

@@ -6,6 +6,7 @@ from pathlib import Path
 import keras
 
 from tfagents_lab.errors import InputError
+from tfagents_lab.networks import pretrained
 from tfagents_lab.networks.batch_norm import BatchNorm
 
 _UNSTRIDED = {32: (), 16: ("block_1_depthwise",), 8: ("block_1_depthwise", "Conv1")}
@@ -50,6 +51,8 @@ def load_pretrained(network: keras.Model, multiplier: float, source: str) -> lis
             f"--pretrained={source} cannot be loaded into a MobileNetV2 of --width_multiplier="
             f"{multiplier}, without its top: {cause}"
         ) from None
+    if weights.endswith(".weights.h5"):
+        pretrained.require_none_left_over(Path(weights), "a MobileNetV2", len(original.weights))
     backbone = network.get_layer("backbone")
     backbone.set_weights(original.get_weights())
     return backbone.weights

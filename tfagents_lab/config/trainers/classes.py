@@ -2,11 +2,12 @@
 
 import dataclasses
 
-from tfagents_lab.config.settings import Settings, setting
+from tfagents_lab.config.settings import setting
+from tfagents_lab.config.trainers.data import GroupSettings
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class ClassSettings(Settings):
+class ClassSettings(GroupSettings):
     """Classes"""
 
     classes: tuple[str, ...] = setting(

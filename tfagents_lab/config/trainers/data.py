@@ -1,11 +1,12 @@
 """Settings that the trainers on data sets share."""
 
 import dataclasses
+import math
 from pathlib import Path
 
 from tfagents_lab.config.optimizer import OptimizerSettings
 from tfagents_lab.config.run import RunSettings
-from tfagents_lab.config.settings import setting, unused
+from tfagents_lab.config.settings import Settings, setting, unused
 from tfagents_lab.errors import InputError
 
 CHANNELS_HELP = "1 reads images as grey, and 3 in colour. If empty, 3 if any image has colour."
@@ -20,17 +21,9 @@ def parse_channels(text: str) -> int | None:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class DataSettings(OptimizerSettings, RunSettings):
-    """Data"""
+class BatchSettings(OptimizerSettings, RunSettings):
+    """Splits and batches"""
 
-    data: Path | None = setting(None, "The data set's file or folder.", at_evaluation=True)
-    data_hint: str = setting(
-        "", "Where to get --data. The error for a missing path repeats it.", may_change=True
-    )
-    validation_data: Path | None = setting(
-        None, "The data that chooses the best checkpoint.", at_evaluation=True
-    )
-    test_data: Path | None = setting(None, "The data that `evaluate` scores.", at_evaluation=True)
     validation_share: float = setting(
         0.1, "The share of --data to hold out, if no validation data is given.", low=0, below=1
     )
@@ -38,9 +31,6 @@ class DataSettings(OptimizerSettings, RunSettings):
         0.1, "The share of --data to hold out, if no test data is given.", low=0, below=1
     )
     split_seed: int = setting(0, "Chooses what is held out, whatever --seed is.", low=0)
-    labelled_examples: int | None = setting(
-        None, "Keep the labels of only this many training examples.", low=1
-    )
     epochs: float | None = setting(
         None,
         "The budget in passes over the training data. Of it and --steps, the later counts.",
@@ -63,18 +53,62 @@ class DataSettings(OptimizerSettings, RunSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.needs_data and self.data is None:
-            raise InputError(f"Give --data, the data set's file or folder. {self.data_hint}")
         if self.validation_share + self.test_share >= 1:
             raise InputError("--validation_share and --test_share leave nothing to train on.")
+
+    @property
+    def epoch_budget(self) -> float | None:
+        return self.epochs
+
+    def default_steps(self, examples: int) -> int:
+        """Returns the budget for so many training examples, if no flag gives one."""
+        return self.steps_for(examples, epochs=30, least=300, most=30_000)
+
+    def steps_for(self, examples: int, epochs: float, least: int, most: int) -> int:
+        """Returns the steps of so many epochs, but of `least` to `most` updates."""
+        updates = math.ceil(epochs * examples / self.batch_size)
+        return self.batch_size * min(max(updates, least), most)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class DataSettings(BatchSettings):
+    """Data"""
+
+    data: Path | None = setting(None, "The data set's file or folder.", at_evaluation=True)
+    data_hint: str = setting(
+        "", "Where to get --data. The error for a missing path repeats it.", may_change=True
+    )
+    validation_data: Path | None = setting(
+        None, "The data that chooses the best checkpoint.", at_evaluation=True
+    )
+    test_data: Path | None = setting(None, "The data that `evaluate` scores.", at_evaluation=True)
+    labelled_examples: int | None = setting(
+        None, "Keep the labels of only this many training examples.", low=1
+    )
+    skip_bad: bool = setting(
+        False,
+        "Leave out the files and rows that cannot be read, in place of refusing the data.",
+        at_evaluation=True,
+        may_change=True,
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.needs_data and self.data is None:
+            raise InputError(f"Give --data, the data set's file or folder. {self.data_hint}")
 
     @property
     def needs_data(self) -> bool:
         return True
 
-    @property
-    def epoch_budget(self) -> float | None:
-        return self.epochs
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class GroupSettings(Settings):
+    """Groups"""
+
+    group_column: str = setting(
+        "", "A table's column, such as a subject's id, whose equal values stay in one part."
+    )
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -104,5 +138,10 @@ class TeacherSettings(DataSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        teaching = ["teacher_temperature", "consistency_ramp"]
+        teaching += ["unlabelled_data", "unlabelled_batch_size"]
         if not self.mean_teacher:
-            self.refuse(["unlabelled_data"], "a run without --mean_teacher")
+            idle = [*teaching, "teacher_decay", "consistency_weight"]
+            self.refuse(idle, "a run without --mean_teacher")
+        elif not self.consistency_weight:
+            self.refuse(teaching, "--consistency_weight=0")
