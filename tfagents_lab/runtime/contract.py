@@ -43,6 +43,8 @@ class EpisodeScalars(Scalars):
 
 @dataclasses.dataclass(frozen=True)
 class Collected:
+    """What one call of `Worker.collect` returns."""
+
     steps: int  # By how much the global step advances.
     experience: Any  # For `Trainer.learn`.
     state: State  # The worker's next state. It counts only once the experience is learnt.
@@ -51,30 +53,43 @@ class Collected:
 
 @dataclasses.dataclass(frozen=True)
 class Validation:
+    """A score on held-out data. `--best_by` may put the mean of one of `scalars` in its place."""
+
     score: float  # The checkpoint with the highest is kept as the best.
     scalars: Sequence[Scalars] = ()
     images: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)  # [H, W, 3] bytes.
     keep_images: bool = False  # As files in DIR/samples too.
+    other_scalars: Sequence[Scalars] = ()  # Only logged: they are of another model or other data.
 
 
 @dataclasses.dataclass(frozen=True)
 class Evaluation:
+    """The figures of a test, over all tasks and for each."""
+
     summary: Mapping[str, float]
     tasks: Mapping[str, Mapping[str, float]]
     files: Mapping[str, bytes] = dataclasses.field(default_factory=dict)  # For DIR/evaluation.
 
 
 class Worker(abc.ABC):
-    """One stream of experience. It keeps nothing between calls but the state that it returns."""
+    """A worker collects one stream of experience, and keeps only the state that it returns."""
 
     tasks: Sequence[str] = ()  # Named when the worker fails or stalls.
 
     def initial_state(self, step: int) -> State:
+        """Returns the state that a worker begins with, unless a checkpoint has one for it."""
         return ()
 
     @abc.abstractmethod
     def collect(self, state: State, step: int) -> Collected:
         """Runs beside other workers and `learn`, so it writes to nothing shared."""
+
+    def call_environments(self, method: str, /, *args: Any, **kwargs: Any) -> None:
+        """Calls a method of each of its environments, for a callback.
+
+        It runs between the worker's collects, and may also come before `initial_state`.
+        """
+        raise InputError("this trainer has no environments that take calls.")
 
     def close(self) -> None:  # noqa: B027 (optional)
         """Releases what the worker holds. Not called while it is collecting."""
@@ -94,12 +109,13 @@ class Trainer(abc.ABC):
     peers: Peers = ALONE  # The runtime sets it before `prepare`, here and in each `Updater`.
 
     def __init__(self, settings: Any) -> None:
-        self.settings, self.final_step = settings, settings.steps
+        self.settings = settings
+        self.final_step = settings.steps
         self.devices = devices.IN_USE.get()
 
     @functools.cached_property
     def tracked(self) -> Tracked:
-        """The layers, optimizers and variables that it holds, as found once it has been built."""
+        """Finds the layers, optimizers and variables that it holds, once it has been built."""
         return Tracked.of(self)
 
     def variables(self) -> Sequence[keras.Variable]:
@@ -112,18 +128,18 @@ class Trainer(abc.ABC):
         return self.tracked.all(keras.Layer)
 
     def assets(self) -> Mapping[str, bytes]:
-        """Files that the weights are useless without, such as a tokenizer, by their names.
+        """Returns the files that the weights are useless without, such as a tokenizer, by name.
 
         The run keeps them, and the trainer is built with `assets=` ever after.
         """
         return {}
 
     def epoch_size(self) -> int:
-        """The steps of one pass over the training data, for a budget in epochs."""
+        """Returns the steps of one pass over the training data, for a budget in epochs."""
         return 0
 
     def initialize(self) -> tuple[str, ...]:
-        """Called for a new run only. Returns the paths of the pretrained weights that it loaded."""
+        """Loads pretrained weights, for a new run only, and returns their paths."""
         return ()
 
     def prepare(self) -> None:  # noqa: B027 (optional)
@@ -131,11 +147,11 @@ class Trainer(abc.ABC):
 
     @abc.abstractmethod
     def make_worker(self, index: int) -> Worker:
-        """Called after `prepare`."""
+        """Returns the worker of this index. It is called after `prepare`."""
 
     @abc.abstractmethod
     def learn(self, experiences: Sequence[Any], step: int) -> Sequence[Scalars]:
-        """The only code that changes the variables. Calls never overlap.
+        """Updates the variables, which nothing else changes. Calls never overlap.
 
         It gets one worker's experience, or in rounds every worker's, in their order. On a cluster,
         that is every worker of this process, and each process has as many.
@@ -149,42 +165,54 @@ class Trainer(abc.ABC):
         return None
 
     def validation_rules(self) -> str:
-        """What a score rests on besides the weights. Scores under other rules do not compete."""
+        """Returns what a score rests on besides the weights. Only like scores compete."""
         return ""
 
     def evaluate(self, episodes: int, videos: Path | None) -> Evaluation:
+        """Tests the present weights. `videos` is None unless `film` is the caller."""
         raise InputError(f"--trainer={self.settings.trainer} has no evaluation.")
+
+    def evaluation_conditions(self, episodes: int) -> Mapping[str, Any]:
+        """Returns what an evaluation's figures rest on, which `evaluation.json` records by name."""
+        return {"episodes": episodes}
+
+    def film(self, episodes: int, videos: Path) -> None:
+        """Saves videos of some episodes in this folder. It is called once the scores are written.
+
+        Unless a trainer overrides it, this evaluates again, and now gives `evaluate` the folder.
+        """
+        self.evaluate(episodes, videos)
 
     def show(self, episodes: int) -> None:
         """Plays episodes in a live window."""
         raise InputError(f"--trainer={self.settings.trainer} has nothing to show in a window.")
 
     def predict(self, paths: Sequence[Path]) -> Iterable[tuple[str, bytes]]:
-        """The name and content of each file that holds what it makes of these."""
+        """Yields the name and content of each file of predictions for these inputs."""
         raise InputError(f"--trainer={self.settings.trainer} makes no predictions from files.")
 
     def served(self) -> Served:
-        """What `export` writes. The trainer is not used again."""
+        """Returns the model that `export` writes. The trainer is not used again."""
         if (example := self.example_inputs()) is None:
             raise InputError(f"--trainer={self.settings.trainer} needs example_inputs to export.")
         named = example if isinstance(example, Mapping) else {"inputs": example}
         return Served(self.network, signature_of(named))
 
     def replay_arrays(self) -> Mapping[str, np.ndarray]:
-        """State that is too large to keep with every checkpoint. Only the newest has it."""
+        """Returns state that is so large that only the newest checkpoint keeps it."""
         return {}
 
     def restore_replay(self, arrays: Mapping[str, np.ndarray]) -> None:  # noqa: B027 (optional)
-        """Called after `prepare`, if they were saved. Reading one may raise: then keep none."""
+        """Takes saved arrays back, after `prepare`. Reading one may raise: then keep none."""
 
     def identity(self) -> Mapping[str, str]:
-        """Facts that the weights rest on. A checkpoint saved under others is refused."""
+        """Returns facts that the weights rest on. A checkpoint saved under others is refused."""
         return {}
 
     def worker_identity(self) -> str:
-        """What only the workers' states rest on. A resume checks it, and an evaluation does not."""
+        """Returns what only the workers' states rest on, which only a resume checks."""
         return ""
 
     def example_inputs(self) -> Any:
-        """A batch for `network`, from which TensorBoard's graph is drawn; None for no graph."""
+        """Returns a batch for `network`, from which TensorBoard's graph is drawn, or None."""
         return None

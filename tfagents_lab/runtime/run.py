@@ -10,7 +10,7 @@ import numpy as np
 from tfagents_lab.runtime.budget import Budget, Count
 from tfagents_lab.runtime.contract import Collected, EpisodeScalars, State, Trainer
 from tfagents_lab.runtime.distributed import replicas
-from tfagents_lab.runtime.distributed.replicas import Word
+from tfagents_lab.runtime.distributed.replicas import Status
 from tfagents_lab.runtime.logs.summaries import Window
 from tfagents_lab.runtime.writer import RunWriter
 
@@ -24,7 +24,7 @@ def reaches_goal(trainer: Trainer, score: float) -> bool:
 class Run:
     """The trainer's variables, the workers' states and the global step, which change together.
 
-    On a cluster, every commit and the close begin with one `Word` from each process. So a process
+    On a cluster, every commit and the close begin with one `Status` from each process. So a process
     that closes meets the others at their next commit, and all end at the same step.
     """
 
@@ -38,7 +38,7 @@ class Run:
         on_cluster = trainer.peers.size > 1
         self.in_rounds = self.settings.deterministic or trainer.needs_rounds or on_cluster
         self.reached_goal = False
-        self.last_word: Word | None = None  # Of all processes, once one has left.
+        self.last_word: Status | None = None  # Of all processes, once one has left.
         self.finished = threading.Event()  # The last step is taken, validated and saved.
         self._window = Window()
         self._turn = threading.Lock()  # Held for a whole commit, its validation included.
@@ -62,14 +62,14 @@ class Run:
                 if self._closed or not self._whole or self.over:
                     return
                 before = self.count
-                word = self._agree(_word_on(results, overdue=bool(writer and writer.overdue)))
-                if word.leaving:
+                status = self._agree(_status_of(results, overdue=bool(writer and writer.overdue)))
+                if status.leaving:
                     self.finished.set()
                     return
-                self._learn(results, word)
+                self._learn(results, status)
                 validating = self._due(before, settings.validate_every, parts=10)
                 steps, episodes = settings.checkpoint_every, settings.episodes_between_saves
-                saving = word.overdue or self._due(before, steps, parts=10, episodes=episodes)
+                saving = status.overdue or self._due(before, steps, parts=10, episodes=episodes)
                 if validating or saving:
                     self._gather()
                 if validating or saving or self._due(before, settings.summary_every, parts=200):
@@ -101,12 +101,12 @@ class Run:
         try:
             if self._whole:
                 self._save_last(
-                    Word(at_goal=self.reached_goal, leaving=1, failed=failed, signal=signal or 0)
+                    Status(at_goal=self.reached_goal, leaving=1, failed=failed, signal=signal or 0)
                 )
         finally:
             self._changing.release()
 
-    def _save_last(self, own: Word) -> None:
+    def _save_last(self, own: Status) -> None:
         try:
             if not self.last_word:
                 self._agree(own)
@@ -115,22 +115,22 @@ class Run:
         finally:  # Also if a process is lost. Its workers' states are then older ones.
             if self.writer:
                 self.writer.save(self.count, self.states)
-        replicas.wait_for_all(self.trainer.peers)  # None exits before the chief has saved.
+        replicas.wait_for_all(self.trainer)  # None exits before the chief has saved.
 
-    def _agree(self, own: Word) -> Word:
-        word = replicas.agree(self.trainer.peers, own)
-        if word.leaving:
-            self._closed, self.last_word, self.reached_goal = True, word, bool(word.at_goal)
-        return word
+    def _agree(self, own: Status) -> Status:
+        status = replicas.agree(self.trainer, own)
+        if status.leaving:
+            self._closed, self.last_word, self.reached_goal = True, status, bool(status.at_goal)
+        return status
 
-    def _learn(self, results: Mapping[int, Collected], word: Word) -> None:
+    def _learn(self, results: Mapping[int, Collected], status: Status) -> None:
         self._whole = False
         experiences = [each.experience for each in results.values()]
         self._window.add(self.trainer.learn(experiences, self.step))
         for index, result in results.items():
             self.states[index] = result.state
             self._window.add(result.scalars)
-        self.count = Count(self.step + word.steps, self.count.episodes + word.episodes)
+        self.count = Count(self.step + status.steps, self.count.episodes + status.episodes)
         self.trainer.final_step = self.budget.last_step(self.count)
         self._whole = True
 
@@ -152,7 +152,7 @@ class Run:
         return self.budget.due(before, self.count, every, parts)
 
 
-def _word_on(results: Mapping[int, Collected], overdue: bool) -> Word:
+def _status_of(results: Mapping[int, Collected], overdue: bool) -> Status:
     scalars = (each for result in results.values() for each in result.scalars)
     ended = (np.asarray(each.counts).sum() for each in scalars if isinstance(each, EpisodeScalars))
-    return Word(sum(result.steps for result in results.values()), int(sum(ended)), overdue)
+    return Status(sum(result.steps for result in results.values()), int(sum(ended)), overdue)

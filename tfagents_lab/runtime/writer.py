@@ -9,7 +9,7 @@ from tfagents_lab.runtime.contract import Scalars, State, Trainer, Validation
 from tfagents_lab.runtime.loading import identity
 from tfagents_lab.runtime.logs.curves import VALIDATION
 from tfagents_lab.runtime.logs.summaries import Summaries
-from tfagents_lab.runtime.storage import snapshot
+from tfagents_lab.runtime.storage import replay_file, snapshot
 from tfagents_lab.runtime.storage.checkpoints import Checkpoints
 from tfagents_lab.runtime.storage.folder import RunFolder, package_versions
 
@@ -85,7 +85,7 @@ class RunWriter:
                 pretrained=self._pretrained,
                 episodes=count.episodes,
             ),
-            self._trainer.replay_arrays(),
+            replay_file.arrays_of(self._trainer),
             keep=self._trainer.settings.keep_checkpoints,
         )
         self.saved_step, self._saved_at = count.steps, time.monotonic()
