@@ -221,27 +221,34 @@ def _split(run_dir: _Path, flags: dict[str, Any]) -> tuple[list[str], dict[str, 
     takes_object = _taking_objects(commands.saved(Path(run_dir).expanduser()))
     flags = {k: v for k, v in flags.items() if v is not None or k not in takes_object}
     objects = {
-        name: value
-        for name, value in flags.items()
-        if name in takes_object and not isinstance(value, str | os.PathLike)
+        name: value for name, value in flags.items() if name in takes_object and not _is_text(value)
     }
     others = {name: value for name, value in flags.items() if name not in objects}
     return _arguments({"run_dir": run_dir, **others}), objects
 
 
 def _set_up(settings: RunSettings, objects: dict[str, Any]) -> RunSettings:
-    """Returns the settings with `python` as the flag of each object."""
+    """Returns the settings with `python` as the flag of each object.
+
+    One that is only a name becomes the flag's value, and is taken out of `objects`.
+    """
     if keras.backend.backend() != "tensorflow":
         raise InputError("Set KERAS_BACKEND=tensorflow before Keras is first imported.")
     command.show_messages(settings.verbosity)
-    marks = dict.fromkeys(objects, FROM_PYTHON)
+    names = {name: objects.pop(name) for name in list(objects) if _is_text(objects[name])}
+    marks = names | dict.fromkeys(objects, FROM_PYTHON)
     takes_object = _taking_objects(type(settings).composed(settings.as_text() | marks))
-    for name in objects.keys() - takes_object:
+    for name in marks.keys() - takes_object:
         raise InputError(
             f"--trainer={settings.trainer} takes no object named {name}. A flag's value belongs in "
             "the settings."
         )
     return settings.replaced(**marks)
+
+
+def _is_text(value: Any) -> bool:
+    items = value if isinstance(value, list | tuple) and value else [value]
+    return all(isinstance(item, str | os.PathLike) for item in items)
 
 
 def _taking_objects(settings: RunSettings | type[RunSettings]) -> set[str]:

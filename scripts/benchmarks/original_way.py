@@ -13,6 +13,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfagents_lab.config import commands
+from tfagents_lab.envs.navigation.tensor_env import NavigationEnv
 from tfagents_lab.losses.imitation import cross_entropy
 from tfagents_lab.runtime import devices, loading
 from tfagents_lab.runtime.compiled import Compiled
@@ -28,6 +29,7 @@ def measure(threads: int, seconds: float) -> float:
     assert isinstance(trainer, Dagger)
     assert isinstance(trainer.world, NavigationWorld)
     atlas, network, updater = trainer.world.atlas, trainer.network, trainer.updater
+    assert isinstance(trainer.world.env, NavigationEnv)
     features = trainer.world.env.features
     goals = [atlas.state(target) for target in atlas.targets]
 

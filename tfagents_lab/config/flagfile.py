@@ -15,11 +15,12 @@ from tfagents_lab.errors import InputError
 
 _log = logging.getLogger(__name__)
 
+SAVED = "flags.cfg"  # The name of the file in which a run keeps its flags.
 MAX_BYTES = 2**20  # Of all the files of one command together.
 MAX_DEPTH = 16
 MAX_FILES = 256
 
-_PACKAGE = Path(__file__).parents[1]
+_PACKAGE = Path(__file__).resolve().parents[1]
 _NAME = r"[A-Za-z_][\w.-]*"
 _FLAG_LINE = re.compile(rf"--?({_NAME})(\s*=|\s|$)(.*)")
 _FLAG_ARGUMENT = re.compile(rf"--?({_NAME})(?:=(.*))?", re.DOTALL)
@@ -37,6 +38,14 @@ class Assignment:
     file: Path | None = None
     line: int = 0
     depth: int = 0  # How many flag files it is inside of.
+
+    @property
+    def is_outermost(self) -> bool:
+        """Whether it is typed, or in a typed flag file that is the user's to edit."""
+        if self.file is None:
+            return True
+        theirs = self.file.name != SAVED and self.file.resolve() not in shipped().values()
+        return self.depth == 1 and theirs
 
     @property
     def place(self) -> str:

@@ -5,9 +5,15 @@ import dataclasses
 from tfagents_lab.config import schedule, values
 from tfagents_lab.config.schedule import Schedule
 from tfagents_lab.config.settings import Settings, setting
-from tfagents_lab.errors import InputError
 
 _LOG_UNIFORM = "log_uniform,low=1e-4,high=1e-2,fraction=0.5"
+# The flags of each update rule.
+_RULES = {
+    "rmsprop": ("rmsprop_decay", "momentum", "epsilon"),
+    "adam": ("beta1", "beta2", "epsilon"),
+    "amsgrad": ("beta1", "beta2", "epsilon"),
+    "sgd": ("momentum",),
+}
 
 
 def parse_rate(text: str) -> float:
@@ -27,9 +33,7 @@ def parse_rate(text: str) -> float:
 class OptimizerSettings(Settings):
     """Optimizer"""
 
-    optimizer: str = setting(
-        "rmsprop", "The update rule.", choices=("rmsprop", "adam", "amsgrad", "sgd")
-    )
+    optimizer: str = setting("rmsprop", "The update rule.", choices=tuple(_RULES))
     learning_rate: float = setting(
         7e-4, f"The rate before its schedule: a number, or {_LOG_UNIFORM}.", low=0, parse=parse_rate
     )
@@ -64,5 +68,8 @@ class OptimizerSettings(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.momentum and self.optimizer in ("adam", "amsgrad"):
-            raise InputError(f"--optimizer={self.optimizer} takes --beta1, not --momentum.")
+        idle = {name for names in _RULES.values() for name in names} - {*_RULES[self.optimizer]}
+        takes = ", ".join(f"--{name}" for name in _RULES[self.optimizer])
+        self.refuse(idle, f"--optimizer={self.optimizer}, which takes {takes}")
+        if not self.clip_norm:
+            self.refuse(["clip_by"], "--clip_norm=0")

@@ -104,8 +104,8 @@ class Settings(metaclass=_Assembled):
     ) -> Self:
         """Makes settings from three layers of values, of which the first has the last word.
 
-        `typed` are from the command line, its own flag files or Python. `included` are from the
-        flag files that those include, and `saved` from the `flags.cfg` of a run that goes on.
+        `typed` are from the command line, the user's own flag files or Python. `included` are from
+        shipped or nested flag files, and `saved` from the `flags.cfg` of a run that goes on.
         """
         typed, included, saved = dict(typed), dict(included or {}), dict(saved or {})
         whole = cls.composed(saved | included | typed)
@@ -237,7 +237,7 @@ class OtherFlag(typing.NamedTuple):
 
 
 def _does_not_apply(name: str, context: str) -> str:
-    return f"--{name} does not apply to {context}, where it would do nothing. Remove it."
+    return f"--{name} does not apply to {context}. It would do nothing, so remove it."
 
 
 def names(settings_class: type[Settings]) -> tuple[str, ...]:

@@ -43,7 +43,11 @@ class OwnNetwork(keras.Model):
         super().__init__(**kwargs)
         # Pairs, since Keras would wrap a dictionary, and a saved one would lose its order.
         self._heads = tuple((name, size) for name, size in dict(heads).items())
-        self._arguments = (("leaves", leaves), ("log_std", log_std), ("normalize", normalize))
+        self._arguments: tuple[tuple[str, Any], ...] = (
+            ("leaves", leaves),
+            ("log_std", log_std),
+            ("normalize", normalize),
+        )
         self.model = model
         self.memory_size = _memory_size(model)
         self._masks = tuple(name for name, leaf in leaves.items() if leaf["kind"] == "mask")

@@ -194,7 +194,8 @@ class Dagger(WorldTrainer):
         uniform = draws.uniform([count])
         if isinstance(samples, _Stretches):
             return aggregate, samples
-        return aggregate, self.world.augment(*samples, uniform)
+        observation, advice = samples
+        return aggregate, self.world.augment(observation, advice, uniform)
 
     def _losses(
         self, samples: Any, rollout: rollouts.Rollout, seed: tf.Tensor, entropy_weight: tf.Tensor

@@ -15,7 +15,6 @@ from tfagents_lab.acting.experts import Expert, TensorExpert
 from tfagents_lab.acting.policy import AuxiliaryLosses, Inputs, Outputs, Policy, Term
 from tfagents_lab.acting.rollouts import LENGTH, LOSS, RETURN, SIMILARITY, SUCCESS
 from tfagents_lab.config.run import RunSettings
-from tfagents_lab.config.settings import names
 from tfagents_lab.config.worlds.navigation import NavigationSettings, NavigationWorldSettings
 from tfagents_lab.envs.navigation.atlas import Atlas
 from tfagents_lab.envs.navigation.recorder import scenes_of
@@ -43,6 +42,7 @@ from tfagents_lab.worlds.world import World, checked_inputs, checksum, floats
 _log = logging.getLogger(__name__)
 
 _MAX_WHITENED_FEATURES = 4096  # Fitting takes time cubic in this.
+_COMPONENTS = {"siamese": 64, "metric": 256}  # Without `--whiten`.
 _ROWS_AT_ONCE = 4096
 _EPISODES_PER_VIDEO = 3
 _VALIDATION_STREAM, _EVALUATION_STREAM, _VIDEO_STREAM = range(3)
@@ -64,7 +64,9 @@ class NavigationWorld(World):
         self.batch = max(self.batch, len(scenes))
         self._whitening = self._fit_whitening()
         self._raw = self._space(scenes[0].features.shape[2])
-        self.observations = self._space(settings.whiten) if settings.whiten else self._raw
+        self.observations = (
+            self._space(self._whitening.components) if self._whitening else self._raw
+        )
         self.actions = Actions(spaces.Discrete(len(ACTIONS)))
         self._steppers: dict[int, Compiled] = {}
 
@@ -180,9 +182,12 @@ class NavigationWorld(World):
         return Evaluation(summary, tasks)
 
     def make_env(self, render_mode: str | None) -> gymnasium.Env:
-        flags = {name: getattr(self.settings, name) for name in names(NavigationSettings)}
-        flags["max_episode_steps"] = flags.pop("episode_steps")
-        return gymnasium.make("TargetNavigation-v0", render_mode=render_mode, **flags)
+        return gymnasium.make(
+            "TargetNavigation-v0",
+            max_episode_steps=self.settings.episode_steps,
+            render_mode=render_mode,
+            settings=self.settings.part(NavigationSettings),
+        )
 
     def served(self, policy: Policy, facts: Mapping[str, Any]) -> Served:
         raw = {name: (leaf.shape, leaf.dtype) for name, leaf in self._raw.leaves.items()}
@@ -276,6 +281,10 @@ class NavigationWorld(World):
 
     def _fit_whitening(self) -> Whitening | None:
         components, size = self.settings.whiten, self.atlas.scenes[0].features.shape[2]
+        if components is None:
+            wanted = _COMPONENTS[self.settings.network]
+            states = sum(map(len, self.atlas.scenes))
+            components = min(wanted, size, states - 1) if size <= _MAX_WHITENED_FEATURES else 0
         if not components:
             return None
         if not components <= size <= _MAX_WHITENED_FEATURES:

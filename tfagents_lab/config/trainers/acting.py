@@ -12,6 +12,7 @@ from tfagents_lab.config.optimizer import OptimizerSettings
 from tfagents_lab.config.run import RunSettings
 from tfagents_lab.config.schedule import Schedule
 from tfagents_lab.config.settings import Flags, OtherFlag, Settings, names, options, setting, unused
+from tfagents_lab.config.trainers.defaults import ByWorld
 from tfagents_lab.config.worlds import registry
 from tfagents_lab.config.worlds.world import DISTRIBUTION, MEMORY, WorldSettings
 from tfagents_lab.errors import InputError
@@ -25,7 +26,7 @@ class ActingSettings(WorldSettings, OptimizerSettings, RunSettings):
     """
 
     traits: ClassVar[tuple[str, ...]] = ()  # Which of a world's flags it has a use for.
-    world_defaults: ClassVar[Mapping[str, Any]] = {}  # Of the world's flags, where it has them.
+    defaults_by_world: ClassVar[ByWorld] = {}  # In place of its own, and of the world's.
     parts: ClassVar[tuple[type["ActingSettings"], type[WorldSettings]]]  # Of a composed class.
 
     policy: str = setting(
@@ -36,7 +37,11 @@ class ActingSettings(WorldSettings, OptimizerSettings, RunSettings):
         from_python=True,
     )
     episodes: int | None = setting(
-        None, "A budget in episodes, in place of --steps.", low=1, may_change=True
+        None,
+        "A budget in episodes. Of it and --steps, the later counts.",
+        instead_of="steps",
+        low=1,
+        may_change=True,
     )
     checkpoint_every_episodes: int | None = setting(
         None,
@@ -103,15 +108,18 @@ class ActingSettings(WorldSettings, OptimizerSettings, RunSettings):
 @functools.cache
 def _compose(trainer: type[ActingSettings], world: type[WorldSettings]) -> Any:
     """Returns a class with the flags of both. The trainer's defaults take precedence."""
-    fields: list[tuple[str, Any, Any]] = []
-    for option in (option for option in options(world) if option.name not in names(trainer)):
-        default = trainer.world_defaults.get(option.name, option.default)
-        wanted = option.spec.needs in ("", *trainer.traits)
-        if not wanted or default != option.default:
-            fields.append((option.name, option.kind, default if wanted else unused(default)))
+    own = {option.name: option for option in (*options(world), *options(trainer))}
+    fields: dict[str, Any] = {}
+    for chosen, defaults in trainer.defaults_by_world.items():
+        if issubclass(world, chosen):
+            fields |= {name: own[name].read(values.to_text(x)) for name, x in defaults.items()}
+    for name, option in own.items():
+        if option.spec.needs not in ("", *trainer.traits):
+            fields[name] = unused(option.default)
+    declared = [(name, own[name].kind, default) for name, default in fields.items()]
     bases = (trainer,) if issubclass(trainer, world) else (trainer, world)
     whole: Any = dataclasses.make_dataclass(
-        trainer.__name__, fields, bases=bases, frozen=True, kw_only=True
+        trainer.__name__, declared, bases=bases, frozen=True, kw_only=True
     )
     whole.parts, whole.__module__ = (trainer, world), trainer.__module__
     return whole
@@ -120,13 +128,13 @@ def _compose(trainer: type[ActingSettings], world: type[WorldSettings]) -> Any:
 @functools.cache
 def _other_flags(whole: type[ActingSettings]) -> dict[str, OtherFlag]:
     """Returns the flags of the other worlds, and those of this one that the trainer cannot use."""
-    trainer, world = whole.parts
-    found, defaults = {}, defaultdict(set)
+    world = whole.parts[1]
+    found: dict[str, OtherFlag] = {}
+    defaults: dict[str, set[str]] = defaultdict(set)
     for each in (*(settings for settings, _ in registry.BUILT_IN.values()), world):
         choice = "trainer" if each is world else "env"
         for option in (option for option in options(each) if option.name not in names(whole)):
-            own = trainer.world_defaults.get(option.name, option.default)
-            defaults[option.name] |= {values.to_text(option.default), values.to_text(own)}
+            defaults[option.name].add(values.to_text(option.default))
             found[option.name] = OtherFlag(option, defaults[option.name], choice)
     return found
 
@@ -143,6 +151,11 @@ class PolicySettings(ActingSettings):
 
     entropy_weight: float = setting(0.0, "Weight of the entropy bonus.", low=0)
     entropy_schedule: Schedule = setting(Schedule(), "As --learning_rate_schedule.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.entropy_weight:
+            self.refuse(["entropy_schedule"], "--entropy_weight=0")
 
     def entropy_weight_at(self, step: int, final_step: float | None = None) -> float:
         return self.entropy_weight * self.entropy_schedule(step, final_step or self.steps)

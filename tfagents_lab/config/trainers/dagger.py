@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from tfagents_lab.config.imports import parse_function
 from tfagents_lab.config.settings import setting
+from tfagents_lab.config.trainers import defaults
 from tfagents_lab.config.trainers.acting import PolicySettings, ReductionSettings
 from tfagents_lab.config.worlds.scenes import NAVIGATION
 from tfagents_lab.config.worlds.world import IMITATION
@@ -17,6 +18,7 @@ class DaggerSettings(ReductionSettings, PolicySettings):
     """DAgger"""
 
     traits: ClassVar = (*PolicySettings.traits, IMITATION)
+    defaults_by_world: ClassVar = defaults.DAGGER
 
     trainer: str = "dagger"
     env: str = NAVIGATION

@@ -4,7 +4,9 @@ import dataclasses
 import math
 from typing import ClassVar
 
+from tfagents_lab.config.schedule import Schedule
 from tfagents_lab.config.settings import Flags, Settings, setting, unused
+from tfagents_lab.config.trainers import defaults
 from tfagents_lab.config.trainers.acting import ActingSettings, RewardSettings, XLASettings
 from tfagents_lab.config.worlds import registry
 from tfagents_lab.config.worlds.team import TeamSettings
@@ -43,6 +45,11 @@ class ExplorationSettings(Settings):
         "of e.",
         low=1,
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.exploration == self.final_exploration:
+            self.refuse(["exploration_decay", "exploration_steps"], "an epsilon that never changes")
 
     def exploration_at(self, step: int) -> float:
         progress = step / self.exploration_steps
@@ -92,7 +99,7 @@ class OffPolicySettings(ReplaySettings, RewardSettings, ActingSettings):
 class DQNSettings(ExplorationSettings, XLASettings, OffPolicySettings):
     """DQN"""
 
-    world_defaults: ClassVar = {"activation": "relu"}
+    defaults_by_world: ClassVar = defaults.DQN
 
     trainer: str = "dqn"
     envs_per_worker: int = 4
@@ -114,7 +121,10 @@ class DQNSettings(ExplorationSettings, XLASettings, OffPolicySettings):
 class DOPSettings(ExplorationSettings, OffPolicySettings):
     """DOP"""
 
+    defaults_by_world: ClassVar = defaults.DOP
+
     trainer: str = "dop"
+    steps: int = 300_000
     env: str = setting(
         "",
         "A PettingZoo parallel environment as module:parallel_env, a Gymnasium id with a Tuple "
@@ -122,17 +132,22 @@ class DOPSettings(ExplorationSettings, OffPolicySettings):
         from_python=True,
     )
     envs_per_worker: int = 4
-    rollout_steps: int = 25
-    learning_rate: float = 5e-4
+    rollout_steps: int = 50
+    validation_episodes: int = 40
+    discount: float = 0.9
+    learning_rate: float = 2e-3
+    learning_rate_schedule: Schedule = Schedule("linear", final=0.2)
     clip_norm: float = 20.0
-    learn_every: float = 100.0
-    target_every: int = 600
-    exploration: float = 0.5
+    learn_every: float = 200.0
+    target_every: int = 50
+    exploration: float = 0.2
+    final_exploration: float = 0.02
+    exploration_steps: int = 150_000
     critic_learning_rate: float = setting(
-        5e-4, "Of critic and mixer, before --learning_rate_schedule.", low=0
+        1e-3, "Of critic and mixer, before --learning_rate_schedule.", low=0
     )
-    entropy_weight: float = setting(0.0, "Weight of an entropy bonus for each agent.", low=0)
-    critic_units: int = setting(256, "Units in each of the critic's layers.", low=1, high=2**14)
+    entropy_weight: float = setting(3e-3, "Weight of an entropy bonus for each agent.", low=0)
+    critic_units: int = setting(128, "Units in each of the critic's layers.", low=1, high=2**14)
     recent_episodes: int = setting(32, "How many of the newest episodes count as on-policy.", low=1)
     recent_batch_size: int = setting(
         16,
@@ -144,7 +159,7 @@ class DOPSettings(ExplorationSettings, OffPolicySettings):
     tree_lambda: float = setting(0.93, "Lambda of the tree backup, for replay.", low=0, high=1)
     tree_steps: int = setting(5, "Steps of that backup; 1 is expected SARSA.", low=1, high=100)
     critic_steps: int | None = setting(
-        None,
+        5,
         "At most this many optimizer steps take the critic along a batch of episodes. If empty, "
         "one for each time step.",
         low=1,
@@ -159,6 +174,9 @@ class DOPSettings(ExplorationSettings, OffPolicySettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self.derive(exploration_steps=max(1, self.steps // 2))
+        if self.tree_steps == 1:
+            self.refuse(["tree_lambda"], "--tree_steps=1")
         if self.recent_batch_size > self.recent_episodes:
             raise InputError(
                 f"--recent_batch_size={self.recent_batch_size} is more than "

@@ -1,9 +1,11 @@
 """Settings of A3C and PPO."""
 
 import dataclasses
+from typing import ClassVar
 
 from tfagents_lab.config.schedule import Schedule
 from tfagents_lab.config.settings import setting
+from tfagents_lab.config.trainers import defaults
 from tfagents_lab.config.trainers.acting import (
     PolicySettings,
     ReductionSettings,
@@ -29,6 +31,8 @@ class ActorCriticSettings(RewardSettings, XLASettings, PolicySettings):
 class A3CSettings(ReductionSettings, ActorCriticSettings):
     """A3C"""
 
+    defaults_by_world: ClassVar = defaults.A3C
+
     trainer: str = "a3c"
     workers: int = 2
     epsilon: float = 1e-6
@@ -37,6 +41,8 @@ class A3CSettings(ReductionSettings, ActorCriticSettings):
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class PPOSettings(ActorCriticSettings):
     """PPO"""
+
+    defaults_by_world: ClassVar = defaults.PPO
 
     trainer: str = "ppo"
     workers: int = 1

@@ -23,7 +23,7 @@ class SpiralSettings(AdversarialSettings):
         choices=("mypaint", TOY),
     )
     image_size: int = setting(64, "The canvas's side.", low=8, high=512)
-    grid_size: int = setting(32, "Places along a side that the pen can go to.", low=2, high=128)
+    grid_size: int = setting(16, "Places along a side that the pen can go to.", low=2, high=128)
     brush: Path | None = setting(
         None, "A MyPaint .myb file. If empty, a round marker.", at_evaluation=True
     )
@@ -33,7 +33,7 @@ class SpiralSettings(AdversarialSettings):
     light_on_dark: bool | None = setting(
         None, "Whether the data's ink is light. If empty, the edges tell.", at_evaluation=True
     )
-    strokes: int = setting(10, "Moves of the pen in a painting, up or down.", low=1, high=1000)
+    strokes: int = setting(16, "Moves of the pen in a painting, up or down.", low=1, high=1000)
     conditional: bool = setting(True, "Copy a target, rather than paint anything like the data.")
     reward: str = setting(
         "l2", "The squared error, or a discriminator's score.", choices=("l2", "dcgan", "wgangp")
@@ -43,7 +43,7 @@ class SpiralSettings(AdversarialSettings):
     )
     reward_scale: float = setting(1.0, "Multiplies that score.", low=0)
     staying_penalty: float = setting(0.0, "For a move to where the pen already is.", low=0)
-    empty_penalty: float = setting(1.0, "For a painting in which the pen was never down.", low=0)
+    empty_penalty: float = setting(0.1, "For a painting in which the pen was never down.", low=0)
     policy: str = setting(
         "",
         "module:function, from the observation space and the heads to a Keras model, in place of "
@@ -51,14 +51,16 @@ class SpiralSettings(AdversarialSettings):
         parse=parse_function,
         from_python=True,
     )
-    width: int = setting(32, "Channels of the policy's first layer.", low=1, high=1024)
+    width: int = setting(16, "Channels of the policy's first layer.", low=1, high=1024)
     ink_prior: float = setting(1.0, "How much the pen favours cells that still lack ink.", low=0)
-    lstm_units: int = setting(128, "Of its memory.", low=1, high=4096)
-    discount: float = setting(0.99, "Weight of each later stroke's reward.", low=0, high=1)
-    gae_lambda: float = setting(1.0, "GAE's lambda; 1 gives plain returns.", low=0, high=1)
+    lstm_units: int = setting(64, "Of its memory.", low=1, high=4096)
+    discount: float = setting(0.8, "Weight of each later stroke's reward.", low=0, high=1)
+    gae_lambda: float = setting(0.7, "GAE's lambda; 1 gives plain returns.", low=0, high=1)
     value_weight: float = setting(0.5, "Weight of the critic's mean squared error.", low=0)
-    entropy_weight: float = setting(0.01, "Weight of the entropy bonus.", low=0)
-    entropy_schedule: Schedule = setting(Schedule(), "As --learning_rate_schedule.")
+    entropy_weight: float = setting(0.1, "Weight of the entropy bonus.", low=0)
+    entropy_schedule: Schedule = setting(
+        Schedule("linear", final=0.1), "As --learning_rate_schedule."
+    )
     evaluation_temperature: float | None = setting(
         None,
         "0 takes the likeliest stroke. If empty, 0 with a target, and else 1.",
@@ -67,7 +69,7 @@ class SpiralSettings(AdversarialSettings):
         may_change=True,
     )
 
-    batch_size: int = setting(16, "Paintings in one worker's update.", low=1, high=4096)
+    batch_size: int = setting(8, "Paintings in one worker's update.", low=1, high=4096)
     validation_episodes: int = setting(
         200, "Paintings in a validation.", low=1, high=100_000, may_change=True
     )
@@ -78,6 +80,10 @@ class SpiralSettings(AdversarialSettings):
         high=100_000,
         may_change=True,
     )
+    steps: int = 150_000
+    learning_rate: float = 1.5e-3
+    learning_rate_schedule: Schedule = Schedule("linear")
+    clip_norm: float = 1.0
     workers: int = 2
     op_threads: int = 1
     beta1: float = 0.9
@@ -90,9 +96,17 @@ class SpiralSettings(AdversarialSettings):
             self.refuse(["width", "ink_prior", "lstm_units"], "a --policy of your own")
         if self.reward == "l2":
             unused_here = ["discriminator_learning_rate", "gradient_penalty", "l2_penalty"]
+            unused_here += ["discriminator_width"]
             self.refuse(unused_here, "--reward=l2, which has no discriminator")
+        elif self.reward != "wgangp":
+            self.refuse(["gradient_penalty"], f"--reward={self.reward}")
+        if not self.conditional:
+            self.refuse(["ink_prior"], "--noconditional, which has no target")
+        if not self.entropy_weight:
+            self.refuse(["entropy_schedule"], "--entropy_weight=0")
         if self.env == TOY:
             of_data = ["data", "validation_data", "test_data", "label", "light_on_dark"]
+            of_data += ["binarize", "validation_share", "test_share", "split_seed"]
             self.refuse([*of_data, "image_size", "grid_size", "brush", "brush_radius"], "--env=toy")
         elif self.image_size % self.grid_size:
             raise InputError(

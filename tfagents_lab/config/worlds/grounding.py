@@ -78,6 +78,8 @@ class GatedAttentionSettings(Settings):
         super().__post_init__()
         if not 0 < len(self.filters) == len(self.kernels) == len(self.strides):
             raise InputError("--filters, --kernels and --strides take one number a convolution.")
+        if self.fusion == "concatenation":
+            self.derive(bearing_maps=0)
         if self.fusion == "concatenation" and self.bearing_maps:
             raise InputError("--fusion=concatenation has no gate, so give --bearing_maps=0 too.")
         if not self.auto_encoder:
@@ -94,8 +96,15 @@ class GroundingWorldSettings(
     needs_memory: ClassVar = True
     network_flags: ClassVar = (*names(GatedAttentionSettings), "width", "lstm_units")
 
+    image_size: tuple[int, ...] = (36, 64)
+    filters: tuple[int, ...] = (24, 64)
+    kernels: tuple[int, ...] = (4, 4)
+    strides: tuple[int, ...] = (2, 2)
+    gru_units: int = 48
+    bearing_maps: int = 8
+    width: int = 128
     lstm_units: int = setting(
-        256, "Units in the LSTM before the heads.", low=1, high=2**14, needs=MEMORY
+        64, "Units in the LSTM before the heads.", low=1, high=2**14, needs=MEMORY
     )
     vectorization: str = setting(
         "auto",

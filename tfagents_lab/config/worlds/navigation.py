@@ -66,6 +66,11 @@ class RecordingSettings(SeedSettings):
         "hf://timm/resnet50.a1_in1k", "Hub name or safetensors file of the ResNet's weights."
     )
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.features != "resnet50":
+            self.refuse(["resnet_weights"], f"--features={self.features}")
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class RecordSettings(ObjectRecordingSettings, RecordingSettings):
@@ -112,9 +117,20 @@ class NavigationSettings(WidthSettings, RecordingSettings, SceneSettings):
         16, "Dimensions of the space in which the metric network places views.", low=1, high=1024
     )
     history: int = setting(4, "Views in an observation, the present one included.", low=1, high=64)
-    whiten: int = setting(
-        0, "Project features on this many whitened principal components; 0 is off.", low=0
+    whiten: int | None = setting(
+        None,
+        "Project features on this many whitened principal components; 0 is off. If empty, 64, or "
+        "with --network=metric 256, as far as the features allow.",
+        low=0,
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.scenes:
+            self.refuse(set(names(RecordingSettings)) - {"scene_seed"}, "--scenes of your own")
+        for listed in ("targets", "validation_targets", "test_targets"):
+            if getattr(self, listed).pairs:
+                self.refuse([f"{listed}_per_scene"], f"a run that lists its --{listed}")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -124,6 +140,8 @@ class NavigationWorldSettings(NavigationSettings, WorldSettings):
     has_expert: ClassVar = True
     network_flags: ClassVar = ("network", "width", "embedding", "distance_weight", "move_weight")
 
+    width: int = 64
+    history: int = 1
     encourage_symmetry: bool = setting(
         False,
         "Swap view and target in half of the training pairs, and ask the expert anew.",
@@ -144,7 +162,10 @@ class NavigationWorldSettings(NavigationSettings, WorldSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.network != "metric":
+        if self.network == "metric":
+            self.derive(width=256, embedding=8)
+            self.refuse(["history"], "--network=metric, which sees only the present view")
+        else:
             self.refuse(
                 ["embedding", "distance_weight", "move_weight"], f"--network={self.network}"
             )

@@ -95,6 +95,10 @@ class ObjectNavigationWorldSettings(
         *names(TransformerSettings),
     )
 
+    episode_steps: int = 50
+    width: int = 32
+    lstm_units: int = 64
+    hidden: tuple[int, ...] = ()
     network: str = setting(
         "transformer",
         "The baseline, a graph of relations, or a visual transformer.",
@@ -103,8 +107,11 @@ class ObjectNavigationWorldSettings(
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.scenes:
+            recording = ["train_rooms", "held_out_rooms", "detection_misses", "detection_noise"]
+            self.refuse(recording, "--scenes of your own")
         if self.network == "lstm" and not self.lstm_units:
-            raise InputError("--network=lstm needs --lstm_units, as in object_navigation_lstm.")
+            raise InputError("--network=lstm needs --lstm_units above 0.")
         if self.network != "transformer":
             self.refuse(names(TransformerSettings), f"--network={self.network}")
         elif self.width % self.transformer_heads:

@@ -85,6 +85,11 @@ class HiddenLayerSettings(Settings):
     )
     activation: str = setting("tanh", "Of those layers.", choices=("tanh", "relu"))
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.hidden:
+            self.refuse(["activation"], "a network with no --hidden layer")
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class WidthSettings(Settings):

@@ -22,10 +22,15 @@ class TargetNavigationEnv(gymnasium.Env):
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 4}  # noqa: RUF012 (Gymnasium's form)
 
-    def __init__(self, render_mode: str | None = None, **flags: Any) -> None:
+    def __init__(
+        self,
+        render_mode: str | None = None,
+        settings: NavigationSettings | None = None,
+        **flags: Any,
+    ) -> None:
         if "episode_steps" in flags:
             raise TypeError("Give gymnasium.make max_episode_steps in place of episode_steps.")
-        settings = NavigationSettings(**flags)
+        settings = settings or NavigationSettings(**flags)
         scenes = scenes_of(settings)
         targets = choose_targets(scenes, settings)
         self.render_mode, self._history = render_mode, settings.history

@@ -24,8 +24,6 @@ _BYTES_AT_ONCE = 2**25
 class Dataset:
     def __init__(self, settings: ObjectNavigationSettings) -> None:
         self._settings = settings
-        if settings.scenes and settings.train_rooms < ObjectNavigationSettings.train_rooms:
-            _log.warning("--train_rooms is for recording, and picks none of --scenes.")
         found = room.find_folders(settings.scenes or recorder.cached_scenes(settings))
         self.folders = {
             plan: f for plan, f in found.items() if plan.room_type in settings.room_types

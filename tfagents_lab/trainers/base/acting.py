@@ -173,7 +173,7 @@ class WorldTrainer(Trainer):
 
     def served(self) -> Served:
         actions = self.world.actions
-        facts = actions.describe() | {"shape": actions.space.shape}
+        facts: dict[str, Any] = {**actions.describe(), "shape": actions.space.shape}
         if self.settings.validate_sampling:
             facts |= {"temperature": self.scored_policy.temperature}
         return self.world.served(self.policy, facts)
