@@ -1,9 +1,10 @@
 """The classes of a data set, and the number of each."""
 
 import logging
+import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -14,13 +15,38 @@ _log = logging.getLogger(__name__)
 
 MAX_CLASSES = 30_000
 
+_MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "null"}  # Not "none", which is often a class.
+_WHOLE_NUMBER = re.compile(r"\A(-?\d+)[.,]0+\Z")  # As pandas writes a column that has gaps.
+
 
 def tidy(label: str) -> str:
+    """Returns the label without spaces around it, and with its accents joined to their letters."""
     return unicodedata.normalize("NFC", label.strip())  # macOS stores accents apart.
 
 
+def plain(label: str) -> str:
+    """Returns what all spellings of a label share: `Cat` and `cat` are one, as are 1 and 1.0."""
+    return _WHOLE_NUMBER.sub(r"\1", " ".join(tidy(label).lower().split()))
+
+
+def missing(labels: Iterable[str], listed: Sequence[str]) -> set[str]:
+    """Returns those that stand for no label, as `NA` does unless it is a listed class."""
+    absent = _MISSING - set(map(plain, listed))
+    return {label for label in labels if plain(label) in absent}
+
+
+def spellings(labels: Iterable[str], listed: Sequence[str]) -> dict[str, str]:
+    """Maps each label to its class's name: the listed one, or else the commonest spelling."""
+    counts = Counter(labels)
+    names = {plain(name): name for name in reversed(listed)}
+    for label, _ in counts.most_common():
+        names.setdefault(plain(label), _WHOLE_NUMBER.sub(r"\1", label))
+    kept = set(listed)
+    return {label: label if label in kept else names[plain(label)] for label in counts}
+
+
 def given(flag: Sequence[str]) -> list[str]:
-    """What `--classes` stands for."""
+    """Returns the names that a value of `--classes` stands for."""
     if len(flag) == 1 and flag[0].isdecimal():
         flag = [str(number) for number in range(min(int(flag[0][:9]), MAX_CLASSES + 1))]
     names = [tidy(name) for name in flag]
@@ -30,7 +56,7 @@ def given(flag: Sequence[str]) -> list[str]:
 
 
 def found(train: Sequence[Record]) -> list[str]:
-    """Numbers in their order, and then names in theirs."""
+    """Returns the labels of the training data: numbers in their order, and then names in theirs."""
     counts = Counter(record.label for record in train)
     if not 2 <= len(counts) <= MAX_CLASSES:
         raise InputError(
@@ -49,15 +75,22 @@ def found(train: Sequence[Record]) -> list[str]:
 
 
 class Classes:
+    """Numbers the classes in the order of their names."""
+
     def __init__(self, names: Sequence[str]) -> None:
         self.names = list(names)
         self._numbers = {name: number for number, name in enumerate(names)}
+        shared = Counter(map(plain, names))
+        self._respelled = {plain(n): self._numbers[n] for n in names if shared[plain(n)] == 1}
 
     def number(self, record: Record) -> np.ndarray:
-        """-1 if it has no label."""
-        if record.label is not None and record.label not in self._numbers:
+        """Returns the number of a record's class, however it is spelled, or -1 if it has none."""
+        if record.label is None:
+            return np.array(-1, np.int32)
+        number = self._numbers.get(record.label)
+        if number is None and (number := self._respelled.get(plain(record.label))) is None:
             listed = ", ".join(self.names[:12]) + ", ..." * (len(self.names) > 12)
             raise record.refuse(
                 f"the label {record.label[:50]!r} is out of range. The classes are {listed}."
             )
-        return np.array(self._numbers.get(record.label, -1), np.int32)
+        return np.array(number, np.int32)

@@ -1,98 +1,115 @@
-"""Texts and their labels from CSV, TSV and JSON Lines files."""
+"""Finds texts and their labels: in tables, or in a folder of .txt files for each class."""
 
-import json
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-from tfagents_lab.data import classes, tables
-from tfagents_lab.data.records import Record
+from tfagents_lab.data import classes, labelled_tables, listing, tables
+from tfagents_lab.data.columns import Column
+from tfagents_lab.data.labelled_tables import Layout
+from tfagents_lab.data.reading import Reading, UnlabelledError
+from tfagents_lab.data.records import TRAIN, Parts, Record, parts_named
 from tfagents_lab.errors import InputError
 
-SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson")
-
-_USUAL_NAMES = {
-    "text": ("text", "sentence", "utterance", "question", "query", "review", "message", "content"),
-    "label": ("label", "category", "intent", "class", "target", "sentiment"),
-}
-
-
-def read(path: Path, columns: Mapping[str, str]) -> list[Record]:
-    """`columns` has the flag for the `text`, and unless they are not needed, for the `label`."""
-    if path.suffix.lower() in (".jsonl", ".ndjson", ".json"):
-        rows = _read_lines(path)
-    else:
-        rows = _read_table(path, numbered=columns["text"].isdecimal())
-    records, chosen = [], dict[str, str]()
-    for number, row in rows:
-        chosen = chosen or {role: _choose(path, list(row), role, columns[role]) for role in columns}
-        record = Record(path, number)
-        cells = {role: _as_text(record, role, row.get(name)) for role, name in chosen.items()}
-        label = classes.tidy(cells["label"]) if "label" in cells else None
-        records.append(record._replace(label=label, content=cells["text"]))
-    if not records:
-        raise InputError(f"{path}: holds no texts.")
-    return records
+_TXT = (".txt",)
+_FIRST_RELEASE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson")
+_TEXTS = ("text", "sentence", "utterance", "question", "query", "review", "message", "content")
+_SHARD = re.compile(r"-\d+-of-\d+[-0-9a-f]*(?=\.)")  # As in train-00000-of-00002.parquet.
+_NO_CLASS = ("unsup", "unlabelled", "unlabeled")  # IMDB's reviews come with the first.
 
 
-def read_plain(path: Path) -> list[Record]:
-    """A text on each line."""
-    if not (lines := list(_lines(path))):
-        raise InputError(f"{path}: holds no texts.")
-    return [Record(path, number, content=line) for number, line in lines]
+def text_column(flag: str) -> Column:
+    """Returns the column that holds the texts, given the value of `--text_column`."""
+    return Column("text", flag, _TEXTS)
 
 
-def _lines(path: Path) -> Iterator[tuple[int, str]]:
-    for number, line in enumerate(tables.read_text(path).split("\n"), start=1):
-        if line.strip():
-            yield number, line.strip()
-
-
-def _read_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    for number, line in _lines(path):
-        try:
-            row = json.loads(line)
-        except (ValueError, RecursionError):
-            row = None
-        if not isinstance(row, dict):
-            raise Record(path, number).refuse(
-                'expected one JSON object, as {"text": ..., "label": ...}.'
-            )
-        yield number, row
-
-
-def _read_table(path: Path, numbered: bool) -> Iterator[tuple[int, dict[str, Any]]]:
-    rows = tables.read_rows(path)
-    header = rows[min(rows)] if numbered else rows.pop(min(rows))
-    names = [str(column + 1) for column in range(len(header))] if numbered else header
-    if repeated := [name for name in names[:1000] if name and names.count(name) > 1]:
-        raise InputError(f"{path}: two columns are named {repeated[0][:50]!r}.")
-    for number, cells in rows.items():
-        if len(cells) > len(names):
-            raise Record(path, number).refuse(
-                f"has {len(cells)} cells, and the first row {len(names)}. Put a text that holds "
-                "the separator in double quotes."
-            )
-        yield number, dict.fromkeys(names) | dict(zip(names, cells, strict=False))
-
-
-def _choose(path: Path, names: Sequence[str], role: str, flag: str) -> str:
-    for wanted in [flag.lower()] if flag else _USUAL_NAMES[role]:
-        for name in names:
-            if name.lower() == wanted:
-                return name
-    listed = ", ".join(repr(name[:30]) for name in names[:12])
-    raise InputError(
-        f"{path}: has no {flag or role} column, but {listed}. Name it with --{role}_column. If "
-        "there is no header, number both: --text_column=1 --label_column=2."
+def read(path: Path, layout: Layout, reading: Reading) -> Parts:
+    """Returns the labelled texts of a table, of a folder of tables, or of class folders."""
+    if files := _tables_by_part(path, reading.stored) if path.is_dir() else [(TRAIN, path)]:
+        return labelled_tables.read(files, layout, reading)
+    if not _text_folders(path):
+        raise InputError(
+            f"{path}: expected a table such as train.csv there, or a folder of .txt files for each "
+            "class. Name a file."
+        )
+    return listing.read_folders(
+        path, lambda part: _read_classes(part, layout, reading), reading, _TXT, layout.classes
     )
 
 
-def _as_text(record: Record, role: str, value: Any) -> str:
-    if isinstance(value, list | dict):
-        raise record.refuse(f"expected one {role}, not a list or an object.")
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    if value is None or value != value or not str(value).strip():
-        raise record.refuse(f"the {role} is missing.")
-    return str(value).strip().encode(errors="replace").decode()  # JSON may hold half a character.
+def read_unlabelled(
+    paths: Sequence[Path], column: Column, whole_files: bool, reading: Reading
+) -> list[Record]:
+    """Returns the texts of tables and of .txt files, which hold one each or one on each line."""
+    records = []
+    for file in listing.unlabelled(paths, (*tables.SUFFIXES, *_TXT)):
+        if not listing.having([file.path], _TXT):
+            records += labelled_tables.read_unlabelled(file.path, column, reading)
+        elif whole_files:
+            records += _with_contents([file], reading)
+        else:
+            records += _read_lines(file.path, column, reading)
+    return records
+
+
+def _tables_by_part(folder: Path, stored: bool) -> list[tuple[str, Path]]:
+    """Returns the tables of a folder with their parts, or none if it holds class folders."""
+    files = [path for path in listing.entries(folder) if not path.is_dir()]
+    found = listing.having(files, _FIRST_RELEASE_SUFFIXES) if stored else _tables_among(files)
+    wholes = {path: path.with_name(_SHARD.sub("", path.name)) for path in found}
+    distinct = list(dict.fromkeys(wholes.values()))
+    parts = listing.by_part(distinct, stored)
+    if not stored and TRAIN not in parts and len(_text_folders(folder)) > 1:
+        return []
+    if len(distinct) == 1:
+        parts = {TRAIN: distinct[0]}
+    return [(part, path) for part in parts for path in found if wholes[path] == parts[part]]
+
+
+def _tables_among(files: Sequence[Path]) -> list[Path]:
+    """Leaves out .json and .txt files that are likelier to be notes on the data than the data."""
+    named = parts_named(path.name for path in files)
+    found = listing.having(files, tables.SUFFIXES)
+    likely = [path for path in found if path.name in named or path.suffix.lower() != ".json"]
+    return likely or found or [path for path in listing.having(files, _TXT) if path.name in named]
+
+
+def _text_folders(folder: Path) -> list[Path]:
+    inner = (path for path in listing.entries(folder) if path.is_dir())
+    return [path for path in inner if any(path.rglob("*.[tT][xX][tT]"))]
+
+
+def _read_classes(folder: Path, layout: Layout, reading: Reading) -> list[Record]:
+    records = []
+    for name in listing.find(folder, _TXT):
+        label, inside, _ = name.partition("/")
+        if inside and (label.lower() not in _NO_CLASS or label in layout.classes):
+            records.append(Record(folder, name, classes.tidy(label)))
+    if not records:
+        raise UnlabelledError(
+            f"{folder}: its texts have no labels. Put them in a folder per class."
+        )
+    return _with_contents(records, reading)
+
+
+def _with_contents(files: Sequence[Record], reading: Reading) -> list[Record]:
+    records = []
+    for file in files:
+        try:
+            if not (text := tables.read_text(file.path).strip()):
+                raise file.refuse("is empty.")
+            records.append(file._replace(content=text))
+        except InputError as error:
+            reading.reject(error, file.path)
+    return records
+
+
+def _read_lines(path: Path, column: Column, reading: Reading) -> list[Record]:
+    """Returns a text for each line, unless the file is a table, as Excel's Unicode Text is."""
+    lines = [line.strip() for line in re.split(r"\r\n?|\n", tables.read_text(path))]
+    header = next(filter(None, lines), "").lower().split("\t")
+    if not any(lines):
+        raise InputError(f"{path}: holds no texts.")
+    if len(header) > 1 and {column.flag.lower(), *column.usual} & set(filter(None, header)):
+        return labelled_tables.read_unlabelled(path, column, reading)
+    return [Record(path, number, content=line) for number, line in enumerate(lines, 1) if line]

@@ -1,15 +1,20 @@
 """Texts with one label each, as tokens."""
 
+import dataclasses
 import functools
-from collections.abc import Sequence
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tfagents_lab.config.trainers.text import TextSettings
-from tfagents_lab.data import classes, listing, stream, text_files, tokenizer
+from tfagents_lab.data import classes, splits, stream, text_files, tokenizer
 from tfagents_lab.data.dataset import Dataset, Random
+from tfagents_lab.data.labelled_tables import Layout
 from tfagents_lab.data.records import TRAIN, Parts, Record
 from tfagents_lab.data.stream import Example
 from tfagents_lab.errors import InputError
@@ -20,8 +25,19 @@ _TOKENIZER = "tokenizer.model"
 
 
 class Texts(Dataset):
+    """The text trainer's data. `source_assets` are those of the run that `--init_from` names."""
+
     settings: TextSettings
     schema_keys = ("classes",)
+
+    def __init__(
+        self,
+        settings: TextSettings,
+        assets: Mapping[str, bytes],
+        source_assets: Mapping[str, bytes] | None = None,
+    ) -> None:
+        self._source_assets = source_assets
+        super().__init__(settings, assets)
 
     @functools.cached_property
     def classes(self) -> classes.Classes:
@@ -29,44 +45,71 @@ class Texts(Dataset):
 
     @functools.cached_property
     def tokenizer(self) -> tokenizer.Tokenizer:
-        """The run's own. A new run's is given, or else learnt from the training texts."""
-        settings, source = self.settings, f"The run's assets/{_TOKENIZER}"
+        """The run's own tokenizer, which a new run inherits, is given, or else learns."""
+        source = f"The run's assets/{_TOKENIZER}"
         if _TOKENIZER not in self.assets:
-            path = (
-                pretrained.fetch(settings.pretrained, "spiece.model")
-                if settings.pretrained
-                else settings.tokenizer
-            )
-            if path:
-                self.assets[_TOKENIZER], source = documents.read_bytes(path), str(path)
-            else:
-                texts = (record.content for record in self.splits.train)
-                self.assets[_TOKENIZER] = tokenizer.learn(texts, settings.vocabulary_size)
-        return tokenizer.Tokenizer(self.assets[_TOKENIZER], source)
+            self.assets[_TOKENIZER], source = self._new_tokenizer()
+        splits_commas = self.schema.get("splits_commas", False)
+        return tokenizer.Tokenizer(self.assets[_TOKENIZER], source, splits_commas)
+
+    @functools.cached_property
+    def splits(self) -> splits.Splits:
+        """The parts. Where groups are the user's, copies of held-out texts are dropped here."""
+        found = super().splits
+        if self.reading.stored or not self.settings.group_column:
+            return found
+        held_out = {_wording(record) for record in (*found.validation, *found.test)}
+        if not (train := [each for each in found.train if _wording(each) not in held_out]):
+            raise InputError(f"--data={self.settings.data}: every training text is held out too.")
+        return dataclasses.replace(
+            found, train=train, leaked=found.leaked + len(found.train) - len(train)
+        )
 
     def read(self, path: Path) -> Parts:
-        files = [path]
-        if path.is_dir():
-            files = listing.having(listing.entries(path), text_files.SUFFIXES)
-        parts = {TRAIN: files[0]} if len(files) == 1 else listing.by_part(files)
-        if not parts:
-            raise InputError(
-                f"{path}: expected train.csv, train.tsv or train.jsonl there. Name a file."
-            )
-        columns = {"text": self.settings.text_column, "label": self.settings.label_column}
-        return {part: text_files.read(file, columns) for part, file in parts.items()}
+        settings = self.settings
+        layout = Layout(
+            text_files.text_column(settings.text_column),
+            settings.label_column,
+            settings.group_column,
+            settings.classes,
+            needs_groups=path == settings.data,
+        )
+        parts = text_files.read(path, layout, self.reading)
+        if path == settings.data and _are_files(parts.get(TRAIN, [])):
+            has_other_data = settings.validation_data or settings.test_data
+            idle = ["group_column"] + ["label_column"] * (not has_other_data)
+            settings.refuse(idle, "folders of .txt files")
+        return {
+            part: [each._replace(group=each.group or _wording(each)) for each in records]
+            for part, records in parts.items()
+        }
 
     def read_unlabelled(self, paths: Sequence[Path]) -> list[Record]:
-        records = []
-        for file in listing.unlabelled(paths, (*text_files.SUFFIXES, ".txt")):
-            if file.path.suffix.lower() == ".txt":
-                records += text_files.read_plain(file.path)
-            else:
-                records += text_files.read(file.path, {"text": self.settings.text_column})
-        return records
+        column = text_files.text_column(self.settings.text_column)
+        whole_files = self.schema.get("whole_files", False)
+        return text_files.read_unlabelled(paths, column, whole_files, self.reading)
 
     def describe(self, facts: Sequence[Any]) -> dict[str, Any]:
-        return {"classes": classes.given(self.settings.classes) or classes.found(self.splits.train)}
+        train = self.splits.train
+        return {
+            "classes": classes.given(self.settings.classes) or classes.found(train),
+            "whole_files": _are_files(train),
+            "splits_commas": self._source_schema().get("splits_commas", False),
+        }
+
+    def overview(self) -> dict[str, str]:
+        most = self.settings.max_tokens
+        filled = np.count_nonzero(self._lengths == most)
+        lines = {
+            "Tokens": f"{self.tokenizer.size:,} in the vocabulary, a median of "
+            f"{np.median(self._lengths):,.0f} in a text; {filled:,} reach --max_tokens={most}"
+        }
+        if not self.settings.group_column:
+            copies = Counter(record.group for record in self.splits.labelled)
+            repeated = sum(count > 1 for count in copies.values())
+            rule = "" if self.reading.stored else ", and a text's copies are one group"
+            lines["Groups"] = f"{repeated:,} text(s) occur more than once{rule}"
+        return lines
 
     def check(self, record: Record, facts: Any) -> None:
         self.classes.number(record)
@@ -75,17 +118,71 @@ class Texts(Dataset):
         return {"inputs": self._tokens(record), "label": self.classes.number(record)}
 
     def perturbed(self, inputs: np.ndarray, random: Random) -> np.ndarray:
-        dropped = (random.random(len(inputs)) < self.settings.token_dropout) & (
-            inputs > tokenizer.LAST
-        )
-        return np.where(dropped, tokenizer.UNKNOWN, inputs)
+        dropped = random.random(len(inputs)) < self.settings.token_dropout
+        return np.where(dropped & (inputs > tokenizer.LAST), tokenizer.UNKNOWN, inputs)
 
     def order(self, seed: Sequence[int]) -> stream.Order:
-        lengths = np.array([len(self._tokens(record)) for record in self.splits.train])
-        return stream.LengthOrder(lengths, self.settings.batch_size, seed)
+        return stream.LengthOrder(self._lengths, self.settings.batch_size, seed)
 
     def reading_order(self, records: Sequence[Record]) -> np.ndarray:
         return np.argsort([len(self._tokens(record)) for record in records], kind="stable")
 
+    @functools.cached_property
+    def _lengths(self) -> np.ndarray:
+        return np.array([len(self._tokens(record)) for record in self.splits.train])
+
     def _tokens(self, record: Record) -> np.ndarray:
         return self.tokenizer.encode(record.content, self.settings.max_tokens)
+
+    def _new_tokenizer(self) -> tuple[bytes, str]:
+        """Returns a SentencePiece model, and what to call it in a message."""
+        settings = self.settings
+        path = settings.tokenizer
+        if settings.pretrained:
+            path = pretrained.fetch(settings.pretrained, "spiece.model")
+        given = documents.read_bytes(path) if path else None
+        if inherited := (self._source_assets or {}).get(_TOKENIZER):
+            self._require_fit(inherited, given)
+            return inherited, f"The tokenizer of {settings.init_from}"
+        if given is not None:
+            return given, str(path)
+        if self._source_assets is not None:
+            raise InputError(
+                f"--init_from={settings.init_from}: its assets/{_TOKENIZER} is not there, and its "
+                "embeddings mean nothing without it. Name that file with --tokenizer."
+            )
+        texts = (record.content for record in self.splits.train)
+        return tokenizer.learn(texts, settings.vocabulary_size), "The learnt tokenizer"
+
+    def _source_schema(self) -> dict[str, Any]:
+        """Returns the `--init_from` run's schema, or without one, today's rule for tokens."""
+        if (content := (self._source_assets or {}).get("schema.json")) is None:
+            return {"splits_commas": True}
+        try:
+            return dict(json.loads(content))
+        except (ValueError, TypeError, RecursionError):
+            raise InputError(f"{self.settings.init_from}: its schema.json is damaged.") from None
+
+    def _require_fit(self, inherited: bytes, given: bytes | None) -> None:
+        """Raises if a flag asks for another tokenizer than that of the `--init_from` run."""
+        settings = self.settings
+        source = f"--init_from={settings.init_from}"
+        if given not in (None, inherited):
+            flag = "--pretrained" if settings.pretrained else "--tokenizer"
+            raise InputError(
+                f"{flag} brings another tokenizer than that of {source}, whose embeddings would "
+                "stand for the wrong words. Remove one of the two."
+            )
+        size = tokenizer.Tokenizer(inherited, source).size
+        if "vocabulary_size" in settings.given and settings.vocabulary_size < size:
+            raise InputError(f"{source} brings {size:,} tokens. Remove --vocabulary_size.")
+
+
+def _are_files(records: Sequence[Record]) -> bool:
+    return bool(records) and isinstance(records[0].key, str)
+
+
+def _wording(record: Record) -> str:
+    """Returns what all texts share that the tokenizer cannot tell apart: their start and a hash."""
+    plain = tokenizer.plain(record.content)
+    return f"{plain[:50]} {hashlib.blake2b(plain.encode(), digest_size=8).hexdigest()}"

@@ -1,5 +1,6 @@
 """ALBERT's tokenizer: SentencePiece (Kudo and Richardson, 2018) on lower-case text."""
 
+import functools
 import io
 import unicodedata
 from collections.abc import Iterable
@@ -11,16 +12,19 @@ from tfagents_lab.plumbing import extras
 
 PAD, UNKNOWN, FIRST, LAST = range(4)  # The last two are [CLS] and [SEP].
 
+_WORD_START = "\u2581"
 _LONGEST_TOKEN = 16  # In characters, as in SentencePiece.
 _SAMPLE = 200_000  # Texts that a vocabulary is learnt from.
 
 
 class Tokenizer:
-    def __init__(self, model: bytes, source: object) -> None:
-        self.model, self._pieces = (
-            model,
-            extras.require("sentencepiece", "text").SentencePieceProcessor(),
-        )
+    """Turns texts into tokens. Only runs of the first release go without `splits_commas`."""
+
+    def __init__(self, model: bytes, source: object, splits_commas: bool = True) -> None:
+        self.model = model
+        self.splits_commas = splits_commas
+        self._pieces = extras.require("sentencepiece", "text").SentencePieceProcessor()
+        self._split = functools.cache(self._without_joined_comma)
         try:
             self._pieces.LoadFromSerializedProto(model)
             fits = self._pieces.piece_to_id(["<pad>", "<unk>", "[CLS]", "[SEP]"]) == [*range(4)]
@@ -34,15 +38,30 @@ class Tokenizer:
         self.size = self._pieces.get_piece_size()
 
     def encode(self, text: str, most: int) -> np.ndarray:
-        tokens = self._pieces.encode(_plain(text[: most * _LONGEST_TOKEN]))
+        """Returns at most so many tokens, with [CLS] before and [SEP] after the text's own."""
+        tokens = self._pieces.encode(plain(text[: most * _LONGEST_TOKEN]))
+        if self.splits_commas:
+            tokens = [part for token in tokens[:most] for part in self._split(token)]
         return np.array([FIRST, *tokens[: most - 2], LAST], np.int32)
+
+    def _without_joined_comma(self, token: int) -> list[int]:
+        """Returns a piece such as `9,` as the tokens of its number and a comma, as ALBERT does."""
+        piece = self._pieces.id_to_piece(token)
+        if not (piece.endswith(",") and piece[-2:-1].isdigit()):
+            return [token]
+        parts = self._pieces.encode(piece[:-1].replace(_WORD_START, ""), out_type=str)
+        if not piece.startswith(_WORD_START):
+            parts[0] = parts[0].removeprefix(_WORD_START)
+        return self._pieces.piece_to_id([*filter(None, parts), ","])
 
 
 def learn(texts: Iterable[str], size: int) -> bytes:
-    model, plain = io.BytesIO(), [_plain(text[:1000]) for text in texts]
+    """Returns a SentencePiece model of at most `size` tokens."""
+    model = io.BytesIO()
+    starts = [text[:1000] for text in texts]
     try:
         extras.require("sentencepiece", "text").SentencePieceTrainer.train(
-            sentence_iterator=iter(plain[:: len(plain) // _SAMPLE + 1]),
+            sentence_iterator=map(plain, starts[:: len(starts) // _SAMPLE + 1]),
             model_writer=model,
             vocab_size=size,
             hard_vocab_limit=False,
@@ -64,9 +83,10 @@ def learn(texts: Iterable[str], size: int) -> bytes:
     return model.getvalue()
 
 
-def _plain(text: str) -> str:
-    """As ALBERT was trained: without capitals or accents."""
+def plain(text: str) -> str:
+    """Returns the text as ALBERT was trained on it: without capitals or accents."""
     text = unicodedata.normalize("NFKD", text.replace("``", '"').replace("''", '"'))
-    return "".join(
-        each for each in " ".join(text.split()) if not unicodedata.combining(each)
-    ).lower()
+    text = " ".join(text.split())
+    if not text.isascii():
+        text = "".join(each for each in text if not unicodedata.combining(each))
+    return text.lower()
