@@ -25,10 +25,12 @@ _THEIR_NAMES = {  # Of our layers, in a pretrained model's file.
     "contract": f"{_SHARED}.ffn_output",
     "output_norm": f"{_SHARED}.full_layer_layer_norm",
 }
+# The heads of the tasks that it was trained on, and a table of counting numbers.
+_UNNEEDED = ("pooler.*", "predictions.*", "*classifier.*", "qa_outputs.*", "*.position_ids")
 
 
 class Sizes(NamedTuple):
-    """Named as in a pretrained model's config.json."""
+    """The network's sizes, named as in a pretrained model's config.json."""
 
     vocab_size: int
     max_position_embeddings: int
@@ -60,12 +62,10 @@ def classifier(sizes: Sizes, classes: int, inner_dropout: float, dropout: float)
 
 
 def load_pretrained(network: keras.Model, source: str) -> list[keras.Variable]:
-    """Returns the variables that it set."""
-    backbone, path = network.get_layer("backbone"), pretrained.fetch(source, "model.safetensors")
-    theirs = {
-        name.removeprefix("albert."): each
-        for name, each in pretrained.read_weights(str(path)).items()
-    }
+    """Gives the backbone a pretrained model's weights, and returns the variables that it set."""
+    backbone = network.get_layer("backbone")
+    path = pretrained.fetch(source, "model.safetensors")
+    theirs = pretrained.read_weights(str(path), prefix="albert.")
     try:
         for name, layer in backbone.parts.items():
             weight = theirs[f"{_THEIR_NAMES[name]}.weight"]
@@ -79,12 +79,13 @@ def load_pretrained(network: keras.Model, source: str) -> list[keras.Variable]:
         raise InputError(
             f"{path}: lacks a weight of ALBERT, or has another shape: {error}"
         ) from None
+    theirs.require_all_used("an ALBERT v2", _UNNEEDED)
     return backbone.weights
 
 
 @keras.saving.register_keras_serializable(package="tfagents_lab")
 class Albert(keras.layers.Layer):
-    """`[B, L]` tokens to `[B, hidden_size]`: their mean state, where the paper takes the first."""
+    """Maps `[B, L]` tokens to their mean state `[B, hidden_size]`. The paper takes the first."""
 
     def __init__(self, sizes: Sizes, dropout: float = 0.0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -94,7 +95,9 @@ class Albert(keras.layers.Layer):
 
     def build(self, input_shape: tuple[int | None, ...]) -> None:
         sizes = self.sizes
-        narrow, wide, inner = sizes.embedding_size, sizes.hidden_size, sizes.intermediate_size
+        narrow = sizes.embedding_size
+        wide = sizes.hidden_size
+        inner = sizes.intermediate_size
 
         def add(layer: keras.Layer, inputs: int) -> None:
             layer.build((None, None, inputs))
@@ -116,7 +119,8 @@ class Albert(keras.layers.Layer):
             add(keras.layers.Dense(outputs, kernel_initializer=small(), name=name), inputs)
 
     def call(self, tokens: tf.Tensor, training: bool | None = False) -> tf.Tensor:
-        parts, length = self.parts, tf.shape(tokens)[1]
+        parts = self.parts
+        length = tf.shape(tokens)[1]
         x = parts["tokens"](tokens) + parts["positions"](tf.range(length))
         x = self.dropout(parts["embedding_norm"](x), training=training)
         x = parts["projection"](x)
@@ -129,7 +133,8 @@ class Albert(keras.layers.Layer):
         return tf.reduce_sum(x * present, 1) / tf.reduce_sum(present, 1)
 
     def _attend(self, x: tf.Tensor, present: tf.Tensor) -> tf.Tensor:
-        heads, (batch, length, _) = self.sizes.num_attention_heads, tf.unstack(tf.shape(x))
+        heads = self.sizes.num_attention_heads
+        batch, length, _ = tf.unstack(tf.shape(x))
         depth = self.sizes.hidden_size // heads
         query, key, value = (
             tf.transpose(

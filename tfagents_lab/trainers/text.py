@@ -11,6 +11,7 @@ from tfagents_lab.data.texts import Texts
 from tfagents_lab.errors import InputError
 from tfagents_lab.io import documents
 from tfagents_lab.networks import albert, pretrained
+from tfagents_lab.optim.updater import Updater
 from tfagents_lab.serving.model import ServedText
 from tfagents_lab.trainers.base.labelling import LabellingTrainer
 
@@ -18,16 +19,29 @@ _CONFIG = "config.json"
 
 
 class TextClassifier(LabellingTrainer):
+    """Trains ALBERT to give each text one label."""
+
     settings_class = TextSettings
     settings: TextSettings
     dataset: Texts
     ragged = True
 
-    def __init__(self, settings: TextSettings, assets: Mapping[str, bytes] | None = None) -> None:
-        super().__init__(settings, Texts(settings, assets or {}))
+    def __init__(
+        self,
+        settings: TextSettings,
+        assets: Mapping[str, bytes] | None = None,
+        source_assets: Mapping[str, bytes] | None = None,
+    ) -> None:
+        if _CONFIG in (source_assets or {}) and not (settings.pretrained or settings.tokenizer):
+            raise InputError(
+                f"--init_from={settings.init_from} has a pretrained model's sizes and needs its "
+                "low rate. Give the --pretrained of that run too."
+            )
+        super().__init__(settings, Texts(settings, assets or {}, source_assets))
 
     def build_network(self) -> keras.Model:
-        classes, dropout = len(self.dataset.classes.names), self.settings.dropout
+        classes = len(self.dataset.classes.names)
+        dropout = self.settings.dropout
         if self.settings.pretrained:  # Which had no dropout inside.
             return albert.classifier(self._pretrained_sizes(), classes, 0.0, dropout)
         return albert.classifier(self._own_sizes(), classes, dropout, dropout)
@@ -36,6 +50,11 @@ class TextClassifier(LabellingTrainer):
         if not (source := self.settings.pretrained):
             return ()
         return tuple(weight.path for weight in albert.load_pretrained(self.network, source))
+
+    def rate(self, updater: Updater, step: int) -> float:
+        warmup = self.settings.warmup_share * self.final_step
+        ramp = min(1.0, (step + self.update_size) / warmup) if warmup else 1.0
+        return ramp * super().rate(updater, step)
 
     def served(self) -> ServedText:
         facts = self.label_facts() | {"max_tokens": self.settings.max_tokens}
@@ -63,8 +82,9 @@ class TextClassifier(LabellingTrainer):
         )
 
     def _pretrained_sizes(self) -> albert.Sizes:
-        """From the run's copy of config.json, so that only a new run needs the model."""
-        source, assets = self.settings.pretrained, self.dataset.assets
+        """Reads the run's copy of config.json, so that only a new run needs the model."""
+        source = self.settings.pretrained
+        assets = self.dataset.assets
         if _CONFIG not in assets:
             assets[_CONFIG] = documents.read_bytes(pretrained.fetch(source, _CONFIG))
         sizes = albert.Sizes.parse(assets[_CONFIG], source)
