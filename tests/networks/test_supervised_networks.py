@@ -19,6 +19,9 @@ SIZES = albert.Sizes(20, 8, 4, 8, 16, 3, 2)
 @pytest.mark.parametrize("shape", [(200, 3), (8, 6, 6, 3), (4, 4, 4, 4, 3)])
 def test_batch_norm_agrees_with_keras(shape):
     ours, theirs = BatchNorm(), keras.layers.BatchNormalization(momentum=0.9)
+    for layer in (ours, theirs):  # Ours would drop the initial statistics.
+        layer.build(shape)
+        layer.moving_variance.assign([2.0, 2.0, 2.0])
     for training in (True, True, False):
         x = RANDOM.normal(2, 3, shape).astype("float32")
         np.testing.assert_allclose(
