@@ -108,7 +108,8 @@ def test_replicas_stay_identical_and_the_chief_logs_for_all(kinds, small, tmp_pa
 
 
 def test_a_clusters_resume_changes_no_bit_of_any_replay_buffer(small, tmp_path):
-    flags = small.flags("cartpole_dqn", **SMALL | {"learn_every": 16, "exploration_steps": 500})
+    exact = {"vectorization": "tensor", "learning_rate_schedule": "constant", "learn_every": 16}
+    flags = small.flags("cartpole_dqn", **SMALL | exact | {"validate_every": 0})
     whole, broken, branch = tmp_path / "whole", tmp_path / "broken", tmp_path / "branch"
     jobs = [(whole, 800), (broken, 400), (branch, 800, f"--resume_from={broken}"), (broken, 800)]
     commands = [[*flags, f"--run_dir={to}", f"--steps={steps}", *own] for to, steps, *own in jobs]

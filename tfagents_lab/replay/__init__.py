@@ -1,1 +1,1 @@
-"""The replay memory, in NumPy arrays on the host."""
+"""The replay buffer, in NumPy arrays on the host."""

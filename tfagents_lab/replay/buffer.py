@@ -31,6 +31,8 @@ class Steps(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Layout:
+    """The shapes and types of what a buffer stores."""
+
     observation: Sequence[np.ndarray]  # Any one observation.
     action: np.ndarray
     stack: int  # Frames in an observation.
@@ -53,15 +55,16 @@ class Layout:
         return sum(column.nbytes for column in self.record.values())
 
     def most_records(self, steps: int) -> int:
-        """That these steps can take: each may begin an episode."""
+        """Returns the most records that these steps can take, if each begins an episode."""
         return (self.stack + 1) * steps
 
 
 class ReplayBuffer:
-    """For `workers` workers with `batch` environments each."""
+    """It holds the newest steps of `workers` workers, which have `batch` environments each."""
 
     def __init__(self, capacity: int, layout: Layout, workers: int, batch: int) -> None:
-        self.ring, self.layout = Ring(capacity, layout.record), layout
+        self.ring = Ring(capacity, layout.record)
+        self.layout = layout
         self.added = 0  # Steps, those that it has since given up included.
         self._tails = np.full((workers, batch), NONE)  # Last records of the episodes under way.
 
@@ -111,14 +114,14 @@ class ReplayBuffer:
         self.added += len(serials)
 
     def frames(self, serials: np.ndarray) -> np.ndarray:
-        """`[..., stack]` the records of the observations that end at these, oldest first."""
+        """Returns the `[..., stack]` records of the observations ending at these, oldest first."""
         chain = [serials]
         for _ in range(self.layout.stack - 1):
             chain.insert(0, self.ring.read("previous", chain[0]))
         return np.stack(chain, axis=-1)
 
     def observe(self, serials: np.ndarray) -> list[np.ndarray]:
-        """The observations that end at these records."""
+        """Returns the observations that end at these records."""
         frames = self.frames(serials)
         return [
             self.ring.read(f"frame{n}", frames if stacked else serials)
@@ -129,7 +132,7 @@ class ReplayBuffer:
         return {**self.ring.arrays(), "added": np.array(self.added), "tails": self._tails}
 
     def keep_tails(self, workers: Sequence[int]) -> None:
-        """Forgets the episodes under way of all others, which add to other memories."""
+        """Forgets the episodes under way of all other workers, which add to other buffers."""
         self._tails[np.setdiff1d(np.arange(len(self._tails)), workers)] = NONE
 
     def load(self, arrays: Mapping[str, np.ndarray]) -> None:
@@ -140,6 +143,7 @@ class ReplayBuffer:
         if not np.all((following == NONE) | ((serials < following) & (following < ring.end))):
             raise ValueError("its steps are out of order")  # A walk along them might never end.
         added, tails = int(arrays["added"]), arrays["tails"]
-        self.ring, self.added = ring, added
+        self.ring = ring
+        self.added = added
         if tails.shape == self._tails.shape:  # Or else the workers restart.
             self._tails[:] = tails

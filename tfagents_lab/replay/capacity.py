@@ -1,9 +1,9 @@
-"""The sizes that a replay memory may have."""
+"""The sizes that a replay buffer may have."""
 
 from tfagents_lab.errors import InputError
 from tfagents_lab.replay.buffer import Layout
 
-_OTHER_BYTES = 1e9  # About what a run needs besides its replay memory.
+_OTHER_BYTES = 1e9  # About what a run needs besides its replay buffer.
 
 
 def require_room(size: int, layout: Layout, round_steps: int, usable_bytes: int) -> None:

@@ -16,7 +16,9 @@ class Ring:
     """
 
     def __init__(self, capacity: int, like: Mapping[str, np.ndarray]) -> None:
-        self.capacity, self.begin, self.end = capacity, 0, 0
+        self.capacity = capacity
+        self.begin = 0
+        self.end = 0
         self._columns = {
             name: np.zeros((capacity, *each.shape), each.dtype) for name, each in like.items()
         }
@@ -27,19 +29,19 @@ class Ring:
         self.begin = max(self.begin, self.end - self.capacity)
 
     def read(self, name: str, serials: np.ndarray) -> np.ndarray:
-        """A record that is not held reads as some other."""
+        """Returns these records' values. One that is not held reads as some other."""
         return self._columns[name].take(serials % self.capacity, axis=0)
 
     def write(self, name: str, serials: np.ndarray, values: ArrayLike) -> None:
         self._columns[name][serials % self.capacity] = values
 
     def find(self, name: str) -> np.ndarray:
-        """The records whose flag of this name is set, oldest first."""
+        """Returns the records whose flag of this name is set, oldest first."""
         places = np.flatnonzero(self._columns[name])
         return np.sort(self.begin + (places - self.begin) % self.capacity)
 
     def arrays(self) -> dict[str, np.ndarray]:
-        """Views of all that it holds, in chunks named `column/first serial`."""
+        """Returns views of all that it holds, in chunks named `column/first serial`."""
         chunks = {"held": np.array([self.begin, self.end])}
         for name, column in self._columns.items():
             size, serial = math.ceil(_CHUNK_BYTES / max(1, column[:1].nbytes)), self.begin

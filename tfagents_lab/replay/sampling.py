@@ -19,7 +19,7 @@ class Transitions(NamedTuple):
 
 
 class Episodes(NamedTuple):
-    """`[T, B, ...]`, as long as the longest. A shorter one repeats its last step as padding."""
+    """Episodes as `[T, B, ...]`. One that is shorter than the longest repeats its last step."""
 
     observation: Any  # [T + 1, B, ...]
     action: Any
@@ -31,7 +31,7 @@ class Episodes(NamedTuple):
 def transitions(
     replay: ReplayBuffer, shape: tuple[int, ...], n: int, random: np.random.Generator
 ) -> Transitions:
-    """A uniform draw, with replacement, from the steps whose frames are all still held."""
+    """Draws uniformly, with replacement, from the steps whose frames are all still held."""
     ring, chosen, count = replay.ring, np.zeros(0, np.int64), int(np.prod(shape))
     while len(chosen) < count:
         drawn = random.integers(ring.begin, ring.end, 2 * count)
@@ -51,13 +51,13 @@ def transitions(
 
 
 def whole_episodes(replay: ReplayBuffer) -> np.ndarray:
-    """The episodes that have ended and are held from their start, in the order of their ends."""
+    """Returns the episodes that are held from start to end, in the order of their ends."""
     firsts = replay.ring.read("first", replay.ring.find("ended"))
     return firsts[replay.frames(firsts).min(axis=1) >= replay.ring.begin]
 
 
 def episodes(replay: ReplayBuffer, chosen: np.ndarray) -> Episodes:
-    """The steps of some of `whole_episodes`."""
+    """Returns the steps of some of `whole_episodes`."""
     path, filled = [chosen], [np.ones(len(chosen), bool)]
     while filled[-1].any():
         _extend(replay, path, filled)

@@ -31,17 +31,12 @@ class Status(NamedTuple):
     wants_replay: int = 0  # The chief is saving. It says the rest afterwards.
 
 
-Word = Status
-
-
 def agree(trainer: Trainer, own: Status) -> Status:
     """Returns the sum of all processes' steps and episodes, and the greatest of the rest.
 
     The chief alone decides on a save. The others hear of it here, in the next exchange that they
     come to, and hand over their replay buffers, which no update has changed since.
     """
-    if isinstance(trainer, Peers):
-        return own if trainer.size == 1 else _combine(trainer, own)
     if trainer.peers.size == 1:
         return own
     while (status := _combine(trainer.peers, own)).wants_replay:

@@ -44,7 +44,6 @@ def write(prefix: Path, scratch: Path, arrays: Arrays) -> None:
 
     It only warns of a failure: a lack of room for so large a file must not cost the weights.
     """
-    arrays = iter(arrays.items()) if isinstance(arrays, Mapping) else arrays
     unfinished = scratch / beside(prefix).name
     try:
         with zipfile.ZipFile(unfinished, "w") as archive:

@@ -105,9 +105,8 @@ class OffPolicyTrainer(WorldTrainer):
             )
         for experience in experiences:
             self.replay.add(experience.worker, experience.steps)
-        new, added = (
-            self.peers.gather([self.replay.added - before, self.replay.added]).sum(axis=0).tolist()
-        )
+        counts = self.peers.gather([self.replay.added - before, self.replay.added])
+        new, added = counts.sum(axis=0).tolist()
         warm = min(new, added - settings.warmup_steps)  # Of these steps.
         last, scalars = step + new, []
         if (count := settings.updates_between(last - warm, last)) > 0:
@@ -117,7 +116,7 @@ class OffPolicyTrainer(WorldTrainer):
         return scalars
 
     def tensors(self, drawn: Any) -> Any:
-        """What `replay.sampling` drew, with its observations nested as the world's are."""
+        """Returns a draw from the buffer as tensors, with observations nested as the world's."""
         observations = {
             name: tf.nest.pack_sequence_as(self._example, getattr(drawn, name))
             for name in drawn._fields
