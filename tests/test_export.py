@@ -1,6 +1,7 @@
 """Each export, loaded in a fresh process, against what the trainer makes of the checkpoint."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -8,6 +9,7 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from ai_edge_litert.interpreter import Interpreter
 
 from tests.support import datasets, processes, runs
 from tests.support.small import SHORT
@@ -128,7 +130,10 @@ def test_every_format_gives_the_checkpoints_outputs(cases, small, tmp_path):
             overrides = overrides | {"data": datasets.masked_volumes(tmp_path / "scans")}
         flags = SHORT | {"steps": 1, "workers": 1, "validate_every": 0} | overrides
         runs.train(tmp_path / name, *small.flags(name, **flags))
-        folder = api.export(tmp_path / name)
+        greedy = (
+            {"evaluation_temperature": 0} if oracle is of_policy and "spiral" not in name else {}
+        )
+        folder = api.export(tmp_path / name, **greedy)
         settings, _ = commands.for_evaluate([f"--run_dir={tmp_path / name}", "--precision=float32"])
         trainer = evaluation.load(settings, "latest")[0]
         described = json.loads((folder / "export.json").read_text())
@@ -150,6 +155,20 @@ def test_every_format_gives_the_checkpoints_outputs(cases, small, tmp_path):
             for name, wanted in outputs.items():
                 place = f"{name} of {folder.parent.name} in {kind}"
                 np.testing.assert_allclose(found[name], wanted, 1e-3, 2e-5, err_msg=place)
+
+
+@pytest.mark.parametrize(
+    "name", ["CartPole-v1", pytest.param("Pendulum-v1", marks=pytest.mark.slow)]
+)
+def test_a_policy_that_samples_does_so_in_litert_too(name, tmp_path):
+    api.train(api.A3CSettings(env=name, steps=1, workers=1, validate_every=0, run_dir=tmp_path))
+    folder = api.export(tmp_path, format="litert", evaluation_temperature=1)
+    described = json.loads((folder / "export.json").read_text())
+    assert described["temperature"] == described["formats"]["litert"]["temperature"] == 1
+    act = Interpreter(str(folder / "model.tflite")).get_signature_runner()
+    seen = np.zeros((100, *described["inputs"]["observation"]["shape"][1:]), "float32")
+    first, second = (act(observation=seen)["action"] for _ in range(2))
+    assert first.std() > 0.3 and not np.array_equal(first, second)
 
 
 def test_what_a_format_cannot_hold_is_refused_by_name_and_the_last_export_stays(tmp_path):
@@ -176,7 +195,28 @@ def test_it_overwrites_no_model_of_the_users(tmp_path):
     (tmp_path / "app" / "assets" / "logo.txt").write_text("mine")
     for kind in ("saved_model", "keras"):
         api.export(tmp_path / "run", out=tmp_path / "app", format=kind)
-    left = {path.name for path in (tmp_path / "app").rglob("*")}
-    assert left == {"assets", "logo.txt", "export.json", "model.keras"}
+    left = {path.name for path in (tmp_path / "app").iterdir()}
+    assert left == {"assets", "export.json", "model.keras", "saved_model"}
+    assert (tmp_path / "app" / "assets" / "logo.txt").read_text() == "mine"
     result = processes.run("export", f"--run_dir={tmp_path}/run")
     assert (result.returncode, result.stderr) == (0, "") and "model.tflite" in result.stdout
+
+
+def test_it_takes_the_best_checkpoint_says_so_and_keeps_an_earlier_export(tmp_path, caplog):
+    every = ["--steps=30", "--validate_every=10", "--checkpoint_every=10", "--workers=1"]
+    runs.train(tmp_path, processes.PROBE, *every, "--best_at=2")
+    folder = api.export(tmp_path, format="keras", checkpoint="latest")
+    latest = (folder / "model.keras").read_bytes()
+    caplog.clear()
+    api.export(tmp_path, format="keras")
+    assert re.search(r"Checkpoint: +step 20 .*best", caplog.text)
+    assert json.loads((folder / "export.json").read_text())["formats"]["keras"]["step"] == 20
+    assert (folder / "earlier" / "1" / "model.keras").read_bytes() == latest
+
+
+def test_a_tensorflow_without_its_converter_is_named(tmp_path, monkeypatch):
+    runs.train(tmp_path, processes.PROBE, "--steps=1")
+    monkeypatch.delattr(tf, "lite")
+    with pytest.raises(InputError, match=r"--format=litert needs tf\.lite"):
+        api.export(tmp_path)
+    assert (api.export(tmp_path, format="keras") / "model.keras").exists()

@@ -1,14 +1,13 @@
 """Writes a run's checkpoint as a model that other programs can run."""
 
 import contextlib
+import hashlib
 import io
-import json
 import logging
 import re
 import shutil
 import tempfile
 import warnings
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -19,17 +18,17 @@ from tfagents_lab.config.run import EXPORTED, ExportSettings, RunSettings
 from tfagents_lab.errors import InputError
 from tfagents_lab.io import files
 from tfagents_lab.runtime import devices, evaluation
+from tfagents_lab.runtime.storage import export_folder
 from tfagents_lab.runtime.storage.folder import RunFolder
 from tfagents_lab.serving.model import Served
 
 _log = logging.getLogger(__name__)
 
-_DESCRIPTION, _FORMAT_VERSION = "export.json", 1
 _FOR_USERS = ("classes", "joints", "mask_values", "max_tokens")  # Of a model's facts.
 
 
 def export(settings: RunSettings, request: ExportSettings, **parts: Any) -> Path:
-    """Returns the folder, where it takes the last export's place. A refusal leaves it as it was."""
+    """Writes the chosen formats, and returns their folder. A refusal changes nothing there."""
     assert settings.run_dir is not None
     out = request.out or RunFolder(settings.run_dir).export
     if out.is_file():
@@ -46,42 +45,23 @@ def export(settings: RunSettings, request: ExportSettings, **parts: Any) -> Path
         with files.writing(made):
             _write(model, request.format, made)
             for name, content in trainer.assets().items():
-                files.replace_bytes(made / "assets" / name, content)
-        origin = {"format_version": _FORMAT_VERSION, "trainer": settings.trainer, "step": step}
-        _install(made, out, origin | _describe(model))
+                files.replace_bytes(made / export_folder.ASSETS / name, content)
+        described = {"trainer": settings.trainer} | _describe(model)
+        export_folder.install(made, out, described, _origin(model, step))
     names = ", ".join(EXPORTED[each] for each in request.format)
     _log.info("The checkpoint of step %s is in %s: %s", f"{step:,}", out, names)
     return out
 
 
-def _install(made: Path, out: Path, description: dict[str, Any]) -> None:
-    """Only files that the last export listed are removed or overwritten."""
-    new, old = _listing(made), set()
-    if (out / _DESCRIPTION).exists():
-        with contextlib.suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
-            last = json.loads((out / _DESCRIPTION).read_bytes())
-            old = {_DESCRIPTION, *last["files"]} if last["format_version"] else set()
-    for name in (*new, _DESCRIPTION):
-        if name not in old and (out / name).exists():
-            raise InputError(f"{out / name} would be overwritten. Choose another --out.")
-
-    def describe(names: Iterable[str]) -> None:
-        content = description | {"files": sorted(set(names) - {_DESCRIPTION})}
-        files.replace_text(out / _DESCRIPTION, json.dumps(content, indent=2) + "\n")
-
-    describe([*old, *new])  # So that the next export clears up after one that is cut off.
-    with files.writing(out):
-        for name in old - {_DESCRIPTION, *new}:
-            if (out / name).resolve().is_relative_to(out.resolve()):
-                (out / name).unlink(missing_ok=True)
-        if not _listing(emptied := out / EXPORTED["saved_model"]):
-            shutil.rmtree(emptied, ignore_errors=True)
-        shutil.copytree(made, out, dirs_exist_ok=True, copy_function=shutil.copyfile)
-    describe(new)
-
-
-def _listing(folder: Path) -> list[str]:
-    return [str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()]
+def _origin(model: Served, step: int) -> dict[str, Any]:
+    """Returns what tells this checkpoint's model from another's, of this run or any other."""
+    digest = hashlib.sha256()
+    for weight in model.weights:
+        digest.update(weight.numpy().tobytes())
+    origin = {"step": step, "weights": digest.hexdigest()[:16]}
+    if "temperature" in model.facts:
+        origin["temperature"] = float(model.facts["temperature"])
+    return origin
 
 
 def _write(model: Served, formats: tuple[str, ...], folder: Path) -> None:
@@ -114,6 +94,12 @@ def _write_keras(model: Served, path: Path) -> None:
 
 
 def _to_litert(saved_model: Path) -> bytes:
+    """Converts with `tf.lite`, which TensorFlow means to drop, and LiteRT does not yet replace."""
+    if not hasattr(tf, "lite"):
+        raise InputError(
+            f"--format=litert needs tf.lite, which TensorFlow {tf.__version__} lacks. Install the "
+            "version that this package requires, or use --format=keras,saved_model."
+        )
     converter = tf.lite.TFLiteConverter.from_saved_model(str(saved_model), ["serving_default"])
     try:
         return converter.convert()
@@ -126,6 +112,7 @@ def _to_litert(saved_model: Path) -> bytes:
 
 
 def _describe(model: Served) -> dict[str, Any]:
+    """Returns the shapes and types of the inputs and outputs, and the facts that users need."""
     outputs = tf.function(model, autograph=False).get_concrete_function(model.specs)
     return {
         side: {name: {"shape": list(x.shape), "dtype": x.dtype.name} for name, x in each.items()}
