@@ -6,9 +6,13 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfagents_lab.plumbing import private
+
 
 @keras.saving.register_keras_serializable(package="tfagents_lab")
 class FusedAdam(keras.optimizers.Adam):
+    """It takes the same steps as `keras.optimizers.Adam`, and keeps the same variables."""
+
     def apply(self, *arguments: Any, **keywords: Any) -> Any:
         self._coefficients = functools.cache(self._coefficients_in)  # Once for all the weights.
         return super().apply(*arguments, **keywords)
@@ -19,11 +23,11 @@ class FusedAdam(keras.optimizers.Adam):
         if self.amsgrad:
             super().update_step(gradient, variable, learning_rate)
             return
-        index = self._get_variable_index(variable)
+        momentum, velocity = private.adam_moments(self, variable)
         tf.raw_ops.ResourceApplyAdam(
             var=variable.handle,
-            m=self._momentums[index].handle,
-            v=self._velocities[index].handle,
+            m=momentum.handle,
+            v=velocity.handle,
             grad=tf.convert_to_tensor(gradient),
             use_locking=True,  # Other threads read the weights meanwhile.
             **self._coefficients(variable.dtype),
@@ -31,7 +35,8 @@ class FusedAdam(keras.optimizers.Adam):
 
     def _coefficients_in(self, dtype: tf.DType) -> dict[str, tf.Tensor]:
         step = tf.cast(self.iterations + 1, dtype)
-        beta1, beta2 = tf.constant(self.beta_1, dtype), tf.constant(self.beta_2, dtype)
+        beta1 = tf.constant(self.beta_1, dtype)
+        beta2 = tf.constant(self.beta_2, dtype)
         return {
             "beta1": beta1,
             "beta2": beta2,

@@ -11,14 +11,14 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfagents_lab.plumbing import python_calls
+from tfagents_lab.plumbing import private, python_calls
 from tfagents_lab.runtime.devices import SERIAL, executor
 
 _TRACING = threading.RLock()  # Keras layers are not made for being traced by two threads.
 
 
 class Compiled:
-    """`function`, traced at its first call. Other shapes are an error, never a new trace.
+    """Runs `function` as traced at its first call. Other shapes are an error, never a new trace.
 
     Arguments and results are nested tensors, in which None may stand. AutoGraph is off: write
     loops with `tf.while_loop`. A `wide` graph has large ops that can run side by side, so it
@@ -34,7 +34,9 @@ class Compiled:
         xla: bool = False,
         wide: bool = False,
     ) -> None:
-        self._function, self._xla, self._wide = function, xla, wide
+        self._function = function
+        self._xla = xla
+        self._wide = wide
         self._free_axes = sys.maxsize if any_shape else int(any_batch_size)
         self._concrete: Any = None
 
@@ -45,7 +47,7 @@ class Compiled:
         if self._concrete is None:
             self.trace(*arguments)
         tensors = [leaf for leaf in tf.nest.flatten(arguments) if leaf is not None]
-        if (shapes := self._shapes_of(tensors)) != self._shapes:
+        if (shapes := private.shapes(tensors, self._free_axes)) != self._shapes:
             raise ValueError(f"Traced for the shapes {self._shapes}, but called with {shapes}.")
         try:
             return self._rebuild(iter(self._run(tensors + self._captured) or ()))
@@ -53,6 +55,7 @@ class Compiled:
             raise python_calls.original(error) from None
 
     def trace(self, *arguments: Any) -> Any:
+        """Returns the concrete function, which is traced for these arguments if it is not yet."""
         with _TRACING:
             if self._concrete is None:
                 function = tf.function(self._dense, autograph=False, jit_compile=self._xla or None)
@@ -60,8 +63,11 @@ class Compiled:
                     *tf.nest.map_structure(self._spec, arguments)
                 )
                 given = [leaf for leaf in tf.nest.flatten(arguments) if leaf is not None]
-                self._shapes, self._captured = self._shapes_of(given), concrete.captured_inputs
-                self._name, self._types = concrete.name, [each.dtype for each in concrete.outputs]
+                self._shapes = private.shapes(given, self._free_axes)
+                self._captured = concrete.captured_inputs
+                self._name = concrete.name
+                self._types = [each.dtype for each in concrete.outputs]
+                self._call_flat = private.flat_caller(concrete)
                 self._rebuild = _rebuilder(concrete.structured_outputs)
                 self._concrete = concrete
         return self._concrete
@@ -69,17 +75,14 @@ class Compiled:
     def _run(self, tensors: list[tf.Tensor]) -> list[tf.Tensor] | None:
         if SERIAL.get() and not self._xla:  # As an op, the graph stays on the calling thread.
             return tf.raw_ops.StatefulPartitionedCall(args=tensors, Tout=self._types, f=self._name)
-        return self._concrete.inference_fn.call_flat(*tensors)
+        return self._call_flat(*tensors)
 
     def _dense(self, *arguments: Any) -> Any:
-        """The results as plain tensors: an embedding's gradient comes as slices."""
+        """Returns the results as plain tensors: an embedding's gradient comes as slices."""
         return tf.nest.map_structure(
             lambda leaf: None if leaf is None else tf.convert_to_tensor(leaf),
             self._function(*arguments),
         )
-
-    def _shapes_of(self, tensors: list[tf.Tensor]) -> list[tuple[int, ...]]:
-        return [tensor._shape_tuple()[self._free_axes :] for tensor in tensors]
 
     def _spec(self, tensor: Any) -> tf.TensorSpec | None:
         if tensor is None:
@@ -89,7 +92,7 @@ class Compiled:
 
 
 def _rebuilder(nest: Any) -> Callable[[Iterator[tf.Tensor]], Any]:
-    """`tf.nest.pack_sequence_as` for one structure, whose None takes no tensor."""
+    """Returns a quick `tf.nest.pack_sequence_as` for one structure, whose None takes no tensor."""
     if not tf.nest.is_nested(nest):
         return (lambda _: None) if nest is None else next
     if isinstance(nest, Mapping):
