@@ -1,6 +1,6 @@
-"""Scores a checkpoint of a run, and writes DIR/evaluation.json.
+"""Scores a run's best checkpoint, or another, and writes DIR/evaluation.json.
 
-python -m tfagents_lab.evaluate --run_dir=DIR [--checkpoint=best] [--episodes=N] [--video]
+python -m tfagents_lab.evaluate --run_dir=DIR [--checkpoint=latest] [--episodes=N] [--video]
 """
 
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ def main(arguments: Sequence[str], stop: Stop) -> int:
     if request.render:
         evaluation.show(settings, request)
     else:
-        evaluation.print_report(evaluation.evaluate(settings, request))
+        evaluation.evaluate(settings, request, evaluation.print_report)
     return 0
 
 

@@ -1,6 +1,6 @@
 """Writes what a run's network makes of files: labels, masks or keypoints.
 
-python -m tfagents_lab.predict --run_dir=DIR [--checkpoint=best] [--out=FOLDER] FILE_OR_FOLDER...
+python -m tfagents_lab.predict --run_dir=DIR [--checkpoint=latest] [--out=FOLDER] FILE_OR_FOLDER...
 """
 
 from collections.abc import Sequence

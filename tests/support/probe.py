@@ -11,9 +11,17 @@ import tensorflow as tf
 from tfagents_lab.config.optimizer import OptimizerSettings
 from tfagents_lab.config.run import RunSettings
 from tfagents_lab.config.settings import setting
+from tfagents_lab.io import files
 from tfagents_lab.optim.updater import Updater
 from tfagents_lab.runtime.compiled import Compiled
-from tfagents_lab.runtime.contract import Collected, Scalars, Trainer, Validation, Worker
+from tfagents_lab.runtime.contract import (
+    Collected,
+    Evaluation,
+    Scalars,
+    Trainer,
+    Validation,
+    Worker,
+)
 from tfagents_lab.runtime.streams import Draws, Stream
 
 STEPS_PER_COLLECT = 10
@@ -24,7 +32,7 @@ class ProbeSettings(OptimizerSettings, RunSettings):
     """Probe"""
 
     trainer: str = "tests.support.probe:Probe"
-    fault: str = setting("", "What goes wrong: raise, exit, stall, learn or nan.")
+    fault: str = setting("", "What goes wrong: raise, exit, stall, learn, nan or video.")
     fault_at: int = setting(0, "The step from which it does.")
     pause: float = setting(0.0, "Seconds that each collect takes.")
     size: int = setting(3, "Inputs of the network.")
@@ -103,3 +111,38 @@ class _Worker(Worker):
         figures = {"Drift": float(drift), "Device": int(gradients[0].backing_device[-1])}
         scalars = [Scalars.of(figures, self.tasks[0])]
         return Collected(STEPS_PER_COLLECT, gradients, {"drift": drift}, scalars)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ScoredSettings(ProbeSettings):
+    """Probe"""
+
+    trainer: str = "tests.support.probe:Scored"
+
+
+class Scored(Probe):
+    """Also has rules of validation, an evaluation, a video, predictions and an asset."""
+
+    settings_class = ScoredSettings
+
+    def __init__(self, settings, assets=None, source_assets=None):
+        super().__init__(settings)
+        self._assets = assets or source_assets or {"origin.txt": settings.task.encode()}
+
+    def assets(self):
+        return self._assets
+
+    def validation_rules(self):
+        return f"--validation_episodes={self.settings.validation_episodes}"
+
+    def evaluate(self, episodes, videos):
+        updates = int(self.updates.numpy())
+        if videos:
+            if self.settings.fault == "video":
+                raise OSError("the renderer broke")
+            files.replace_text(videos / "walk.gif", f"after {updates}")
+        return Evaluation({"updates": updates}, {}, {"table.csv": f"{updates}".encode()})
+
+    def predict(self, paths):
+        for path in paths:
+            yield f"{path.stem}.txt", f"after {int(self.updates.numpy())}".encode()

@@ -8,6 +8,9 @@ from tfagents_lab.config.settings import Settings, setting
 from tfagents_lab.errors import InputError
 
 EXPORTED = {"keras": "model.keras", "saved_model": "saved_model", "litert": "model.tflite"}
+_CHECKPOINT_HELP = (
+    "best, latest or a step. If empty, the best, or the latest if none was validated."
+)
 
 
 def parse_device(text: str) -> str:
@@ -39,7 +42,7 @@ class RunSettings(Settings):
         None, "A checkpoint, or a run folder for its latest, to continue in a new --run_dir."
     )
     init_from: Path | None = setting(
-        None, "A checkpoint, or a run folder for its latest, whose weights start a new run."
+        None, "A checkpoint, or a run folder for its best, whose weights start a new run."
     )
     steps: int = setting(
         1_000_000, "The budget in global steps, resumed ones included.", low=1, may_change=True
@@ -145,6 +148,15 @@ class RunSettings(Settings):
         may_change=True,
     )
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.cluster != "slurm":
+            self.refuse(["cluster_port"], f"--cluster={self.cluster}")
+
+    def default_steps(self, examples: int) -> int:
+        """Returns the budget of a trainer on this many examples, if its `steps` is empty."""
+        raise InputError("Give --steps.")
+
     @property
     def episode_budget(self) -> int | None:
         """For trainers that count episodes: a budget in place of `steps`."""
@@ -165,7 +177,9 @@ class EvaluateSettings(Settings):
     """Evaluation"""
 
     checkpoint: str = setting(
-        "latest", "latest, best, a step, or all: validate each one kept and report on the best."
+        "",
+        "best, latest, a step, or all: validate each one kept and report on the best. If empty, "
+        "the best, or the latest if none was validated.",
     )
     episodes: int = setting(
         100,
@@ -182,7 +196,7 @@ class EvaluateSettings(Settings):
 class PredictSettings(Settings):
     """Prediction"""
 
-    checkpoint: str = setting("", "latest, best or a step. If empty, the best if there is one.")
+    checkpoint: str = setting("", _CHECKPOINT_HELP)
     out: Path | None = setting(None, "The folder to write in. If empty, DIR/predictions.")
 
 
@@ -190,7 +204,7 @@ class PredictSettings(Settings):
 class ExportSettings(Settings):
     """Export"""
 
-    checkpoint: str = setting("", "latest, best or a step. If empty, the best if there is one.")
+    checkpoint: str = setting("", _CHECKPOINT_HELP)
     format: tuple[str, ...] = setting((*EXPORTED,), "What to write.", choices=(*EXPORTED,))
     out: Path | None = setting(None, "The folder to write in. If empty, DIR/export.")
 

@@ -52,6 +52,20 @@ def creating_folder(path: Path) -> Iterator[Path]:
             shutil.rmtree(scratch, ignore_errors=True)
 
 
+@contextlib.contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """Yields the path for a hidden folder in `parent`, and removes whatever is left in it."""
+    scratch = _scratch_beside(parent / "any")
+    existed = parent.exists()
+    try:
+        yield scratch
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+        if not existed:
+            with contextlib.suppress(OSError):  # It is not empty.
+                parent.rmdir()
+
+
 class BusyError(InputError):
     """Another process holds the folder's lock."""
 
@@ -89,6 +103,24 @@ def locked(folder: Path, flag: str) -> Iterator[None]:
                     folder.rmdir()
 
 
+def next_numbered_folder(parent: Path) -> Path:
+    """Makes the folder in `parent` with the next number, which no other process can also get."""
+    with writing(parent):
+        parent.mkdir(parents=True, exist_ok=True)
+        number = max(map(int, numbered_folders(parent)), default=0)
+        while True:
+            number += 1
+            with contextlib.suppress(FileExistsError):
+                (parent / str(number)).mkdir()
+                return parent / str(number)
+
+
+def numbered_folders(parent: Path) -> list[str]:
+    """Returns the names in `parent` that are numbers, from the highest down."""
+    names = (path.name for path in parent.glob("*") if re.fullmatch(r"[0-9]+", path.name))
+    return sorted(names, key=int, reverse=True)
+
+
 def cache() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "tfagents_lab")
 
@@ -102,6 +134,11 @@ def replace_bytes(path: Path, content: bytes) -> None:
         scratch.write_bytes(content)
 
 
+def copy(source: Path, target: Path) -> None:
+    with replacing(target) as scratch:
+        shutil.copyfile(source, scratch)
+
+
 def move_durably(source: Path, target: Path) -> None:
     """Renames a file so that, even after a power cut, `target` is never there in part."""
     _sync(source)
@@ -110,7 +147,7 @@ def move_durably(source: Path, target: Path) -> None:
 
 
 def safe_name(text: str) -> str:
-    """A user's text as the name of one visible file: other characters become `%2F` and so on."""
+    """Makes a user's text the name of one visible file: `/` becomes `%2F`, and so on."""
     return re.sub(r"^\.|[/\\%\x00-\x1f]", lambda other: f"%{ord(other[0]):02X}", text)
 
 

@@ -12,13 +12,15 @@ class Count(NamedTuple):
 
 
 class Budget:
-    """`--episodes` or `--epochs` if it is given, and else `--steps`."""
+    """A run's length, which is `--episodes` or `--epochs` if that is given, and else `--steps`."""
 
     def __init__(self, settings: RunSettings, epoch_size: int = 0) -> None:
-        episodes, epochs = settings.episode_budget, settings.epoch_budget
+        episodes = settings.episode_budget
+        epochs = settings.epoch_budget
         self.unit = "episodes" if episodes else "steps"
-        self.flag = "--epochs" if epochs else f"--{self.unit}"
-        self.total = episodes or math.ceil((epochs or 0) * epoch_size) or settings.steps
+        given = episodes or math.ceil((epochs or 0) * epoch_size) or settings.steps
+        self.flag = "--epochs" if epochs or not given else f"--{self.unit}"
+        self.total = given or settings.default_steps(epoch_size)
 
     def used(self, count: Count) -> int:
         return getattr(count, self.unit)
@@ -27,13 +29,13 @@ class Budget:
         return self.used(count) >= self.total
 
     def last_step(self, count: Count) -> float:
-        """At the mean length of episodes so far, so that steps over it are the share used."""
+        """Returns the step at which the budget ends, at the mean length of episodes so far."""
         if self.unit == "steps":
             return self.total
         return count.steps * self.total / count.episodes if count.episodes else math.inf
 
     def due(self, before: Count, now: Count, every: Count | None, parts: int) -> bool:
-        """Whether a multiple of `every` has just been passed, or the end of the budget.
+        """Returns whether a multiple of `every` has just been passed, or the end of the budget.
 
         Of `every`, 0 is never. None splits the budget into `parts`.
         """

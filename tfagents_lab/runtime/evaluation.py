@@ -1,10 +1,9 @@
-"""Scores a run's checkpoint, prints the table and writes `evaluation.json`."""
+"""Chooses and loads a run's checkpoint, scores it, and prints the table."""
 
 import contextlib
-import json
 import logging
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import rich.box
@@ -14,28 +13,53 @@ import rich.text
 
 from tfagents_lab.config import values
 from tfagents_lab.config.run import EvaluateSettings, RunSettings
+from tfagents_lab.config.settings import options
 from tfagents_lab.errors import InputError
-from tfagents_lab.io import files
 from tfagents_lab.runtime import devices, loading
 from tfagents_lab.runtime.contract import Trainer
 from tfagents_lab.runtime.storage.checkpoints import Checkpoints, Entry
-from tfagents_lab.runtime.storage.folder import RunFolder
+from tfagents_lab.runtime.storage.evaluations import Evaluations
+from tfagents_lab.runtime.storage.folder import INCIDENTAL, RunFolder
 from tfagents_lab.runtime.storage.snapshot import Snapshot
 
 _log = logging.getLogger(__name__)
 
 
-def evaluate(settings: RunSettings, request: EvaluateSettings, **parts: Any) -> dict[str, Any]:
-    """Returns what it writes. The run may still be training: no other file of it changes."""
+def evaluate(
+    settings: RunSettings,
+    request: EvaluateSettings,
+    on_scored: Callable[[Mapping[str, Any]], None] | None = None,
+    /,
+    **parts: Any,
+) -> dict[str, Any]:
+    """Scores a checkpoint, and returns the content of the new `evaluation.json`.
+
+    The scores are written, and handed to `on_scored`, before any video is made. The run may still
+    be training, as none of the files that training writes is changed.
+    """
     assert settings.run_dir is not None
-    folder = RunFolder(settings.run_dir)
+    evaluations = Evaluations(RunFolder(settings.run_dir))
+    evaluations.refuse_foreign_report()
     with placement(settings).entered():
-        trainer, step, extras = load(settings, request.checkpoint, **parts)
-        result = trainer.evaluate(request.episodes, folder.videos if request.video else None)
-    report = {"step": step, "summary": result.summary, "tasks": result.tasks, **extras}
-    files.replace_text(folder.evaluation, json.dumps(report, indent=2) + "\n")
-    for name, content in result.files.items():
-        files.replace_bytes(folder.details / name, content)
+        trainer, step, choice = load(settings, request.checkpoint, **parts)
+        result = trainer.evaluate(request.episodes, None)
+        report = {
+            "step": step,
+            "summary": result.summary,
+            "tasks": result.tasks,
+            **choice,
+            **trainer.evaluation_conditions(request.episodes),
+            "flags": _flags_of_evaluation(settings),
+        }
+        kept = evaluations.add(report, result.files)
+        if on_scored:
+            on_scored(report)
+        _log.info("%-12s %s", "Scores:", kept.evaluation)
+        if request.video:
+            try:
+                trainer.film(request.episodes, kept.videos)
+            finally:
+                evaluations.show_videos(kept)
     return report
 
 
@@ -45,24 +69,37 @@ def show(settings: RunSettings, request: EvaluateSettings, **parts: Any) -> None
 
 
 def best_or_latest(settings: RunSettings) -> str:
+    """Returns the name of the checkpoint that every command takes unless it is given another."""
     assert settings.run_dir is not None
     return "best" if Checkpoints(RunFolder(settings.run_dir).checkpoints).best else "latest"
 
 
 def load(
-    settings: RunSettings, checkpoint: str, **parts: Any
+    settings: RunSettings, checkpoint: str = "", **parts: Any
 ) -> tuple[Trainer, int, dict[str, Any]]:
-    """The trainer with the chosen checkpoint's variables, its step, and the choice's grounds."""
+    """Returns the trainer with a checkpoint's variables, its step, and how it was chosen.
+
+    An empty `checkpoint` is the best, or the latest if none has been validated.
+    """
     assert settings.run_dir is not None
     folder = RunFolder(settings.run_dir)
     folder.read_record()  # Refuses a newer format.
     checkpoints = Checkpoints(folder.checkpoints)
     snapshot = _choose(checkpoints, checkpoint, folder)
-    trainer, extras = loading.build(settings, **parts), {}
+    trainer = loading.build(settings, **parts)
+    choice: dict[str, Any] = {"checkpoint": checkpoint or best_or_latest(settings)}
     if checkpoint == "all":
-        snapshot, extras["validation_scores"] = _validate_all(trainer, checkpoints, folder)
+        snapshot, choice["validation_scores"] = _validate_all(trainer, checkpoints, folder)
     loading.restore(trainer, snapshot, folder.path, resuming=False)
-    return trainer, snapshot.step, extras
+    why = (
+        "the best, validated anew"
+        if choice.get("validation_scores")
+        else checkpoints.rank(snapshot)
+    )
+    _log.info("%-12s step %s of %s, %s", "Checkpoint:", f"{snapshot.step:,}", folder.path, why)
+    if not checkpoint:
+        _mention_earlier_rules(checkpoints, snapshot)
+    return trainer, snapshot.step, choice
 
 
 def placement(settings: RunSettings) -> devices.Placement:
@@ -70,7 +107,7 @@ def placement(settings: RunSettings) -> devices.Placement:
 
 
 def print_report(report: Mapping[str, Any]) -> None:
-    """A row for each task, and one for each prefix of the summary, such as `unseen_`.
+    """Prints a row for each task, and one for each prefix of the summary, such as `unseen_`.
 
     Figures of the summary that no task has follow, a line each.
     """
@@ -98,13 +135,22 @@ def print_report(report: Mapping[str, Any]) -> None:
     rich.console.Console().print(table, *[others] * bool(others.rows))
 
 
+def _flags_of_evaluation(settings: RunSettings) -> dict[str, str]:
+    """Returns the flags that `evaluate` may change and that bear on its figures, as text."""
+    texts = settings.as_text()
+    names = (option.name for option in options(type(settings)) if option.spec.at_evaluation)
+    return {name: texts[name] for name in names if name not in INCIDENTAL | {"run_dir"}}
+
+
 def _choose(checkpoints: Checkpoints, choice: str, folder: RunFolder) -> Snapshot:
-    if choice in ("latest", "all") or not checkpoints.entries:
+    if choice in ("", "best") and (best := checkpoints.load_best()):
+        return best
+    if choice in ("", "latest", "all") or not checkpoints.entries:
         if latest := checkpoints.load_latest():
             return latest
         raise InputError(f"{folder.path} has no checkpoint yet.")
     steps = ", ".join(str(entry.step) for entry in checkpoints.entries)
-    entry: Entry | None = checkpoints.best if choice == "best" else None
+    entry: Entry | None = None
     with contextlib.suppress(ValueError):
         step = values.parse_integer(choice.removeprefix("checkpoint-"))
         entry = next((each for each in checkpoints.entries if each.step == step), None)
@@ -114,20 +160,35 @@ def _choose(checkpoints: Checkpoints, choice: str, folder: RunFolder) -> Snapsho
     raise InputError(f"--checkpoint={choice}: {problem}. Give latest, best, all or one of {steps}.")
 
 
+def _mention_earlier_rules(checkpoints: Checkpoints, chosen: Snapshot) -> None:
+    for entry in checkpoints.best_of_all_rules:
+        if entry.step != chosen.step and not entry.score <= chosen.score:
+            _log.info(
+                "Step %s scored %.4g under other rules of validation. "
+                "`evaluate --checkpoint=all` compares all under the present ones.",
+                f"{entry.step:,}",
+                entry.score,
+            )
+
+
 def _validate_all(
     trainer: Trainer, checkpoints: Checkpoints, folder: RunFolder
 ) -> tuple[Snapshot, dict[str, float]]:
-    """The best of all that are kept, and the score of each by its step."""
-    scores, best, best_score = {}, None, -math.inf
+    """Returns the best of all that are kept, and the score of each by its step.
+
+    If validation gives no score to any, as NaN, it returns the latest.
+    """
+    scores: dict[str, float] = {}
+    best = None
     for entry in list(checkpoints.entries):
         if snapshot := checkpoints.load(entry):
             loading.restore(trainer, snapshot, folder.path, resuming=False)
             if (validation := trainer.validate()) is None:
-                break
+                raise InputError("--checkpoint=all: this trainer has no validation to choose by.")
+            if math.isnan(validation.score):
+                continue
             _log.info("step %s  validation %.3f", f"{entry.step:,}", validation.score)
             scores[str(entry.step)] = validation.score
-            if validation.score >= best_score:
-                best, best_score = snapshot, validation.score
-    if best is None:
-        raise InputError("--checkpoint=all: this trainer has no validation to choose by.")
-    return best, scores
+            if validation.score >= max(scores.values()):
+                best = snapshot
+    return best or _choose(checkpoints, "latest", folder), scores

@@ -1,5 +1,6 @@
 """Builds a trainer from its settings, and gives it a checkpoint's variables."""
 
+import inspect
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ _WORKERS = "workers in"
 
 
 def build(settings: RunSettings, **parts: Any) -> Trainer:
-    """A trainer with the fresh weights of `settings.seed`."""
+    """Returns a trainer with the fresh weights of `settings.seed`."""
     keras.backend.clear_session(free_memory=False)  # Unnamed layers count from `dense` again.
     keras.utils.set_random_seed(settings.seed)
     if settings.deterministic and tf.config.list_logical_devices("GPU"):
@@ -27,25 +28,45 @@ def build(settings: RunSettings, **parts: Any) -> Trainer:
     trainer_class = registry.trainer_class(settings.trainer)
     if not isinstance(settings, wanted := trainer_class.settings_class):
         raise InputError(f"--trainer={settings.trainer} takes its settings as {wanted.__name__}.")
-    if trainer_class.assets is not Trainer.assets and (assets := _kept_assets(settings)):
-        parts["assets"] = assets
-    trainer = trainer_class(settings, **parts)
+    trainer = trainer_class(settings, **parts | _assets_for(trainer_class, settings))
     _ = trainer.tracked  # Before `prepare` adds what is not the trainer's own, such as an expert.
     if (policy := getattr(settings, "precision", "")) in ("mixed_bfloat16", "mixed_float16"):
         precision.mix(trainer.networks(), policy)
     return trainer
 
 
-def _kept_assets(settings: RunSettings) -> dict[str, bytes]:
-    """Those of the run, once it has a checkpoint, or else of the run that it branches from."""
-    places = [settings.run_dir] if settings.run_dir else []
-    if source := settings.resume_from:
-        places += [source, *source.absolute().parents[:2]]
-    for folder in map(RunFolder, places):
-        if any(folder.checkpoints.glob("*.index")):
-            kept = (file for file in folder.assets.glob("[!.]*") if file.is_file())
-            return {file.name: documents.read_bytes(file) for file in kept}
-    return {}
+def _assets_for(trainer_class: type[Trainer], settings: RunSettings) -> dict[str, Any]:
+    """Returns the keywords that hand a trainer the files that its weights were trained with.
+
+    `assets` are the run's own once it has a checkpoint, or those of the run that it branches from.
+    A new run under `--init_from` gets that run's as `source_assets`, if the trainer takes them.
+    """
+    own = RunFolder(settings.run_dir) if settings.run_dir else None
+    if own and own.has_checkpoint:
+        assets = _read_assets(own)
+    elif settings.resume_from:
+        assets = _read_assets(RunFolder.around(settings.resume_from))
+    elif settings.init_from and _takes(trainer_class, "source_assets"):
+        return {"source_assets": _read_assets(RunFolder.around(settings.init_from))}
+    else:
+        return {}
+    return {"assets": assets} if assets and trainer_class.assets is not Trainer.assets else {}
+
+
+def _read_assets(folder: RunFolder | None) -> dict[str, bytes]:
+    kept = folder.assets.glob("[!.]*") if folder else ()
+    return {file.name: documents.read_bytes(file) for file in kept if file.is_file()}
+
+
+def _takes(trainer_class: type, keyword: str) -> bool:
+    """Returns whether a constructor has this parameter, or passes `**` on to one that has."""
+    for each in trainer_class.__mro__:
+        parameters = inspect.signature(each).parameters
+        if keyword in parameters:
+            return True
+        if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+            break
+    return False
 
 
 def restore(trainer: Trainer, snapshot: Snapshot, source: Path, *, resuming: bool) -> None:

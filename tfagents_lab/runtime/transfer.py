@@ -14,15 +14,16 @@ from tfagents_lab.optim.target import TargetWeights
 from tfagents_lab.optim.updater import Updater
 from tfagents_lab.plumbing.private import sublayers
 from tfagents_lab.runtime.contract import Trainer
-from tfagents_lab.runtime.storage.checkpoints import load_chosen
+from tfagents_lab.runtime.storage.checkpoints import Checkpoints, load_chosen
 from tfagents_lab.runtime.storage.snapshot import by_path
 
 _log = logging.getLogger(__name__)
 
 
 def load_weights(trainer: Trainer, source: Path) -> tuple[str, ...]:
-    """Assigns those that match by name and shape, and returns their names."""
-    snapshot, weights = load_chosen(source), _weights(trainer)
+    """Assigns the source's weights that match by name and shape, and returns their names."""
+    snapshot = load_chosen(source, best=True)
+    weights = _weights(trainer)
     skipped = _mismatches(weights, snapshot.variables)
     loaded = tuple(name for name in weights if name not in skipped)
     if not any(weights[name].trainable for name in loaded):
@@ -39,7 +40,10 @@ def load_weights(trainer: Trainer, source: Path) -> tuple[str, ...]:
     for name in sorted(snapshot.variables.keys() - weights.keys()):
         if name.partition("/")[0] in models:
             skipped[name] = f"{name}: only there"
-    _log.info("Loaded from step %s of %s:%s", f"{snapshot.step:,}", source, _listing(loaded))
+    which = f"step {snapshot.step:,} of {source}"
+    if source.is_dir() and snapshot.source:
+        which += f", {Checkpoints(snapshot.source.parent).rank(snapshot)}"
+    _log.info("Loaded from %s:%s", which, _listing(loaded))
     if skipped:
         _log.info("Skipped:%s", _listing(skipped.values()))
     facts = trainer.identity().items()
@@ -83,7 +87,7 @@ def _freeze_batch_norm(trainer: Trainer, free: tuple[str, ...]) -> None:
 
 
 def _weights(trainer: Trainer) -> dict[str, keras.Variable]:
-    """Its variables, but for counters, optimizers' slots and target copies."""
+    """Returns the trainer's variables, but for counters, optimizers' slots and target copies."""
     others = {variable.path for variable in trainer.tracked.learning_state}
     return {
         name: variable
@@ -93,7 +97,7 @@ def _weights(trainer: Trainer) -> dict[str, keras.Variable]:
 
 
 def _mismatches(weights: Mapping[str, keras.Variable], saved: Mapping[str, Any]) -> dict[str, str]:
-    """A line on each weight that cannot be loaded. A layer's statistics go together."""
+    """Returns a line on each weight that cannot be loaded. A layer's statistics go together."""
     reasons, statistics = {}, defaultdict(list)
     for name, weight in weights.items():
         if name not in saved:

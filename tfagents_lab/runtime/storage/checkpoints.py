@@ -6,10 +6,7 @@ import math
 import re
 import shutil
 import tempfile
-from collections.abc import Mapping
 from pathlib import Path
-
-import numpy as np
 
 from tfagents_lab.errors import InputError
 from tfagents_lab.io import files
@@ -20,10 +17,13 @@ _log = logging.getLogger(__name__)
 
 _DATA, _INDEX = ".data-00000-of-00001", ".index"
 _SUFFIX = re.compile(rf"({re.escape(_DATA)}|{re.escape(_INDEX)})$")
+_OWN_NAME = re.compile(r"checkpoint-\d+")  # Files with other names are the user's.
 
 
 @dataclasses.dataclass(frozen=True)
 class Entry:
+    """A checkpoint's place, step and validation score, without its variables."""
+
     prefix: Path
     step: int
     score: float
@@ -31,6 +31,8 @@ class Entry:
 
 
 class Checkpoints:
+    """The checkpoints in a folder. One that the user has renamed is read, and never removed."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._damaged: list[Path] = []
@@ -39,7 +41,8 @@ class Checkpoints:
 
     def _scan(self) -> None:
         """A checkpoint exists for as long as its index does: a save writes that last."""
-        self.entries, listed = [], sorted(self._folder.glob(f"[!.]*{_INDEX}"))
+        self.entries = []
+        listed = sorted(self._folder.glob(f"[!.]*{_INDEX}"))
         for prefix in (index.with_suffix("") for index in listed):
             try:
                 if prefix not in self._damaged:
@@ -52,16 +55,32 @@ class Checkpoints:
 
     @property
     def best(self) -> Entry | None:
-        """Under the rules of validation that the newest was saved with."""
+        """The best under the rules of validation that the newest was saved with."""
         return self.best_under(self.entries[-1].rules) if self.entries else None
 
     def best_under(self, rules: str) -> Entry | None:
-        """The one with the highest validation score; of equals, the latest."""
+        """Returns the one with the highest validation score, and of equals, the latest."""
         scored = [e for e in self.entries if e.rules in ("", rules) and not math.isnan(e.score)]
         return max(scored, key=lambda entry: (entry.score, entry.step), default=None)
 
+    @property
+    def best_of_all_rules(self) -> list[Entry]:
+        """The best under each set of validation rules that the run has had."""
+        found = map(self.best_under, dict.fromkeys(entry.rules for entry in self.entries))
+        return [entry for entry in found if entry]
+
+    def rank(self, snapshot: Snapshot) -> str:
+        """Says in a few words whether a checkpoint is the best or the latest."""
+        best = self.best
+        if best and best.step == snapshot.step:
+            return f"the best in validation ({best.score:.4g})"
+        place = "the latest" if snapshot.step == self.entries[-1].step else "as named"
+        if best:
+            return f"{place}; the best is step {best.step:,}"
+        return f"{place}; none has a validation score under the run's present rules"
+
     def load(self, entry: Entry) -> Snapshot | None:
-        """None if a live run has since pruned it, or with a warning, if it proves damaged."""
+        """Returns None if a live run has since pruned it, or with a warning, if it is damaged."""
         try:
             return Snapshot.read(entry.prefix)
         except DamagedError as error:
@@ -69,13 +88,21 @@ class Checkpoints:
             self._pass_over(entry.prefix, error)
             return None
 
+    def load_best(self) -> Snapshot | None:
+        """Returns the best that is whole, or None if none such has been validated."""
+        while best := self.best:
+            if snapshot := self.load(best):
+                return snapshot
+            self._scan()
+        return None
+
     def load_latest(self) -> Snapshot | None:
-        """The newest that is whole. None only if there are none at all."""
+        """Returns the newest that is whole, and None only if there are none at all."""
         while self.entries:
             if snapshot := self.load(self.entries[-1]):
                 return snapshot
             self._scan()
-        if self._damaged:
+        if any(map(_is_own, self._damaged)):
             raise InputError(
                 f"No checkpoint in {self._folder} can be loaded. Bring one back from a backup, "
                 "or start afresh in another --run_dir."
@@ -87,21 +114,22 @@ class Checkpoints:
         data = (
             self._folder / _SUFFIX.sub("", file.name) for file in self._folder.glob(f"*{_DATA}")
         )
-        self._damaged += [prefix for prefix in data if not _files(prefix)[1].exists()]
-        if not self._damaged:
+        self._damaged += [each for each in data if _is_own(each) and not _files(each)[1].exists()]
+        if not (own := list(filter(_is_own, self._damaged))):
             return
         with files.writing(self._folder):
             (self._folder / "damaged").mkdir(exist_ok=True)
             aside = Path(tempfile.mkdtemp(prefix="", dir=self._folder / "damaged"))
-            for file in (file for prefix in self._damaged for file in _files(prefix)):
+            for file in (file for prefix in own for file in _files(prefix)):
                 if file.exists():
                     file.replace(aside / file.name)
-        self._damaged.clear()
+        self._damaged = [prefix for prefix in self._damaged if prefix not in own]
         self._point_to_latest()
 
-    def save(self, snapshot: Snapshot, replay: Mapping[str, np.ndarray], keep: int) -> None:
-        """Saves, and only then deletes older replay, and all but the newest `keep` and the best."""
-        prefix, partial = self._folder / f"checkpoint-{snapshot.step}", self._folder / ".partial"
+    def save(self, snapshot: Snapshot, replay: replay_file.Arrays | None, keep: int) -> None:
+        """Saves a checkpoint, and only then deletes older replay and prunes."""
+        prefix = self._folder / f"checkpoint-{snapshot.step}"
+        partial = self._folder / ".partial"
         with files.writing(prefix):
             try:
                 shutil.rmtree(partial, ignore_errors=True)  # Left by a kill.
@@ -120,14 +148,21 @@ class Checkpoints:
             self.entries.append(Entry(prefix, snapshot.step, snapshot.score, snapshot.rules))
             self._point_to_latest()
             for file in self._folder.glob(f"*{replay_file.SUFFIX}"):
-                if not replay or file != replay_file.beside(prefix):
+                of = file.with_name(file.name.partition(".")[0])
+                if _is_own(of) and (not replay or of != prefix):
                     file.unlink(missing_ok=True)
-            best = self.best
-            for entry in self.entries[:-keep]:
-                if entry is not best:
-                    self.entries.remove(entry)
-                    for file in reversed(_files(entry.prefix)):
-                        file.unlink(missing_ok=True)
+            self._prune(keep)
+
+    def _prune(self, keep: int) -> None:
+        """Deletes all but the newest `keep`, and the best under each set of validation rules."""
+        own = [entry for entry in self.entries if _is_own(entry.prefix)]
+        # By step, as the user's copy of the best must not displace it.
+        best_steps = {entry.step for entry in self.best_of_all_rules}
+        for entry in own[:-keep]:
+            if entry.step not in best_steps:
+                self.entries.remove(entry)
+                for file in reversed(_files(entry.prefix)):
+                    file.unlink(missing_ok=True)
 
     def _point_to_latest(self) -> None:
         """Writes the file that `tf.train.latest_checkpoint` reads. We never do."""
@@ -136,15 +171,19 @@ class Checkpoints:
 
     def _pass_over(self, prefix: Path, error: DamagedError) -> None:
         if _files(prefix)[1].exists():
-            _log.warning("%s is damaged, and is passed over: %s", prefix, error)
+            if _is_own(prefix):
+                _log.warning("%s is damaged, and is passed over: %s", prefix, error)
             self._damaged.append(prefix)
 
 
-def load_chosen(path: Path) -> Snapshot:
-    """The checkpoint named by its prefix or one of its files, or the latest in a folder."""
+def load_chosen(path: Path, *, best: bool = False) -> Snapshot:
+    """Loads the checkpoint that is named by its prefix or one of its files.
+
+    Of a folder, it loads the latest, or with `best`, the best if any has been validated.
+    """
     if path.is_dir():
-        folder = path / "checkpoints" if (path / "checkpoints").is_dir() else path
-        if snapshot := Checkpoints(folder).load_latest():
+        found = Checkpoints(path / "checkpoints" if (path / "checkpoints").is_dir() else path)
+        if snapshot := (best and found.load_best()) or found.load_latest():
             return snapshot
     prefix = Path(_SUFFIX.sub("", str(path)))
     if path.is_dir() or not any(file.exists() for file in _files(prefix)):
@@ -153,6 +192,10 @@ def load_chosen(path: Path) -> Snapshot:
         return Snapshot.read(prefix)
     except DamagedError as error:
         raise InputError(f"{prefix} is damaged: {error}") from error
+
+
+def _is_own(prefix: Path) -> bool:
+    return bool(_OWN_NAME.fullmatch(prefix.name))
 
 
 def _files(prefix: Path) -> list[Path]:

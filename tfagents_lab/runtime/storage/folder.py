@@ -4,10 +4,10 @@ import contextlib
 import importlib.metadata
 import json
 import logging
+import os
 import platform
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from tfagents_lab.config import commands, flagfile
 from tfagents_lab.config.run import RunSettings
@@ -20,11 +20,15 @@ FORMAT_VERSION = 1
 # Flags that do not change what a run learns.
 INCIDENTAL = {"threads", "op_threads", "device", "verbosity", "profile", "stall_seconds"}
 INCIDENTAL |= {"test_after_train", "test_episodes", "cluster_timeout"}
-_OF_THE_PLACE = ("run_dir", "cluster", "cluster_port", "resume", "trust_network")
+# Flags that say where a run is, and permissions that hold for one command alone.
+UNSAVED = ("run_dir", "cluster", "cluster_port", "resume", "trust_network")
+_METRICS_COLUMNS = b"step,seconds,task,name,value"
 _PACKAGES = {"tfagents-lab", "keras", "numpy", "gymnasium", "vizdoom", "tensorboard"}
 
 
 class RunFolder:
+    """The paths in a run's folder, which need not exist yet."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.flags = path / commands.SAVED_FLAGS
@@ -33,6 +37,7 @@ class RunFolder:
         self.summaries = path / "summaries"
         self.metrics = path / "metrics.csv"
         self.evaluation = path / "evaluation.json"
+        self.evaluations = path / "evaluations"
         self.plot = path / "scores.png"
         self.details = path / "evaluation"
         self.assets = path / "assets"
@@ -41,16 +46,50 @@ class RunFolder:
         self.samples = path / "samples"
         self.videos = path / "videos"
 
-    @contextlib.contextmanager
-    def locked(self) -> Iterator[None]:
+    @classmethod
+    def around(cls, path: Path) -> Self | None:
+        """Returns the run that a path is the folder, the checkpoints or one checkpoint of."""
+        places = (cls(each) for each in (path, *path.absolute().parents[:2]))
+        return next((folder for folder in places if folder.has_checkpoint), None)
+
+    @property
+    def has_checkpoint(self) -> bool:
+        return any(self.checkpoints.glob("*.index"))
+
+    @property
+    def is_free(self) -> bool:
+        """Whether a new run could begin here, and meet no file under a name that it uses."""
+        return not self.path.is_file() and not self._occupied()
+
+    def locked(self) -> contextlib.AbstractContextManager[None]:
         """Keeps other runs out. A run that is refused before it writes leaves no folder behind."""
-        with contextlib.suppress(OSError):  # Locking will name it.
-            self._refuse_foreign_files()
-        with files.locked(self.path, "run_dir"):
-            yield
+        return files.locked(self.path, "run_dir")
+
+    def holds_run(self) -> bool:
+        """Returns whether its `run.json` is ours, or failing that, its checkpoints and its log."""
+        with contextlib.suppress(OSError, ValueError, AttributeError, RecursionError):
+            if {"format_version", "status", "step"} <= json.loads(self.record.read_bytes()).keys():
+                return True
+        with contextlib.suppress(OSError), self.metrics.open("rb") as table:
+            if table.read(len(_METRICS_COLUMNS)) != _METRICS_COLUMNS:
+                return False
+        if not self.has_checkpoint:
+            return False
+        # It imports TensorFlow, which sweeps and reports do without.
+        from tfagents_lab.runtime.storage.checkpoints import Checkpoints
+
+        return bool(Checkpoints(self.checkpoints).entries)
+
+    def refuse_foreign_files(self) -> None:
+        """Raises if this is no run's folder, and yet has files under the names that a run uses."""
+        if (occupied := self._occupied()) and not self.holds_run():
+            raise InputError(
+                f"{self.path} is not a run folder, and a run would overwrite or mix with its "
+                f"{', '.join(path.name for path in occupied)}. Choose another --run_dir."
+            )
 
     def read_record(self) -> dict[str, Any]:
-        """`run.json`, or nothing if it is missing or damaged: checkpoints stand without it."""
+        """Returns `run.json`, or nothing if it is missing or damaged, as a run needs none."""
         try:
             record = dict(json.loads(self.record.read_bytes()))
             version, record["step"] = int(record["format_version"]), int(record["step"])
@@ -73,26 +112,25 @@ class RunFolder:
         )
 
     def saved_flags(self) -> dict[str, str]:
-        """The text of each flag in `flags.cfg`, or nothing if it cannot be read."""
+        """Returns the text of each flag in `flags.cfg`, or nothing if it cannot be read."""
         try:
             return {each.name: each.value or "" for each in flagfile.read(self.flags)}
         except InputError:
             return {}
 
-    def _refuse_foreign_files(self) -> None:
-        if self.record.exists() or self.checkpoints.exists():
-            return
-        for path in (self.flags, self.summaries, self.metrics):
-            if path.exists():
-                raise InputError(
-                    f"{self.path} is not a run folder, and a run would overwrite its {path.name}. "
-                    "Choose another --run_dir."
-                )
+    def _occupied(self) -> list[Path]:
+        """Returns the paths of the layout that are a file, or a folder with something in it."""
+        found = []
+        for path in (path for path in vars(self).values() if path != self.path):
+            with contextlib.suppress(OSError):  # Locking names a folder that cannot be read.
+                if any(path.iterdir()) if path.is_dir() else os.path.lexists(path):
+                    found.append(path)
+        return found
 
 
 def flags_to_save(settings: RunSettings) -> dict[str, str]:
-    """Every flag but those that say where it runs, so that the folder can be moved."""
-    return {name: text for name, text in settings.as_text().items() if name not in _OF_THE_PLACE}
+    """Returns the text of every flag that belongs to the run, wherever its folder is moved."""
+    return {name: text for name, text in settings.as_text().items() if name not in UNSAVED}
 
 
 def decisive_flags(flags: dict[str, str]) -> dict[str, str]:
