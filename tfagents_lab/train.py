@@ -1,4 +1,4 @@
-"""Trains, or resumes the run in --run_dir.
+"""Trains, or resumes the run of the same experiment.
 
 python -m tfagents_lab.train --flagfile=navigation_dagger [--run_dir=DIR] [--name=value ...]
 """

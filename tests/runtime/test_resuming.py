@@ -6,6 +6,7 @@ import pytest
 from tests.support import runs
 from tfagents_lab.errors import InputError, RunError
 from tfagents_lab.runtime.storage.checkpoints import Checkpoints
+from tfagents_lab.runtime.storage.folder import RunFolder
 
 
 @pytest.mark.parametrize("optimizer", ["rmsprop", "amsgrad"])
@@ -37,12 +38,13 @@ def test_a_finished_run_trains_no_further_and_says_so(train, run_dir, caplog):
     assert train(threads=1, op_threads=2).step == 200
     assert "already finished, at step 200" in caplog.text
     with pytest.raises(InputError, match="nothing would be trained, though --seed is now 1"):
-        train(seed=1)
+        train(seed=1, resume=True)
     assert runs.rows(run_dir) == before
 
 
 def test_a_kill_in_the_middle_of_the_first_save_leaves_a_folder_that_runs(train, run_dir, caplog):
     (run_dir / "checkpoints").mkdir(parents=True)
+    RunFolder(run_dir).write_record("running", 0, {})
     (run_dir / "checkpoints" / "checkpoint-20.data-00000-of-00001").write_bytes(b"no index yet")
     assert train().finished and "damaged" not in caplog.text
 
@@ -59,7 +61,7 @@ def test_a_reader_keeps_up_with_a_run_that_prunes(train, run_dir, caplog):
     [
         ({}, {"size": 5}, r"line/kernel has shape \(3, 1\), but this run's has \(5, 1\)"),
         ({}, {"extra_layer": True}, "lacks the variable .*extra/kernel"),
-        ({"extra_layer": True}, {}, "holds .*extra.*, which this run lacks"),
+        ({"extra_layer": True}, {"extra_layer": False}, "holds .*extra.*, which this run lacks"),
         ({}, {"optimizer": "adam"}, "lacks the variable optimizer/"),
     ],
 )
@@ -67,7 +69,7 @@ def test_a_checkpoint_that_does_not_fit_is_refused_by_name(train, run_dir, first
     train(**first)
     flags = (run_dir / "flags.cfg").read_text()
     with pytest.raises(InputError, match=message):
-        train(steps=400, **second)
+        train(steps=400, resume=True, **second)
     assert (run_dir / "flags.cfg").read_text() == flags
 
 
@@ -158,11 +160,3 @@ def test_a_newer_format_is_refused(train, run_dir):
     (run_dir / "run.json").write_text(json.dumps(runs.record(run_dir) | {"format_version": 2}))
     with pytest.raises(InputError, match="format version 2"):
         train(steps=400)
-
-
-def test_a_folder_of_other_files_is_not_overwritten(train, run_dir):
-    run_dir.mkdir()
-    (run_dir / "metrics.csv").write_text("mine")
-    with pytest.raises(InputError, match="not a run folder"):
-        train()
-    assert (run_dir / "metrics.csv").read_text() == "mine"

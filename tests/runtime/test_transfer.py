@@ -74,7 +74,9 @@ def test_only_the_named_weights_learn_until_a_resume_frees_the_rest(name, tmp_pa
     prefix = "critic/mixer" if name == "dop" else HEAD
 
     def after(steps, free):
-        runs.train(tmp_path, *TRAINERS[name], f"--steps={steps}", f"--train_only={free}")
+        runs.train(
+            tmp_path, *TRAINERS[name], f"--steps={steps}", f"--train_only={free}", "--resume"
+        )
         return weights(tmp_path)
 
     first, second, third = after(16, prefix), after(48, prefix), after(80, "")

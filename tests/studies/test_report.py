@@ -78,3 +78,15 @@ def test_curves_are_pooled_where_all_of_them_have_points():
 def test_the_margin_is_students(values):
     wanted = scipy.stats.t.ppf(0.975, len(values) - 1) * np.std(values, ddof=1) / len(values) ** 0.5
     assert mean_and_margin(np.array(values))[1] == pytest.approx(wanted, rel=1e-3)
+
+
+def test_a_report_replaces_an_earlier_one_and_no_other_page(folder, tmp_path):
+    out = tmp_path / "report.html"
+    out.write_text("<!doctype html>\n<title>Runs</title>")
+    with pytest.raises(InputError, match="is not a report"):
+        page.write([folder], out)
+    out.unlink()
+    (tmp_path / "run").mkdir()
+    shutil.copy(folder / "0.1-0" / "flags.cfg", tmp_path / "run")
+    page.write([tmp_path / "run"], out)
+    page.write([tmp_path / "run"], out)

@@ -1,6 +1,8 @@
 import csv
 import json
+import shutil
 import signal
+from pathlib import Path
 
 import pytest
 from tensorboard.plugins.hparams import metadata
@@ -9,7 +11,9 @@ from tests.support import processes, runs
 from tfagents_lab.config import commands, sweep
 from tfagents_lab.config.sweep import Range
 from tfagents_lab.errors import InputError
-from tfagents_lab.studies import search
+from tfagents_lab.runtime import experiments
+from tfagents_lab.runtime.signals import Stop
+from tfagents_lab.studies import search, sweeping
 from tfagents_lab.studies.trials import Trials
 
 CARTPOLE = "--flagfile=cartpole_ppo"
@@ -91,6 +95,7 @@ def test_names_stay_inside_the_folder_and_apart(tmp_path):
         (["--search=discount=log:0..1"], "above 0"),
         (["--grid=seed=1,2"], "Use --seeds"),
         (["--run_dir=a"], "Use --sweep_dir"),
+        (["--resume"], "takes no --resume"),
         (["--grid=hidden=64,64"], "double quotes"),
         (["--search=hidden=1.2..1.8"], "no whole number"),
         (["--search=discount=0.9,0.1..0.2"], "--discount=0.1..0.2"),
@@ -102,3 +107,26 @@ def test_names_stay_inside_the_folder_and_apart(tmp_path):
 def test_bad_flags_are_refused_before_any_run(flags, message):
     with pytest.raises(InputError, match=message):
         Trials(sweep.parse([CARTPOLE, *flags]))
+
+
+@pytest.mark.parametrize("name", ["trials.csv", "logs/seed=0.log", "events.out.tfevents.0"])
+def test_a_users_file_keeps_a_sweep_out_of_its_folder(tmp_path, name):
+    plan = sweep.parse([processes.PROBE, f"--sweep_dir={tmp_path}"])
+    (tmp_path / "logs").mkdir()
+    (tmp_path / name).write_text("patient,dose\n")
+    with pytest.raises(InputError, match="is not a sweep's"):
+        sweeping.run(plan, Stop())
+    assert (tmp_path / name).read_text() == "patient,dose\n"
+
+
+def test_a_sweep_of_an_earlier_release_goes_on(tmp_path):
+    stored = Path(__file__).parents[1] / "released" / "format_1" / "early_dqn"
+    shutil.copytree(stored, tmp_path / "seed=0")
+    (tmp_path / "trials.csv").write_text("score,status,first_run\n9.0,finished,seed=0\n")
+    flags = ["--trainer=dqn", "--env=CartPole-v1", f"--sweep_dir={tmp_path}"]
+    assert Trials(sweep.parse(flags)).all[0].jobs[0].is_done()
+    job = Trials(sweep.parse([*flags, "--steps=128"])).all[0].jobs[0]
+    assert not job.is_done()
+    experiments.check(commands.for_train(job.arguments))
+    with pytest.raises(InputError, match="--policy is now own:policy; the run had none"):
+        Trials(sweep.parse([*flags, "--policy=own:policy"]))

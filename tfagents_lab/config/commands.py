@@ -21,7 +21,7 @@ from tfagents_lab.config.worlds import registry as world_registry
 from tfagents_lab.config.worlds.navigation import RecordSettings
 from tfagents_lab.errors import InputError
 
-SAVED_FLAGS = "flags.cfg"
+SAVED_FLAGS = flagfile.SAVED
 
 
 class HelpRequest(Exception):
@@ -45,8 +45,13 @@ def for_train(arguments: Sequence[str]) -> RunSettings:
         raise InputError(f"Give --run_dir: every run's flag file is named {SAVED_FLAGS}.")
 
     settings = _assemble(trainer, given, stored)
-    name = files[-1].stem if files else trainer.rpartition(":")[2].lower()
-    return settings if settings.run_dir else settings.with_defaults(run_dir=Path("runs", name))
+    run_dir = Path("runs", files[-1].stem) if files else default_run_dir(trainer)
+    return settings if settings.run_dir else settings.with_defaults(run_dir=run_dir)
+
+
+def default_run_dir(trainer: str) -> Path:
+    """Returns the first folder for a run that has neither a `--run_dir` nor a flag file."""
+    return Path("runs", trainer.rpartition(":")[2].lower())
 
 
 def for_evaluate(arguments: Sequence[str]) -> tuple[RunSettings, EvaluateSettings]:
@@ -82,7 +87,7 @@ def for_record(arguments: Sequence[str]) -> RecordSettings:
 
 
 def saved(run_dir: Path) -> RunSettings:
-    """The settings that the run in this folder last trained with."""
+    """Returns the settings that the run in this folder last trained with."""
     if not (run_dir / SAVED_FLAGS).is_file():
         raise InputError(f"{run_dir} is not a run folder: it has no {SAVED_FLAGS}.")
     stored = flagfile.read(run_dir / SAVED_FLAGS)
@@ -107,9 +112,8 @@ def _settings_class(trainer: str, assignments: Sequence[Assignment]) -> type[Run
 
 
 def _is_outermost(name: str, given: Sequence[Assignment]) -> bool:
-    """Whether a flag is typed, or in a typed flag file other than a run's saved one."""
     each = next(each for each in reversed(given) if each.name in (name, f"no{name}"))
-    return each.depth <= 1 and not (each.file and each.file.name == SAVED_FLAGS)
+    return each.is_outermost
 
 
 def _as_text(option: Option) -> Option:
@@ -133,7 +137,7 @@ def _refuse_missing_trainer(given: Sequence[Assignment]) -> NoReturn:
 
 
 def _flags_and_paths(arguments: Sequence[str]) -> tuple[list[str], list[Path]]:
-    """Every argument that is neither a flag nor a flag's value is a path."""
+    """Splits off the paths, which are the arguments that are neither flags nor their values."""
     given, paths = [], []
     for before, argument in itertools.pairwise(["", *arguments]):
         if argument.startswith("-") or (before.startswith("-") and "=" not in before):
@@ -155,7 +159,7 @@ def _existing(paths: list[Path], what: str) -> list[Path]:
 def _of_saved_run(
     arguments: Sequence[str], own: Sequence[Option], verb: str
 ) -> tuple[RunSettings, dict[str, Any]]:
-    """The run's saved settings, with any that evaluation may change, and the command's `own`."""
+    """Returns the run's settings as this command changes them, and the command's `own` flags."""
     given = flagfile.expand(flagfile.split_arguments(arguments))
     run_dir = _peek(given, "run_dir")
     if flags.wants_help(given):
@@ -173,7 +177,7 @@ def _of_saved_run(
 
 
 def _flags_to_resume(given: Sequence[Assignment]) -> list[Assignment]:
-    """The saved flags of the run in --run_dir, or else of the run that --resume_from is in."""
+    """Returns the saved flags of the run in --run_dir, or else of that of --resume_from."""
     run_dir, source = _peek(given, "run_dir"), _peek(given, "resume_from")
     folders = [run_dir] if run_dir else []
     if source:
@@ -187,7 +191,7 @@ def _flags_to_resume(given: Sequence[Assignment]) -> list[Assignment]:
 
 
 def _peek(given: Sequence[Assignment], name: str) -> Any:
-    """One of the runtime's flags, which decide which other flags exist. None if not given."""
+    """Returns one of the runtime's flags, which decide what others exist, or None."""
     last = [each for each in given if each.name == name][-1:]
     return flags.parse(options(RunSettings), last).get(name)
 

@@ -77,6 +77,8 @@ def parse(arguments: Sequence[str]) -> Sweep:
     given = [each.name for each in others] + [_flag_of(each) for each in varied]
     for name in set(given) & _SET_BY_SWEEP.keys():
         raise InputError(f"A sweep takes no --{name}. Use {_SET_BY_SWEEP[name]}.")
+    if "resume" in given:
+        raise InputError("A sweep takes no --resume. The same command resumes it.")
 
     common = tuple(f"--{e.name}" + ("" if e.value is None else f"={e.value}") for e in others)
     axes: dict[str, Axis] = {}

@@ -5,7 +5,7 @@ import contextvars
 import dataclasses
 import os
 import resource
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import tensorflow as tf
@@ -67,13 +67,8 @@ def usable_memory() -> int:
     return min(limits)
 
 
-def configure(
-    request: str, threads: int, op_threads: int = 1, before_ops: Callable[[], object] = object
-) -> Placement:
-    """Sets TensorFlow up for `threads` threads that each run one graph at a time.
-
-    `before_ops` is called once the devices are chosen, and before TensorFlow starts them.
-    """
+def configure(request: str, threads: int, op_threads: int = 1) -> Placement:
+    """Sets TensorFlow up for `threads` threads that each run one graph at a time."""
     pool_size = max(_SMALLEST_POOL, _POOL_PER_THREAD * threads)
     gpus = tf.config.list_physical_devices("GPU")
     devices = _resolve(request, len(gpus))
@@ -90,7 +85,6 @@ def configure(
         else:
             for gpu in gpus:
                 tf.config.experimental.set_memory_growth(gpu, True)
-    before_ops()
     present = {"/" + each.name.split("device:")[1] for each in tf.config.list_logical_devices()}
     if not present.issuperset(devices):
         raise InputError(f"--device={request} needs a new process: TensorFlow is already set up.")

@@ -69,7 +69,11 @@ def supervise(run: Run, pool: Pool, folder: RunFolder, stop: Stop) -> bool:
 def _say_finished(run: Run, writer: RunWriter, folder: RunFolder) -> None:
     scores = progress.describe_scores(writer.scores)
     _log.info("Finished at step %s, after %.0f s.  %s", f"{run.step:,}", writer.seconds, scores)
-    if type(run.trainer).evaluate is not Trainer.evaluate and not run.settings.test_after_train:
+    say_how_to_evaluate(run.trainer, folder)
+
+
+def say_how_to_evaluate(trainer: Trainer, folder: RunFolder) -> None:
+    if type(trainer).evaluate is not Trainer.evaluate and not trainer.settings.test_after_train:
         run_dir = shlex.quote(str(folder.path))
         _log.info("Next: python -m tfagents_lab.evaluate --run_dir=%s", run_dir)
 

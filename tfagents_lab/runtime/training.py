@@ -2,10 +2,12 @@
 
 import contextlib
 import dataclasses
-import functools
 import logging
 import math
+import os
 import shlex
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from tfagents_lab.config import flagfile
@@ -13,7 +15,7 @@ from tfagents_lab.config.run import EvaluateSettings, RunSettings
 from tfagents_lab.errors import InputError
 from tfagents_lab.io import files
 from tfagents_lab.plumbing.peers import Peers
-from tfagents_lab.runtime import devices, evaluation, loading, transfer
+from tfagents_lab.runtime import devices, evaluation, experiments, loading, transfer
 from tfagents_lab.runtime.budget import Budget, Count
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import State, Trainer, Worker
@@ -31,7 +33,7 @@ from tfagents_lab.runtime.storage.folder import (
     package_versions,
 )
 from tfagents_lab.runtime.storage.snapshot import Snapshot
-from tfagents_lab.runtime.supervisor import supervise
+from tfagents_lab.runtime.supervisor import say_how_to_evaluate, supervise
 from tfagents_lab.runtime.writer import RunWriter
 
 _log = logging.getLogger(__name__)
@@ -43,6 +45,7 @@ class Outcome:
 
     finished: bool  # Or else stopped on request.
     step: int
+    run_dir: Path  # The folder that was used.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,53 +66,63 @@ class _Start:
 
 
 def train(settings: RunSettings, stop: Stop | None = None, **parts: Any) -> Outcome:
-    """Trains until the budget is spent or `stop` is requested. Resumes the run in the folder.
+    """Trains until the budget is spent or `stop` is requested. Resumes the same experiment.
 
     `parts` go to the trainer beside its settings. Of a cluster, only the chief writes to the
     folder, and the other processes read it.
     """
-    if settings.run_dir is None:
-        raise InputError("Give run_dir, the folder for the run.")
-    seat = cluster.find(settings)
-    if seat.rank:  # The chief speaks for all, except of trouble.
+    config = cluster.find(settings)
+    if config.rank:  # The chief speaks for all, except of trouble.
         logging.getLogger("tfagents_lab").setLevel(logging.WARNING)
-    process = _set_up_process(settings, seat)
-    folder = RunFolder(settings.run_dir)
-    lock = folder.locked() if process.peers.is_chief else contextlib.nullcontext()
-    with lock, process.placement.entered():
-        outcome = _train(settings, folder, process, stop or Stop(), parts)
-    if outcome.finished and settings.test_after_train and process.peers.is_chief:
+    experiments.check(settings)
+    peers = cluster.join(config, settings.cluster_timeout)
+    with _claimed(settings, peers) as settings:
+        process = _set_up_process(settings, peers)
+        with process.placement.entered():
+            outcome = _train(settings, process, stop or Stop(), parts)
+    if outcome.finished and settings.test_after_train and peers.is_chief:
         _test(settings, parts)
     return outcome
 
 
-def _set_up_process(settings: RunSettings, seat: cluster.Seat) -> _Process:
-    """Chooses the devices and joins the cluster, which must both precede the first op."""
-    size = len(seat.addresses)
-    workers = cluster.fitted(settings, size).workers // size
+@contextlib.contextmanager
+def _claimed(settings: RunSettings, peers: Peers) -> Iterator[RunSettings]:
+    """Yields the settings in the experiment's folder, which the chief chooses and locks."""
+    if peers.is_chief:
+        with experiments.claimed(settings) as chosen:
+            peers.share(os.fsencode(chosen.run_dir or ""))
+            yield chosen
+    else:
+        chiefs = Path(os.fsdecode(peers.share(b"")[0]))
+        own = settings.run_dir if "run_dir" in settings.given else None  # `_meet` compares them.
+        yield experiments.in_folder(settings, RunFolder(own or chiefs))
+
+
+def _set_up_process(settings: RunSettings, peers: Peers) -> _Process:
+    """Chooses the devices and threads, which must precede TensorFlow's first op."""
+    workers = cluster.fitted(settings, peers.size).workers // peers.size
     threads = min(settings.threads or devices.usable_cores(), workers)
-    join = functools.partial(cluster.join, seat, settings.cluster_timeout)
-    placement = devices.configure(settings.device, threads, settings.op_threads, join)
+    placement = devices.configure(settings.device, threads, settings.op_threads)
     if settings.profile:  # A serial graph shows in a trace as one block, without its ops.
         placement = dataclasses.replace(placement, serial=False)
-    return _Process(placement, threads, join())
+    return _Process(placement, threads, peers)
 
 
-def _train(
-    settings: RunSettings, folder: RunFolder, process: _Process, stop: Stop, parts: dict[str, Any]
-) -> Outcome:
+def _train(settings: RunSettings, process: _Process, stop: Stop, parts: dict[str, Any]) -> Outcome:
+    assert settings.run_dir is not None
+    folder = RunFolder(settings.run_dir)
     flags = flags_to_save(settings)
     flagfile.to_text(flags)  # Refuses a value that could not be saved.
     trainer = _build(settings, process.peers, parts)
     checkpoints = Checkpoints(folder.checkpoints)
-    start = _resume(trainer, folder, checkpoints, flags) or _branch(trainer) or _Start()
+    start = _resume(trainer, folder, checkpoints) or _branch(trainer) or _Start()
 
     if start.snapshot and (limit := _limit_reached(trainer, start)):
         _meet(trainer, flags, start.snapshot)
         if process.peers.is_chief:
             checkpoints.set_damaged_aside()
             _decline(trainer, folder, start.snapshot.step, flags, limit)
-        return Outcome(finished=True, step=start.snapshot.step)
+        return Outcome(finished=True, step=start.snapshot.step, run_dir=folder.path)
 
     pretrained = _prepare(trainer, start.snapshot, flags)
     with contextlib.ExitStack() as unstarted:  # Once the pool has the workers, it closes them.
@@ -120,12 +133,13 @@ def _train(
             writer = _open_writer(trainer, folder, checkpoints, start, pretrained, flags, states)
         run = Run(trainer, states, start.snapshot.count if start.snapshot else Count(), writer)
         unstarted.pop_all()
+    del start  # Its arrays are as large as the trainer's variables.
 
     _announce(run, folder, process.placement, process.threads)
     finished = supervise(run, Pool(run, workers, process.placement, process.threads), folder, stop)
     if finished and writer:
         plot.draw_scores(folder, trainer)
-    return Outcome(finished, run.step)
+    return Outcome(finished, run.step, folder.path)
 
 
 def _build(settings: RunSettings, peers: Peers, parts: dict[str, Any]) -> Trainer:
@@ -136,9 +150,7 @@ def _build(settings: RunSettings, peers: Peers, parts: dict[str, Any]) -> Traine
     return trainer
 
 
-def _resume(
-    trainer: Trainer, folder: RunFolder, checkpoints: Checkpoints, flags: dict[str, str]
-) -> _Start | None:
+def _resume(trainer: Trainer, folder: RunFolder, checkpoints: Checkpoints) -> _Start | None:
     """Restores the folder's own latest checkpoint, if it has one."""
     recorded_step = folder.read_record().get("step", 0)
     latest = checkpoints.load_latest()
@@ -149,12 +161,6 @@ def _resume(
                 "Bring one back, or start afresh in another --run_dir."
             )
         return None
-    saved = folder.saved_flags()
-    for flag in ("resume_from", "init_from"):
-        if flags[flag] not in ("", saved.get(flag)):
-            raise InputError(
-                f"{folder.path} holds a run already, so --{flag} needs a new --run_dir."
-            )
     loading.restore(trainer, latest, folder.path, resuming=True)
     if latest.step < recorded_step:
         _log.warning("The run had saved step %s, but that is lost.", f"{recorded_step:,}")
@@ -248,7 +254,7 @@ def _test(settings: RunSettings, parts: dict[str, Any]) -> None:
 def _changes(folder: RunFolder, flags: dict[str, str]) -> list[str]:
     saved = folder.saved_flags()
     return [
-        f"--{name} is now {text or 'empty'}; the run had {saved[name] or 'none'}"
+        experiments.describe_change(name, text, saved[name])
         for name, text in flags.items()
         if saved.get(name, text) != text
     ]
@@ -268,6 +274,7 @@ def _decline(
     _log.info("%s is already finished, at step %s. %s", folder.path, f"{step:,}", advice)
     if not folder.plot.exists():
         plot.draw_scores(folder, trainer)
+    say_how_to_evaluate(trainer, folder)
 
 
 def _meet(trainer: Trainer, flags: dict[str, str], start: Snapshot | None) -> None:

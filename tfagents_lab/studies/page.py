@@ -19,6 +19,11 @@ from tfagents_lab.studies.groups import Group, Run, Table
 _log = logging.getLogger(__name__)
 
 _VIDEO_BYTES = 30_000_000
+# Every release's reports begin so, which tells them from users' own pages.
+_OPENING = (
+    b'<!doctype html>\n<html lang="en"><head><meta charset="utf-8"><title>Runs</title><style>\n'
+    b"body { font: 15px/1.4 system-ui"
+)
 _STYLE = """
 body { font: 15px/1.4 system-ui, sans-serif; max-width: 90em; margin: 1em auto; padding: 0 1em }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
@@ -32,8 +37,11 @@ figure { margin: .5em } figcaption { font-weight: 600 } img { max-width: 100% }
 
 
 def write(paths: Sequence[Path], out: Path) -> None:
+    """Writes the report on these runs. It takes the place of an earlier report, and of no other."""
     if out.suffix.lower() not in (".html", ".htm") or out.is_dir():
         raise InputError(f"--out={out}: expected the name of an .html file.")
+    if out.exists() and not _is_report(out):
+        raise InputError(f"{out} is not a report, and would be overwritten. Choose another --out.")
     groups = grouping.read(paths)
     head = _tag("head", _tag("meta", charset="utf-8"), _tag("title", "Runs"), _tag("style", _STYLE))
     head.append(_tag("meta", name="viewport", content="width=device-width"))
@@ -41,6 +49,11 @@ def write(paths: Sequence[Path], out: Path) -> None:
     files.replace_bytes(out, b"<!doctype html>\n" + page)
     count = sum(len(group.runs) for group in groups)
     _log.info("%s compares %d run(s) in %d group(s).", out, count, len(groups))
+
+
+def _is_report(path: Path) -> bool:
+    with files.writing(path), path.open("rb") as file:
+        return file.read(len(_OPENING)) == _OPENING
 
 
 def _body(groups: Sequence[Group]) -> Iterator[Element]:

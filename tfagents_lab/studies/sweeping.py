@@ -7,7 +7,6 @@ import shlex
 import signal
 import subprocess
 import time
-from pathlib import Path
 from typing import NamedTuple
 
 from tfagents_lab.config.sweep import Sweep
@@ -28,18 +27,19 @@ class _Running(NamedTuple):
     trial: Trial
     job: Job
     process: subprocess.Popen[bytes]
-    log: Path
 
 
 def run(sweep: Sweep, stop: Stop) -> bool:
-    """Returns whether it came to its end. Raises then, if any run has failed."""
+    """Runs a sweep, and returns whether it came to its end. Raises then, if any run failed."""
     if sweep.searching:
         extras.require("optuna", "search")
     if RunFolder(sweep.folder).record.exists():
         raise InputError(f"--sweep_dir={sweep.folder} holds a run. Choose another folder.")
     Trials(sweep)  # So that bad flags leave no folder behind.
     with files.locked(sweep.folder, "sweep_dir"):
-        trials, stop.saving = Trials(sweep), True
+        trials = Trials(sweep)
+        stop.saving = True
+        trials.write_overview()
         _log.info("%-12s tensorboard --logdir=%s", "TensorBoard:", shlex.quote(str(sweep.folder)))
         failures = _run_all(sweep, trials, stop)
         trials.write_overview()
@@ -56,7 +56,7 @@ def run(sweep: Sweep, stop: Stop) -> bool:
 
 
 def _run_all(sweep: Sweep, trials: Trials, stop: Stop) -> int:
-    """Returns how many failed."""
+    """Runs every job that is not done, and returns how many failed."""
     waiting = collections.deque((t, job) for t in trials.all for job in t.jobs if not job.is_done())
     unborn = max(0, sweep.settings.trials - len(trials.all)) * sweep.searching
     most = max(1, len(waiting) + unborn * len(sweep.settings.seeds))
@@ -85,20 +85,19 @@ def _run_all(sweep: Sweep, trials: Trials, stop: Stop) -> int:
 
 
 def _start(trial: Trial, job: Job, cores: list[int]) -> _Running:
-    log = job.folder.path.parent / "logs" / f"{job.folder.path.name}.log"
     _log.info("%-12s %s", "Started:", job.folder.path.name)
-    with files.writing(log):
-        log.parent.mkdir(exist_ok=True)
-        with log.open("ab") as output:
+    with files.writing(job.log):
+        job.log.parent.mkdir(exist_ok=True)
+        with job.log.open("ab") as output:
             process = children.train(job.arguments, cores, stdout=output, stderr=output)
-    return _Running(trial, job, process, log)
+    return _Running(trial, job, process)
 
 
 def _ended_well(ended: _Running) -> bool:
     name = ended.job.folder.path.name
     if code := children.exit_code(ended.process):
-        last = ended.log.read_text(errors="replace").strip().rpartition("\n")[2]
-        _log.warning("%s failed with exit code %d. %s ends: %s", name, code, ended.log, last)
+        last = ended.job.log.read_text(errors="replace").strip().rpartition("\n")[2]
+        _log.warning("%s failed with exit code %d. %s ends: %s", name, code, ended.job.log, last)
         return False
     ended.trial.settle()
     _log.info("%-12s %s  validation %.4g", "Finished:", name, ended.job.score())

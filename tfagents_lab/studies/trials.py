@@ -9,9 +9,11 @@ import statistics
 from pathlib import Path
 
 from tfagents_lab.config import commands
+from tfagents_lab.config.run import RunSettings
 from tfagents_lab.config.sweep import Sweep
 from tfagents_lab.errors import InputError
 from tfagents_lab.io import files, sheets
+from tfagents_lab.runtime import experiments
 from tfagents_lab.runtime.logs import curves, events, hparams
 from tfagents_lab.runtime.storage.folder import INCIDENTAL, RunFolder, flags_to_save
 from tfagents_lab.studies import search
@@ -20,6 +22,7 @@ from tfagents_lab.studies.search import Point
 _FORMAT_VERSION = 1
 _BUDGETS = {"steps", "episodes", "epochs"}
 _LONGEST_NAME = 200  # In bytes.
+_LAST_COLUMNS = ("score", "status", "first_run")  # Of `trials.csv`.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,18 +32,32 @@ class Job:
     folder: RunFolder
     arguments: list[str]
 
+    @property
+    def log(self) -> Path:
+        return self.folder.path.parent / "logs" / f"{self.folder.path.name}.log"
+
     def is_done(self) -> bool:
-        """With another budget it is not. Any other change would spoil the run, and is refused."""
-        wanted, saved = flags_to_save(commands.for_train(self.arguments)), self.folder.saved_flags()
+        """Returns whether it has finished with this budget. Any other change is refused."""
+        settings = commands.for_train(self.arguments)
+        saved = self.folder.saved_flags()
+        wanted = flags_to_save(settings)
         changed = {name for name, text in wanted.items() if saved.get(name, text) != text}
         record = self.folder.read_record()
-        if record.get("step") and (decisive := changed - INCIDENTAL - _BUDGETS):
-            name = min(decisive)
-            raise InputError(
-                f"{self.folder.path} was trained with --{name}={saved[name]}, not {wanted[name]}. "
-                "Choose another --sweep_dir."
-            )
+        if record.get("step"):
+            self._refuse_changes(settings, sorted(changed - INCIDENTAL - _BUDGETS))
         return record.get("status") == "finished" and not changed & _BUDGETS
+
+    def _refuse_changes(self, settings: RunSettings, changed: list[str]) -> None:
+        """A sweep is stricter than `train`, since its runs are compared with each other."""
+        if changed:
+            name = changed[0]
+            before, now = self.folder.saved_flags()[name], settings.as_text()[name]
+            cause = f"was trained with --{name}={before}, not {now}"
+        elif found := experiments.differences(settings, self.folder):  # In a flag that it lacks.
+            cause = f"holds another experiment: {found[0]}"
+        else:
+            return
+        raise InputError(f"{self.folder.path} {cause}. Choose another --sweep_dir.")
 
     def score(self) -> float:
         tasks = curves.read(self.folder.metrics).get(curves.VALIDATION, {}).values()
@@ -49,6 +66,8 @@ class Job:
 
 @dataclasses.dataclass
 class Trial:
+    """One setting of the flags that vary, with a run for each seed."""
+
     point: Point
     jobs: list[Job]
     score: float | None = None  # The mean of each run's best in validation, once all are done.
@@ -63,10 +82,12 @@ class Trial:
 
 
 class Trials:
-    """A grid's are all there from the start. A search's come one by one, and are kept in a file."""
+    """A sweep's trials. A grid has all from the start, and a search adds and records each."""
 
     def __init__(self, sweep: Sweep) -> None:
-        self._sweep, self._record = sweep, sweep.folder / "search.json"
+        self._sweep = sweep
+        self._record = sweep.folder / "search.json"
+        self._table = sweep.folder / "trials.csv"
         self.all: list[Trial] = []
         self._axes = {
             name: list(axis if isinstance(axis, tuple) else dataclasses.astuple(axis))
@@ -79,6 +100,7 @@ class Trials:
             points = [dict(zip(sweep.axes, each, strict=True)) for each in combinations]
         for point in points:
             self._add(point).settle()
+        self._refuse_foreign_files()
 
     def suggest(self) -> Trial | None:
         if not self._sweep.searching or len(self.all) >= self._sweep.settings.trials:
@@ -95,7 +117,7 @@ class Trials:
         return sorted(scored, key=lambda trial: -(trial.score or 0))
 
     def write_overview(self) -> None:
-        """`trials.csv`, and the columns of TensorBoard's HParams tab."""
+        """Writes `trials.csv`, and the columns of TensorBoard's HParams tab."""
         sweep = self._sweep
         rows = (
             [
@@ -106,16 +128,35 @@ class Trials:
             ]
             for t in self.all
         )
-        table = sheets.to_csv([[*sweep.axes, "score", "status", "first_run"], *rows])
-        files.replace_bytes(sweep.folder / "trials.csv", table)
+        files.replace_bytes(self._table, sheets.to_csv([[*sweep.axes, *_LAST_COLUMNS], *rows]))
         saved = [job.folder.saved_flags() for trial in self.all for job in trial.jobs]
         columns = {n: {each[n] for each in saved if n in each} for n in (*sweep.axes, "seed")}
         events.replace_summary(
             sweep.folder, hparams.of_sweep({n: texts for n, texts in columns.items() if texts})
         )
 
+    def _refuse_foreign_files(self) -> None:
+        """Raises for a file that the sweep would write to, unless a sweep has written it."""
+        if self._has_own_table():  # It is written before anything else.
+            return
+        jobs = [job for trial in self.all for job in trial.jobs]
+        logs = [job.log for job in jobs if not job.folder.holds_run()]
+        for path in (self._table, self._sweep.folder / "events.out.tfevents.0", *logs):
+            if path.exists():
+                raise InputError(
+                    f"{path} is not a sweep's, and would be changed. Choose another --sweep_dir."
+                )
+
+    def _has_own_table(self) -> bool:
+        try:
+            with self._table.open("rb") as table:
+                return table.readline(2**20).rstrip().endswith(",".join(_LAST_COLUMNS).encode())
+        except OSError:
+            return False
+
     def _add(self, point: Point) -> Trial:
-        sweep, jobs = self._sweep, []
+        sweep = self._sweep
+        jobs = []
         point = {name: point[name] for name in sweep.axes}
         label = {"trial": str(len(self.all))} if sweep.searching else point
         for seed in map(str, sweep.settings.seeds):
