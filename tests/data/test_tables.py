@@ -38,10 +38,12 @@ def saved(folder, content, name="a.csv"):
     return folder / name
 
 
-def workbook(*rows):
+def workbook(*rows, notes=False):
     book = openpyxl.Workbook()
+    book.active.append(["A sheet of notes"] * notes)
+    sheet = book.create_sheet() if notes else book.active
     for row in rows:
-        book.active.append(row)
+        sheet.append(row)
     book.save(file := io.BytesIO())
     return file.getvalue()
 
@@ -64,6 +66,7 @@ FORMS = {
     "lines.jsonl": '{"text": "Say \\"hi\\", café", "label": "a"}\r\n\n{"label":1.0,"text":"two"}',
     "list.json": json.dumps([{"text": t, "label": y, "tags": []} for t, y in WANTED], indent=2),
     "book.xlsx": workbook([None, "Title"], [], ["text", "label"], WANTED[0], ["two", 1.0]),
+    "later.xlsx": workbook(["text", "label"], *WANTED, notes=True),
     "table.parquet": parquet(text=[WANTED[0][0], "two"], label=["a", "1"], tags=[[1], [2]]),
 }
 
@@ -127,7 +130,8 @@ def test_two_label_columns_are_ambiguous(tmp_path):
     ("written", "flags", "labels"),
     [
         ("Cat cat cat 1.0 1.0 1 1.5 01", {}, "cat cat cat 1 1 1 1.5 01"),
-        ("cat NA None n/a", {}, "cat None"),
+        ("1.000e+01 10 1e1", {}, "10 10 1e1"),
+        ("cat NA None n/a #REF!", {}, "cat None"),
         ("eu NA na", {"classes": ["EU", "NA"]}, "EU NA NA"),
         ("a A", {"classes": ["a", "A"]}, "a A"),
         ("Cat cat NA 1.0", {"stored": True}, "Cat cat NA 1.0"),
@@ -163,6 +167,7 @@ BAD = {
     "twice.csv": ("text,label,label\na,b,c\n", "two columns"),
     "split.csv": ("text,label,split\na,b,train\nc,d,tset\n", "row 3: its split is 'tset'"),
     "nested.jsonl": ('{"text": "a", "label": [1, 2]}', "row 1: expected one label"),
+    "columns.json": ('{"text": {"0": "a"}, "label": {"0": 1}}', "orient='records'"),
     "deep.jsonl": ('{"text": "a", "label": 1}\n' + "[" * 10**5, "row 2: .* too deeply"),
     "picture.csv": (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0", "not a file of text"),
     "cut.csv.gz": (FORMS["packed.csv.gz"][:-9], "gzip"),

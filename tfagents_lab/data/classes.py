@@ -16,7 +16,7 @@ _log = logging.getLogger(__name__)
 MAX_CLASSES = 30_000
 
 _MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "null"}  # Not "none", which is often a class.
-_WHOLE_NUMBER = re.compile(r"\A(-?\d+)[.,]0+\Z")  # As pandas writes a column that has gaps.
+_MISSING |= {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}  # Of failed formulas.
 
 
 def tidy(label: str) -> str:
@@ -26,7 +26,7 @@ def tidy(label: str) -> str:
 
 def plain(label: str) -> str:
     """Returns what all spellings of a label share: `Cat` and `cat` are one, as are 1 and 1.0."""
-    return _WHOLE_NUMBER.sub(r"\1", " ".join(tidy(label).lower().split()))
+    return _whole(" ".join(unicodedata.normalize("NFKC", label).lower().split()))
 
 
 def missing(labels: Iterable[str], listed: Sequence[str]) -> set[str]:
@@ -40,7 +40,7 @@ def spellings(labels: Iterable[str], listed: Sequence[str]) -> dict[str, str]:
     counts = Counter(labels)
     names = {plain(name): name for name in reversed(listed)}
     for label, _ in counts.most_common():
-        names.setdefault(plain(label), _WHOLE_NUMBER.sub(r"\1", label))
+        names.setdefault(plain(label), _whole(label))
     kept = set(listed)
     return {label: label if label in kept else names[plain(label)] for label in counts}
 
@@ -72,6 +72,13 @@ def found(train: Sequence[Record]) -> list[str]:
     return sorted(
         counts, key=lambda name: (not name.isdecimal(), name.isdecimal() and len(name), name)
     )
+
+
+def _whole(label: str) -> str:
+    """Returns 1 for 1.0 and 1.0e+00, as pandas and NumPy write it, and any other label as it is."""
+    if re.fullmatch(r"-?\d(\.\d+)?[eE]\+0\d", label) and float(label).is_integer():
+        return str(int(float(label)))
+    return re.sub(r"\A(-?\d+)[.,]0+\Z", r"\1", label)
 
 
 class Classes:

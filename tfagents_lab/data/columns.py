@@ -12,8 +12,6 @@ from tfagents_lab.data.reading import Reading, listed
 from tfagents_lab.data.records import Record
 from tfagents_lab.errors import InputError
 
-_MOST_TITLE_ROWS = 50
-
 
 class Column(NamedTuple):
     """A column that a reader wants. Users name it with `--ROLE_column`."""
@@ -43,8 +41,9 @@ def read(path: Path, wanted: Sequence[Column], reading: Reading) -> Table:
 
     Rows above the header are passed over. Bad rows go to `reading`, as does what was chosen.
     """
-    rows = tables.read_rows(path)
     numbered = wanted[0].flag.isdecimal()
+    is_header = any if numbered else lambda cells: bool(_candidates(cells, wanted[0]))
+    rows = tables.read_rows(path, is_header)
     top, header = _numbers(rows, wanted, reading) if numbered else _header(rows, wanted)
     places = {column.role: _place(path, header, column, reading.stored) for column in wanted}
     found = {role: place for role, place in places.items() if place is not None}
@@ -55,7 +54,7 @@ def read(path: Path, wanted: Sequence[Column], reading: Reading) -> Table:
             f"--{wanted[0].role}_column=1 --label_column=2."
         )
     if len(header) == 1 and any(len(cells) > 1 for cells in rows.values()):
-        rows = tables.read_rows(path, one_column=True)
+        rows = tables.read_rows(path, is_header, one_column=True)
     errors = []
     for number, cells in rows.items():
         repeats_header = cells == header and len(header) > 1 and not (numbered or reading.stored)
@@ -80,7 +79,7 @@ def _header(rows: tables.Rows, wanted: Sequence[Column]) -> tuple[int, list[str]
     def fit(number: int) -> tuple[int, int]:
         return sum(bool(_candidates(rows[number], each)) for each in wanted), len(rows[number])
 
-    top = max(itertools.islice(rows, _MOST_TITLE_ROWS), key=fit)
+    top = max(itertools.islice(rows, tables.MOST_TITLE_ROWS), key=fit)
     return top, rows[top]
 
 

@@ -4,19 +4,21 @@ import contextlib
 import csv
 import gzip
 import io
+import itertools
 import json
 import logging
 import re
 import warnings
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import chardet
 import clevercsv
 
+from tfagents_lab.data.reading import listed
 from tfagents_lab.errors import InputError
 from tfagents_lab.io import documents
 from tfagents_lab.plumbing import extras
@@ -25,8 +27,10 @@ _log = logging.getLogger(__name__)
 
 Rows = dict[int, list[str]]  # By the number that a spreadsheet shows. Empty ones are left out.
 _RawRows = Iterator[tuple[int, Sequence[Any]]]
+_RowTest = Callable[[list[str]], bool]
 
 MAX_CELLS = 50_000_000
+MOST_TITLE_ROWS = 50  # A header is looked for in so many rows.
 NESTED = "[a list or an object]"  # Stands for such a value of a JSON or Parquet file.
 
 _JSON = (".json", ".jsonl", ".ndjson")
@@ -40,20 +44,22 @@ _ENCODINGS = (
     *("cp1252", "cp1251", "cp932", "cp949", "gb18030"),
 )
 _DELIMITERS = ",;\t|"
+_MOST_SHEETS = 20  # That are searched for a header.
 _SAMPLE = 2**16  # Characters.
 
 
-def read_rows(path: Path, one_column: bool = False) -> Rows:
+def read_rows(path: Path, is_header: _RowTest = any, one_column: bool = False) -> Rows:
     """Returns stripped cells, with no empty ones at the ends of rows.
 
     The keys of JSON objects and the names of Parquet's columns make a row before the first.
-    With `one_column`, a file of text is known to have no delimiter.
+    `is_header` chooses among a workbook's sheets. With `one_column`, a file of text is known to
+    have no delimiter.
     """
     name = path.name.lower()
     if name.endswith((".xls", ".ods", ".numbers")):
         raise InputError(f"{path}: this format cannot be read. Save it as .xlsx or .csv.")
     if name.endswith(_WORKBOOKS):
-        raw_rows = _workbook_rows(path)
+        raw_rows = _workbook_rows(path, is_header)
     elif name.endswith(".parquet"):
         raw_rows = _parquet_rows(path)
     elif name.removesuffix(".gz").endswith(_JSON):
@@ -102,7 +108,7 @@ def _check_size(path: Path, size: int = 0, cells: int = 0) -> None:
 
 
 def _tidied(path: Path, raw_rows: _RawRows) -> Rows:
-    """Counts as it goes, since a compressed file may repeat a cell without end."""
+    """Returns the rows as text, counting as it goes, since a compressed file may repeat cells."""
     rows: Rows = {}
     size = 0
     count = 0
@@ -168,13 +174,16 @@ def _dialect(path: Path, text: str) -> tuple[str, bool]:
 
 
 def _json_rows(path: Path) -> _RawRows:
-    """The rows are objects: one after another, numbered by line, or in a list, numbered from 0."""
+    """Yields objects that follow each other by their lines, and those of a list from 0."""
     objects = list(_json_values(path))
     if len(objects) == 1 and isinstance(objects[0][1], list):
         objects = list(enumerate(objects[0][1]))
     for number, row in objects:
-        if not isinstance(row, dict):
-            raise InputError(f"{path}, row {number}: expected one JSON object for each row.")
+        if not isinstance(row, dict) or (row and all(_cell(v) == NESTED for v in row.values())):
+            raise InputError(
+                f"{path}, row {number}: expected one JSON object for each row, as pandas writes "
+                "with orient='records'."
+            )
     names = list(dict.fromkeys(name for _, row in objects for name in row))
     _check_size(path, cells=len(names) * len(objects))
     yield -1, names
@@ -183,7 +192,7 @@ def _json_rows(path: Path) -> _RawRows:
 
 
 def _json_values(path: Path) -> Iterator[tuple[int, Any]]:
-    text = read_text(path)
+    text = re.sub(r"\r\n?", "\n", read_text(path))
     decoder = json.JSONDecoder()
     visible = re.compile(r"\S")
     _check_size(path, cells=text.count(",") + text.count("\n"))
@@ -212,8 +221,8 @@ def _read_as(path: Path, kind: str) -> Iterator[None]:
         raise InputError(f"{path}: cannot be read as {kind}: {error!s:.300}") from None
 
 
-def _workbook_rows(path: Path) -> _RawRows:
-    """The rows are those of the first visible sheet that has any. A formula gives its result."""
+def _workbook_rows(path: Path, is_header: _RowTest) -> _RawRows:
+    """Yields the rows of the first visible sheet with a header. A formula gives its result."""
     openpyxl = extras.require("openpyxl", "tables")
     file = io.BytesIO(documents.read_bytes(path))
     with _read_as(path, "an Excel workbook"), warnings.catch_warnings():
@@ -221,25 +230,30 @@ def _workbook_rows(path: Path) -> _RawRows:
         _check_size(path, size=sum(part.file_size for part in zipfile.ZipFile(file).infolist()))
         book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
         sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-        for index, sheet in enumerate(sheets):
+        for sheet in sheets:
             sheet.reset_dimensions()  # Some programs state them wrongly.
-            filled = False
-            for number, values in enumerate(sheet.values, start=1):
-                filled = filled or any(value is not None for value in values)
-                yield number, _unescaped(values, openpyxl.utils.escape.unescape)
-            if filled:
-                if others := ", ".join(repr(other.title) for other in sheets[index + 1 :]):
-                    _log.warning("%s: reading the sheet %r, and not %s.", path, sheet.title, others)
-                return
+        fitting = (each for each in sheets[:_MOST_SHEETS] if _has_header(path, each, is_header))
+        chosen = next(fitting, sheets[0])
+        if others := [repr(sheet.title) for sheet in sheets if sheet is not chosen]:
+            _log.warning(
+                "%s: reading the sheet %r, and not %s.", path, chosen.title, listed(others)
+            )
+        for number, values in enumerate(chosen.values, start=1):
+            yield number, _unescaped(values, openpyxl.utils.escape.unescape)
+
+
+def _has_header(path: Path, sheet: Any, is_header: _RowTest) -> bool:
+    top = enumerate(itertools.islice(sheet.values, MOST_TITLE_ROWS))
+    return any(map(is_header, _tidied(path, top).values()))
 
 
 def _unescaped(values: Iterable[Any], unescape: Any) -> list[Any]:
-    """Excel writes a carriage return as `_x000D_`."""
+    """Undoes Excel's escapes, such as `_x000D_` for a carriage return."""
     return [unescape(value) if isinstance(value, str) else value for value in values]
 
 
 def _parquet_rows(path: Path) -> _RawRows:
-    """The rows are numbered from 0. Columns of lists, objects or bytes are not unpacked."""
+    """Yields the rows, numbered from 0. Columns of lists, objects or bytes are not unpacked."""
     arrow = extras.require("pyarrow", "tables")
     parquet = extras.require("pyarrow.parquet", "tables")
     data = documents.read_bytes(path)

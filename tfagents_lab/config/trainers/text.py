@@ -22,7 +22,7 @@ class TextSettings(ClassSettings, DataSettings):
     clip_norm: float = 1.0
     label_smoothing: float = 0.1
     learning_rate: float = 1.5e-3
-    learning_rate_schedule: Schedule = Schedule("linear")  # noqa: RUF009 (it is frozen)
+    learning_rate_schedule: Schedule = Schedule("linear")
     weight_decay: float = 0.1
     warmup_share: float = setting(
         0.06,
