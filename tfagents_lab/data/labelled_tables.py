@@ -26,6 +26,7 @@ class Layout(NamedTuple):
     group_column: str = ""
     classes: Sequence[str] = ()
     needs_groups: bool = True  # If not, the table of training data may lack the group column too.
+    needs_labels: bool = True  # If not, no label is looked for, and every record's is None.
 
 
 def read(files: Iterable[tuple[str, Path]], layout: Layout, reading: Reading) -> Parts:
@@ -45,7 +46,9 @@ def read(files: Iterable[tuple[str, Path]], layout: Layout, reading: Reading) ->
             if part == TRAIN or TRAIN not in dict(files):
                 raise
             reading.leave_unlabelled(path)
-    return parts if reading.stored else _with_one_spelling(parts, layout, reading)
+    if reading.stored or not layout.needs_labels:
+        return parts
+    return _with_one_spelling(parts, layout, reading)
 
 
 def read_unlabelled(path: Path, content: Column, reading: Reading) -> list[Record]:
@@ -61,18 +64,21 @@ def _read_table(
     label = Column("label", layout.label_column, _LABELS)
     group = Column("group", layout.group_column)
     wanted = [layout.content, label] if reading.stored else [layout.content, label, group, _SPLIT]
+    if not layout.needs_labels:
+        wanted.remove(label)
     table = columns.read(path, wanted, reading)
-    if "label" not in table.names:
+    if layout.needs_labels and "label" not in table.names:
         raise UnlabelledError(table.lack(label))
     if group.flag and "group" not in table.names and layout.needs_groups and part == TRAIN:
         raise InputError(table.lack(group))
     rows = _filled_rows(table, role)
-    if not reading.stored:
+    if layout.needs_labels and not reading.stored:
         rows = _labelled_rows(path, rows, classes.given(layout.classes))
     named = parts_named(dict.fromkeys(row.get("split", "") for row in rows.values()))
     found = []
     for number, row in rows.items():
-        record = Record(path, number, classes.tidy(row["label"]), row[role])
+        name = classes.tidy(row["label"]) if layout.needs_labels else None
+        record = Record(path, number, name, row[role])
         if row.get("group"):
             record = record._replace(group=classes.plain(row["group"]))
         if "split" not in row or row["split"] in named:
