@@ -32,7 +32,7 @@ def train(toy_flags):
 @pytest.mark.parametrize(
     ("trainer", "flags"),
     [
-        ("text", ["--token_dropout=0.2"]),
+        ("text", ["--token_dropout=0.2", "--learning_rate_schedule=constant"]),
         (
             "segmenter",
             ["--mean_teacher", "--consistency_ramp=0", "--flip", "--noise=0.2", "--workers=2"],

@@ -7,18 +7,20 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfagents_lab.plumbing import nests
 
-def by_rows(
-    function: Callable[[tf.Tensor], tf.Tensor], inputs: tf.Tensor, rows: int, devices: Sequence[str]
-) -> tf.Tensor:
-    """`function(inputs)`, for `[rows, ...]` inputs. Outputs are joined, so a loss sees them all."""
+
+def by_rows(function: Callable[[Any], Any], inputs: Any, rows: int, devices: Sequence[str]) -> Any:
+    """Returns `function(inputs)` for a nest of `[rows, ...]`, with the devices' outputs joined."""
     if len(devices := devices[:rows]) < 2:
         return function(inputs)
-    sizes, outputs = [len(range(n, rows, len(devices))) for n in range(len(devices))], []
-    for device, part in zip(devices, tf.split(inputs, sizes), strict=True):
+    sizes = [len(range(n, rows, len(devices))) for n in range(len(devices))]
+    pieces = [tf.split(leaf, sizes) for leaf in tf.nest.flatten(inputs)]
+    outputs = []
+    for device, *leaves in zip(devices, *pieces, strict=True):
         with tf.device(device):
-            outputs.append(function(part))
-    return tf.concat(outputs, axis=0)
+            outputs.append(function(tf.nest.pack_sequence_as(inputs, leaves)))
+    return nests.join(outputs)
 
 
 def by_layers(places: Mapping[keras.Layer, str]) -> None:

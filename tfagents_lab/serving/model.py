@@ -19,7 +19,7 @@ def signature_of(example: Tensors) -> dict[str, tuple[Sequence[int | None], str]
 
 @keras.saving.register_keras_serializable(package="tfagents_lab")
 class Served(keras.Model):
-    """As it stands, the bare network, whose lone tensors are named `inputs` and `outputs`.
+    """Serves a network. Unless a subclass names them, lone tensors are `inputs` and `outputs`.
 
     `facts` are plain data: what a subclass computes with, and what a user needs to know.
     """
@@ -32,7 +32,8 @@ class Served(keras.Model):
         before: keras.Layer | None = None,
     ) -> None:
         super().__init__(name="served")
-        self.network, self.before = network, before
+        self.network = network
+        self.before = before
         self._described = json.dumps([signature, facts or {}])  # Keras would wrap a dictionary.
 
     @property
@@ -45,6 +46,17 @@ class Served(keras.Model):
     @property
     def facts(self) -> dict[str, Any]:
         return json.loads(self._described)[1]
+
+    @property
+    def input_layout(self) -> Any:
+        """The nest of the inputs' names that a `Predictor` takes. A lone input stands alone."""
+        names = list(self.specs)
+        return names[0] if len(names) == 1 else {name: name for name in names}
+
+    @property
+    def output_layout(self) -> Any:
+        """The nest of the outputs' names that a `Predictor` returns, or None for a dictionary."""
+        return None
 
     def build(self, input_shape: Any) -> None:
         """Its parts build themselves in the first call."""

@@ -13,6 +13,7 @@ from tfagents_lab.config.trainers.on_policy import A3CSettings, PPOSettings
 from tfagents_lab.config.trainers.pose import PoseSettings
 from tfagents_lab.config.trainers.segmenter import SegmenterSettings
 from tfagents_lab.config.trainers.spiral import SpiralSettings
+from tfagents_lab.config.trainers.supervised import SupervisedSettings
 from tfagents_lab.config.trainers.text import TextSettings
 from tfagents_lab.errors import InputError
 
@@ -22,6 +23,7 @@ BUILT_IN: dict[str, tuple[type[RunSettings], str]] = {
     "ppo": (PPOSettings, "tfagents_lab.trainers.ppo:PPO"),
     "dqn": (DQNSettings, "tfagents_lab.trainers.dqn:DQN"),
     "dop": (DOPSettings, "tfagents_lab.trainers.dop:DOP"),
+    "supervised": (SupervisedSettings, "tfagents_lab.trainers.supervised:Supervised"),
     "classifier": (ClassifierSettings, "tfagents_lab.trainers.classifier:Classifier"),
     "segmenter": (SegmenterSettings, "tfagents_lab.trainers.segmenter:Segmenter"),
     "pose": (PoseSettings, "tfagents_lab.trainers.pose:PoseEstimator"),
