@@ -36,10 +36,9 @@ def export(settings: RunSettings, request: ExportSettings, **parts: Any) -> Path
     if hasattr(settings, "precision"):
         settings = settings.replaced(precision="float32")
     evaluation.placement(settings)
-    checkpoint = request.checkpoint or evaluation.best_or_latest(settings)
     # Outside the placement, which would write this machine's device and executor into the graph.
     with devices.executor(serial=False), tempfile.TemporaryDirectory() as scratch:
-        trainer, step, _ = evaluation.load(settings, checkpoint, **parts)
+        trainer, step, _ = evaluation.load(settings, request.checkpoint, **parts)
         model, made = trainer.served(), Path(scratch)
         model(model.example())
         with files.writing(made):

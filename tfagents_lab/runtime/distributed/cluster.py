@@ -29,9 +29,6 @@ class ClusterConfig:
     rank: int = 0
 
 
-Seat = ClusterConfig
-
-
 def find(settings: RunSettings) -> ClusterConfig:
     """Returns the cluster that the environment describes. One of several machines needs trust."""
     if settings.cluster == "slurm":
