@@ -75,7 +75,6 @@ def test_validation_never_changes_weights(trained, scenes, tmp_path):
     assert not runs.differing(runs.tensors(tmp_path), runs.tensors(trained))
 
 
-@pytest.mark.slow
 def test_three_interruptions_and_other_thread_counts_change_no_bit(scenes, tmp_path):
     flags = ("--steps=1.5e5", "--encourage_symmetry", "--feature_variants=2", "--history=2")
     whole, broken = tmp_path / "whole", tmp_path / "broken"

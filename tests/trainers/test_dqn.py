@@ -70,7 +70,7 @@ def test_the_target_network_values_the_next_step(double, following):
             weight.assign(values if weight.shape == (2,) else np.zeros(weight.shape))
     seen = trainer.world.env.example_observation()
     step = (tf.constant(each) for each in ([0], [[2.0]], [[True]], [False]))
-    *_, value, error = trainer._update(Transitions(seen, *step, seen), tf.constant(0.0))
+    *_, value, error = trainer._update(Transitions(seen, *step, seen), tf.constant(0.0), None)
     assert (value, error) == (1, 2 + 0.5 * following - 1)
 
 

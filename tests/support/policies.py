@@ -1,0 +1,46 @@
+"""Policies as users write them, for any observation space."""
+
+import keras
+from gymnasium import spaces
+
+layers = keras.layers
+
+
+def _inputs(space):
+    parts = space.spaces if isinstance(space, spaces.Dict) else {"observation": space}
+    inputs = {name: keras.Input(part.shape, name=name) for name, part in parts.items()}
+    flat = [layers.Reshape([-1])(x) if len(x.shape) > 1 else x[:, None] for x in inputs.values()]
+    return inputs, keras.ops.concatenate(flat, axis=1)
+
+
+def _heads(features, heads):
+    return {name: layers.Dense(size, name=name)(features) for name, size in heads.items()}
+
+
+def _regularised(features):
+    features = layers.Dense(16, kernel_regularizer=keras.regularizers.L2(1e-4))(features)
+    features = layers.BatchNormalization(momentum=0.8, name="norm")(features)
+    return layers.Dropout(0.1)(layers.ReLU()(features))
+
+
+def regularised(space, heads):
+    """Has dropout, batch norm and a regulariser."""
+    inputs, features = _inputs(space)
+    return keras.Model(inputs, _heads(_regularised(features), heads))
+
+
+def recurrent(space, heads):
+    """Has the same layers, and then a GRU."""
+    inputs, features = _inputs(space)
+    inputs["memory"] = keras.Input([16], name="memory")
+    one_step = layers.Reshape([1, 16])(_regularised(features))
+    memory = layers.GRU(16, unroll=True)(one_step, initial_state=[inputs["memory"]])
+    return keras.Model(inputs, _heads(memory, heads) | {"memory": memory})
+
+
+def gru(space, heads):
+    inputs, features = _inputs(space)
+    inputs["memory"] = keras.Input([16], name="memory")
+    one_step = layers.Reshape([1, -1])(features)
+    memory = layers.GRU(16, unroll=True)(one_step, initial_state=[inputs["memory"]])
+    return keras.Model(inputs, _heads(memory, heads) | {"memory": memory})
