@@ -15,6 +15,7 @@ EXTRAS = {
     ],
     "medical": ["nibabel>=5.3.0"],
     "pose": ["scipy>=1.13.0"],
+    "tables": ["openpyxl>=3.1.2", "defusedxml>=0.7.1", "pyarrow>=17.0.0"],
     "search": ["optuna>=4.0.0"],
     "teams": ["pettingzoo>=1.25.0", "mpe2>=1.2.0", "lbforaging>=2.0.0"],
 }
@@ -40,16 +41,20 @@ setup(
     },
     install_requires=[
         "absl-py>=2.1.0",
+        "chardet>=7.4.3",
+        "clevercsv>=0.8.2",
         "cloudpickle>=3.0.0",
         "gymnasium>=1.1.0",
         "h5py>=3.11.0",
-        "keras>=3.12.0,<4",
+        "imagecodecs>=2024.9.22",
+        "keras>=3.12.0,<3.17",  # For the private names in plumbing/private.py.
         "matplotlib>=3.9.0",
         "numpy>=2.0.0",
         "pillow>=10.1.0",
         "rich>=13.7.0",
         "tensorboard>=2.20.0",
-        "tensorflow>=2.20.0,<3",
+        "tensorflow>=2.20.0,<2.23",  # Likewise, and for tf.lite, whose removal is announced.
+        "tifffile>=2024.8.30",
         "vizdoom>=1.3.0",
     ],
     extras_require=EXTRAS,

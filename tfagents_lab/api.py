@@ -31,6 +31,7 @@ from tfagents_lab.config.trainers.on_policy import A3CSettings, PPOSettings
 from tfagents_lab.config.trainers.pose import PoseSettings
 from tfagents_lab.config.trainers.segmenter import SegmenterSettings
 from tfagents_lab.config.trainers.spiral import SpiralSettings
+from tfagents_lab.config.trainers.supervised import SupervisedSettings
 from tfagents_lab.config.trainers.text import TextSettings
 from tfagents_lab.config.worlds.gym import GymSettings
 from tfagents_lab.config.worlds.world import WorldSettings
@@ -38,7 +39,9 @@ from tfagents_lab.errors import InputError, RunError
 from tfagents_lab.runtime import command, evaluation, exporting, prediction, training
 from tfagents_lab.runtime.signals import Stop
 from tfagents_lab.runtime.training import Outcome
+from tfagents_lab.serving.predictor import Predictor
 from tfagents_lab.trainers.base.acting import WorldTrainer
+from tfagents_lab.trainers.base.on_data import DataTrainer
 from tfagents_lab.trainers.ppo import PPO, Minibatch
 from tfagents_lab.worlds.gym import GymWorld
 from tfagents_lab.worlds.world import World
@@ -59,10 +62,12 @@ __all__ = [
     "Outcome",
     "PPOSettings",
     "PoseSettings",
+    "Predictor",
     "RunError",
     "RunSettings",
     "SegmenterSettings",
     "SpiralSettings",
+    "SupervisedSettings",
     "TextSettings",
     "Training",
     "World",
@@ -170,14 +175,16 @@ def export(run_dir: _Path, **flags: Any) -> Path:
         return exporting.export(settings, request, **objects)
 
 
-def load(run_dir: _Path, **flags: Any) -> "Agent":
-    """Returns the policy of a checkpoint, which acts as in `evaluate` with these flags."""
+def load(run_dir: _Path, **flags: Any) -> "Agent | Predictor":
+    """Returns a checkpoint's policy, which acts as in `evaluate` with these flags, or its model."""
     arguments, objects = _split(run_dir, flags)
     settings, request = commands.for_evaluate(arguments)
     settings = _set_up(settings, objects)
     placement = evaluation.placement(settings)
     with placement.entered(), _keeping_global_state():
         trainer, step, _ = evaluation.load(settings, request.checkpoint, **objects)
+        if isinstance(trainer, DataTrainer):
+            return Predictor(trainer.served(), step, placement.entered)
     if not isinstance(trainer, WorldTrainer):
         raise InputError(f"--trainer={settings.trainer} has no policy to act with.")
     return Agent(trainer, step, placement.entered)

@@ -6,6 +6,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfagents_lab.plumbing import private
+
 
 @keras.saving.register_keras_serializable(package="tfagents_lab")
 class RMSProp(keras.optimizers.Optimizer):
@@ -43,7 +45,7 @@ class RMSProp(keras.optimizers.Optimizer):
     def update_step(
         self, gradient: tf.Tensor, variable: keras.Variable | tf.Variable, learning_rate: tf.Tensor
     ) -> None:
-        index = self._get_variable_index(variable)
+        index = private.variable_index(self, variable)
         # The three lines above as one kernel: updates are serial, so their cost bounds threading.
         tf.raw_ops.ResourceApplyRMSProp(
             var=variable.handle,

@@ -241,6 +241,7 @@ class Spiral(Trainer):
 
     def prepare(self) -> None:
         self.dataset.check_if_changed()
+        self.dataset.announce()
         self.published = self._read_weights()
 
     def make_worker(self, index: int) -> Worker:
@@ -257,6 +258,9 @@ class Spiral(Trainer):
 
     def evaluate(self, episodes: int, videos: Path | None) -> Evaluation:
         return self._evaluator.evaluate(episodes, videos)
+
+    def evaluation_conditions(self, episodes: int) -> dict[str, Any]:
+        return {"episodes": episodes, "temperature": self._evaluator.temperature}
 
     def predict(self, paths: Sequence[Path]) -> Iterator[tuple[str, bytes]]:
         return self._evaluator.predict(paths)

@@ -143,8 +143,9 @@ class GroundingWorld(HostWorld):
         seed, player = self.evaluator.seeded_player(policy, stream)
         seeds = list(range(seed, seed + len(batch.envs)))
         cap = self.settings.evaluation_cap
-        returns, lengths = episodes.play(batch, seeds, player, count, cap, self.evaluator.goes_on)
-        figures = {"success": returns > 0, "return": returns, "length": lengths}
+        played = episodes.play(batch, seeds, player, count, cap, self.evaluator.goes_on)
+        returns = played.returns
+        figures = {"success": returns > 0, "return": returns, "length": played.lengths}
         return {name: float(values.mean()) for name, values in figures.items()}
 
     def _film(self, policy: Policy, folder: Path) -> None:

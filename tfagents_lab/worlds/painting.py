@@ -67,7 +67,7 @@ class PaintingEvaluator:
     ) -> None:
         self._settings, self._dataset, self._env = settings, dataset, env
         given = settings.evaluation_temperature
-        temperature = float(not settings.conditional) if given is None else given
+        self.temperature = temperature = float(not settings.conditional) if given is None else given
 
         def batch(targets: tf.Tensor, seed: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             rollout = paint(env, policy, targets, tf.constant(_OWN_EASEL), Draws(seed), temperature)
@@ -115,7 +115,7 @@ class PaintingEvaluator:
             raise InputError(
                 "This run has --noconditional, so it copies no picture. Use `evaluate`."
             )
-        records, env = self._dataset.read_unlabelled(paths), self._env
+        records, env = self._dataset.records_to_predict(paths), self._env
         done = self._paint(np.stack([self._dataset.of_user(record) for record in records]))
         for name, ink, actions in zip(
             listing.output_names(records), done.finished, done.actions, strict=True

@@ -107,6 +107,7 @@ class SpiralSettings(AdversarialSettings):
         if self.env == TOY:
             of_data = ["data", "validation_data", "test_data", "label", "light_on_dark"]
             of_data += ["binarize", "validation_share", "test_share", "split_seed"]
+            of_data += ["skip_bad", "file_column", "label_column", "group_column"]
             self.refuse([*of_data, "image_size", "grid_size", "brush", "brush_radius"], "--env=toy")
         elif self.image_size % self.grid_size:
             raise InputError(

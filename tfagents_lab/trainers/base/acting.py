@@ -168,6 +168,9 @@ class WorldTrainer(Trainer):
     def evaluate(self, episodes: int, videos: Path | None) -> Evaluation:
         return self.world.evaluate(self.scored_policy, episodes, videos)
 
+    def evaluation_conditions(self, episodes: int) -> dict[str, Any]:
+        return {"episodes": episodes, "temperature": self.scored_policy.temperature}
+
     def show(self, episodes: int) -> None:
         self.world.show(self.scored_policy, episodes)
 
