@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from tfagents_lab.envs import classic
 from tfagents_lab.envs.spaces import Actions
+from tfagents_lab.envs.tensor.batch import SpacedBatch
 
 
 @pytest.mark.parametrize("name", classic.BY_ID)
@@ -15,7 +16,8 @@ from tfagents_lab.envs.spaces import Actions
 @given(seed=st.integers(0, 2**30), persistence=st.integers(1, 8))
 def test_each_step_equals_gymnasiums(name, seed, persistence):
     env = gymnasium.make(name)
-    ours, actions = classic.BY_ID[name](name, env.spec.max_episode_steps), Actions(env.action_space)
+    ours, actions = SpacedBatch(classic.BY_ID[name]()), Actions(env.action_space)
+    assert ours.env.observation_space == env.observation_space
     env.action_space.seed(seed)
     env.reset(seed=seed)
     before, taken, results = [], [], []
@@ -26,7 +28,7 @@ def test_each_step_equals_gymnasiums(name, seed, persistence):
     observation, reward, terminated, truncated = map(np.array, zip(*results, strict=True))
 
     state = classic.Body(tf.constant(np.float32(before)), tf.range(len(before)))
-    step = ours.step(state, tf.constant(actions.from_env(taken)), None)
+    step = ours.step(state, tf.constant(actions.from_env(taken)), tf.zeros([len(taken), 0]))
     seen = ours.observe(step.state)["observation"]
     np.testing.assert_allclose(seen, observation, atol=1e-4, rtol=1e-4)
     np.testing.assert_allclose(step.reward, reward, atol=1e-4)
@@ -36,7 +38,7 @@ def test_each_step_equals_gymnasiums(name, seed, persistence):
 
 @pytest.mark.parametrize("name", classic.BY_ID)
 def test_episodes_start_as_in_gymnasium(name):
-    env, ours, starts = gymnasium.make(name), classic.BY_ID[name](name, 1), []
+    env, ours, starts = gymnasium.make(name), SpacedBatch(classic.BY_ID[name]()), []
     for seed in range(500):
         env.reset(seed=seed)
         starts.append(env.unwrapped.state)

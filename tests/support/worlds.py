@@ -95,6 +95,7 @@ class Count(gymnasium.Env):
 
     def __init__(self, ending="truncated", fault="", pids=None):
         self._ending, self._fault, self._lifetime = ending, fault, 0
+        self._reported = {}
         if pids and "tensorflow" not in sys.modules:  # So in a worker's subprocess.
             for pid in (os.getpid(), subprocess.Popen(["sleep", "300"]).pid):
                 Path(pids, str(pid)).touch()
@@ -115,7 +116,26 @@ class Count(gymnasium.Env):
             time.sleep(300)
         observation = np.float32([np.nan if fault == "observation" else self._steps])
         flags = last and self._ending != "truncated", last and self._ending != "terminated"
-        return observation, np.inf if fault == "reward" else 1.0, *flags, {}
+        return observation, np.inf if fault == "reward" else 1.0, *flags, self._info()
+
+    def report(self, factor, name):
+        """From now on, `info` has `factor` times the step under this name."""
+        self._reported = {name: factor}
+        return name
+
+    def _info(self):
+        return {name: factor * self._steps for name, factor in self._reported.items()}
+
+
+class Graded(Count):
+    """Reports its arguments, and succeeds above level 2."""
+
+    def __init__(self, level=0, length=0):
+        super().__init__()
+        self._facts = {"level": level, "length": length, "is_success": level > 2}
+
+    def _info(self):
+        return self._facts
 
 
 def counts(mode, num_envs, **keywords):
@@ -124,7 +144,7 @@ def counts(mode, num_envs, **keywords):
 
 
 MODES = ("NextStep", "SameStep", "Disabled")
-for _each in (Match, Masked, Recall, Count):
+for _each in (Match, Masked, Recall, Count, Graded):
     gymnasium.register(f"{_each.__name__}-v0", _each)
 gymnasium.register("Double-v0", Match, kwargs={"pay": 2.0})
 for _mode in MODES:

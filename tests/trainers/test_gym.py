@@ -1,13 +1,20 @@
 """Gymnasium environments as a world: tasks, validation, videos and refusals."""
 
 import json
+import random
 
+import keras
+import numpy as np
 import pytest
 from PIL import Image
 
 from tests.support import processes, runs
-from tests.support.worlds import env
+from tests.support.worlds import Count, env
+from tfagents_lab.envs.host import recipes
+from tfagents_lab.envs.host.batch_env import HostEnv
+from tfagents_lab.envs.host.tasks import Tasks
 from tfagents_lab.errors import InputError
+from tfagents_lab.runtime.streams import Stream
 
 A3C = ("--trainer=a3c", "--deterministic", "--learning_rate=5e-3", "--rmsprop_decay=0.9")
 
@@ -81,6 +88,11 @@ def test_a_users_encoder_is_trained_and_saved(tmp_path):
         (("--env=CartPole-v1", "--frame_stack=2", "--vectorization=native"), "frame_stack needs"),
         (("--env=CartPole-v1", "--frame_stack=2", "--vectorization=tensor"), "or --frame_stack"),
         (("--env=mpe2.simple_spread_v4:parallel_env",), "use --trainer=dop"),
+        (("--env=CartPole-v1", "--initial_log_std=-1"), "apply to the discrete actions"),
+        (("--env=CartPole-v1", "--hidden=", "--activation=relu"), "--activation does not apply"),
+        (("--env=FrozenLake-v1", "--normalize_observations"), "apply to categories"),
+        (("--env=CartPole-v1", "--validation_env=Acrobot-v1"), "validation's Acrobot-v1 has"),
+        (("--env=CartPole-v1", "--validation_env=Nothing-v0"), "--validation_env=Nothing-v0"),
         (("--env=navigation", "--lstm_units=8"), "--lstm_units does not apply"),
         (("--env=navigation", "--network=metric"), "learns from an expert"),
     ],
@@ -89,3 +101,35 @@ def test_bad_input_is_refused_and_leaves_no_folder(flags, message, tmp_path):
     with pytest.raises(InputError, match=message):
         runs.train(tmp_path / "run", *A3C, *flags)
     assert not (tmp_path / "run").exists()
+
+
+def test_validation_has_environments_of_its_own_and_infos_are_logged(tmp_path, caplog):
+    flags = (*A3C, env("Graded"), "--steps=400", "--validate_every=400")
+    runs.train(tmp_path, *flags, "--env_kwargs=level=2,length=3", "--validation_env_kwargs=level=5")
+    assert caplog.text.count("Box(0.0, 3.0, (1,), float32), a vector, not scaled") == 1
+    for task, level in {"Graded-v0": 2, "Graded-v0-val": 5}.items():
+        found = {row["name"]: row["value"] for row in runs.rows(tmp_path) if row["task"] == task}
+        assert found == {
+            **{"Episode Return": "3", "Episode Length": "3", "info/length": "3"},
+            **{"Episode Success": str(int(level > 2)), "level": str(level)},
+        }
+        assert runs.board(tmp_path, task).Scalars("level")[-1].value == level
+    assert runs.evaluate(tmp_path, "--episodes=2")["summary"] == {
+        **{"return": 3, "return_std": 0, "length": 3},
+        **{"success": 1, "level": 5, "info/length": 3},
+    }
+    other = runs.evaluate(tmp_path, "--validation_env=Count-v0", "--validation_env_kwargs=")
+    assert list(other["tasks"]) == ["Count-v0"] and "level" not in other["summary"]
+
+
+def test_a_resume_draws_new_episodes_from_the_global_generators():
+    def first_draws(step):
+        recipe = recipes.Recipe("Count", Count, {})
+        HostEnv(Tasks([recipe], "inline"), 2).start(0, 2, Stream(0, 0).seed(step))
+        return random.random(), np.random.random()
+
+    draws = []
+    for step in (0, 64, 0):
+        keras.utils.set_random_seed(0)  # As building a trainer does.
+        draws.append(first_draws(step))
+    assert draws[0] == draws[2] and not set(draws[0]) & set(draws[1])

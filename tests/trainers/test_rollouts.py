@@ -4,13 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tfagents_lab.acting import rollouts
-from tfagents_lab.envs.tensor_env import TensorEnv, Transition
+from tfagents_lab.envs.tensor_env import TensorBatch, Transition
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.streams import Draws, Stream
 from tfagents_lab.trainers.base.aggregate import Aggregate
 
 
-class Counter(TensorEnv):
+class Counter(TensorBatch):
     """Counts from 0. Row 0 terminates at 2, and row 1 is truncated at 3."""
 
     tasks, noise_size = ("a", "b"), 1

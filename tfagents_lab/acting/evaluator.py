@@ -7,11 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
+from tfagents_lab.acting import info
 from tfagents_lab.acting.policy import Player, Policy
 from tfagents_lab.acting.rollouts import LENGTH, RETURN
 from tfagents_lab.config.run import RunSettings
 from tfagents_lab.config.worlds.world import WorldSettings
-from tfagents_lab.envs.host import episodes
+from tfagents_lab.envs.host import episodes, infos
 from tfagents_lab.envs.host.tasks import Tasks
 from tfagents_lab.io import files
 from tfagents_lab.runtime.contract import Evaluation, Scalars, Validation
@@ -23,25 +24,33 @@ VALIDATION_STREAM, EVALUATION_STREAM = range(2)
 
 
 class Evaluator:
+    """Plays whole episodes in new environments, with the same seeds each time."""
+
     def __init__(self, tasks: Tasks, settings: WorldSettings, run: RunSettings) -> None:
         self._tasks = tasks
         self._seed = run.seed
         self._cap = settings.evaluation_cap
         self._warns_of_cap = not settings.evaluation_steps
         self._most_at_once = min(_EPISODES_AT_ONCE, run.workers * settings.envs_per_worker)
+        self._names = infos.Names()
         self.cancelled = threading.Event()  # Ends a validation whose run has stopped.
 
     def validate(self, policy: Policy, count: int) -> Validation:
-        means = self._play(policy, count, VALIDATION_STREAM).mean(axis=2)
+        played, totals = self._play(policy, count, VALIDATION_STREAM)
+        means = played.mean(axis=2)
         tasks = tuple(f"{name}-val" for name in self._tasks.names)
         scalars = Scalars(tasks, (RETURN, LENGTH), means, np.ones(len(tasks)))
-        return Validation(float(means[:, 0].mean()), [scalars])
+        return Validation(float(means[:, 0].mean()), [scalars, *info.scalars(totals, tasks)])
 
     def evaluate(self, policy: Policy, count: int) -> Evaluation:
-        played = self._play(policy, count, EVALUATION_STREAM)
-        tasks = zip(self._tasks.names, played, strict=True)
+        played, totals = self._play(policy, count, EVALUATION_STREAM)
         summary = _figures(played[:, 0], played[:, 1])
-        return Evaluation(summary, {name: _figures(*each) for name, each in tasks})
+        tasks = {name: _figures(*played[row]) for row, name in enumerate(self._tasks.names)}
+        for figure, (sums, counts) in zip(info.figures(totals), totals.values(), strict=True):
+            summary[figure] = float(sums.sum() / counts.sum())
+            for row in np.flatnonzero(counts):
+                tasks[self._tasks.names[row]][figure] = float(sums[row] / counts[row])
+        return Evaluation(summary, tasks)
 
     def film(self, policy: Policy, folder: Path) -> None:
         for recipe in self._tasks.recipes:
@@ -56,28 +65,33 @@ class Evaluator:
             )
             _log.info("%s: returns %s", recipe.task, ", ".join(f"{r:g}" for r in played.returns))
 
-    def _play(self, policy: Policy, count: int, stream: int) -> np.ndarray:
-        """`[tasks, 2, count]` returns and lengths, in new environments with the same seeds."""
+    def _play(self, policy: Policy, count: int, stream: int) -> tuple[np.ndarray, infos.Totals]:
+        """Returns `[tasks, 2, count]` returns and lengths, and the totals of the last infos."""
         waves = -(-count // self._most_at_once)
-        size, played = -(-count // waves), []
-        for task in range(len(self._tasks.names)):
+        size = -(-count // waves)
+        tasks = len(self._tasks.names)
+        played = []
+        totals: infos.Totals = {}
+        for task in range(tasks):
             seed, player = self.seeded_player(policy, stream)
             with contextlib.closing(self._tasks.open(np.full(size, task))) as batch:
                 seeds = list(range(seed, seed + size))
                 played.append(episodes.play(batch, seeds, player, count, self._cap, self.goes_on))
+            for found in played[-1].numbers:
+                self._names.add(totals, found, task, tasks)
         capped = any(self._cap in each.lengths for each in played)
         if capped and self._warns_of_cap:
             self._warns_of_cap = False
             _log.warning(
                 "An episode was cut off after %d steps. See --evaluation_steps.", self._cap
             )
-        return np.array(played)
+        return np.array([(each.returns, each.lengths) for each in played]), totals
 
     def goes_on(self) -> bool:
         return not self.cancelled.is_set()
 
     def seeded_player(self, policy: Policy, stream: int) -> tuple[int, Player]:
-        """The first episode's seed, and a player."""
+        """Returns the first episode's seed, and a player."""
         key = (self._seed, stream)
         seed = int(np.random.default_rng((*key, 1)).integers(2**30))
         return seed, Player(policy, key)

@@ -29,6 +29,7 @@ class Rollout(NamedTuple):
     valid: tf.Tensor
     task: tf.Tensor
     extras: Any  # Whatever else the actor returned.
+    info: Any = ()
 
     @property
     def ended(self) -> tf.Tensor:
@@ -36,16 +37,16 @@ class Rollout(NamedTuple):
 
     @property
     def steps(self) -> tf.Tensor:
-        """How many count towards the budget."""
+        """The number of steps that count towards the budget."""
         return tf.reduce_sum(tf.cast(self.valid, tf.float32))
 
     @property
     def forget(self) -> tf.Tensor:
-        """Where the next step begins an episode, or only resets."""
+        """The flags of the steps after which an episode begins, and of those that only reset."""
         return self.ended | ~self.valid
 
     def valid_rows(self) -> tf.Tensor:
-        """`[T * B]` indices of the valid steps, over again as often as it takes to fill that."""
+        """Returns `[T * B]` indices of the valid steps, repeated as often as that takes."""
         order = tf.argsort(tf.cast(~tf.reshape(self.valid, [-1]), tf.int32), stable=True)
         count = tf.maximum(tf.cast(self.steps, tf.int32), 1)
         return tf.gather(order, tf.range(tf.size(order)) % count)
@@ -61,12 +62,11 @@ def roll_out(
 
     def step(carry: tuple[Any, Any], noises: tuple[Any, tf.Tensor]) -> tuple[Any, Rollout]:
         state, memory = carry
-        observation, task = env.observe(state), env.task(state)
+        observation = env.observe(state)
+        task = env.task(state)
         action, memory, extras = act(observation, memory, noises[0])
-        state, reward, terminated, truncated, reached, valid = env.advance(state, action, noises[1])
-        record = Rollout(
-            observation, action, reward, terminated, truncated, reached, valid, task, extras
-        )
+        state, *outcome, info = env.advance(state, action, noises[1])
+        record = Rollout._make([observation, action, *outcome, task, extras, info])
         blank = tf.nest.map_structure(tf.zeros_like, memory)
         return (state, nests.select(record.forget, blank, memory)), record
 
@@ -76,7 +76,7 @@ def roll_out(
 
 
 def summed(tags: Sequence[str]) -> list[str]:
-    """The tags that are summed along an episode."""
+    """Returns the tags that are summed along an episode."""
     return [tag for tag in tags if tag != SUCCESS]
 
 
@@ -87,13 +87,14 @@ def episode_table(
     carried: tf.Tensor,
     per_step: Mapping[str, tf.Tensor] | None = None,
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """`[tasks, tags + 1]` each tag's sum over the episodes that ended, and then their number.
+    """Returns each task's sums over the episodes that ended, and the totals of those under way.
 
+    The table's columns are the tags, the rollout's sorted `info`, and the number of episodes.
     `carried` `[B, summed tags]` is what episodes under way have so far, and is returned anew.
     `per_step` has the `[T, B]` terms of the tags that a rollout does not hold.
     """
-    ones, valid = tf.ones_like(rollout.reward), tf.cast(rollout.valid, tf.float32)
-    terms = {LENGTH: ones, RETURN: rollout.reward, **(per_step or {})}
+    valid = tf.cast(rollout.valid, tf.float32)
+    terms = {LENGTH: tf.ones_like(valid), RETURN: rollout.reward, **(per_step or {})}
     # `[T, tags, B]`, as TensorFlow is slow along a short last axis.
     values = tf.stack([terms[tag] * valid for tag in summed(tags)], axis=1)
     ended = tf.cast(rollout.ended, tf.float32)
@@ -104,7 +105,8 @@ def episode_table(
     totals[SUCCESS] = tf.cast(rollout.terminated & (rollout.reward > 0), tf.float32)
     if SIMILARITY in totals:
         totals[SIMILARITY] /= tf.maximum(totals[LENGTH], 1)
-    columns = [*(ended * totals[tag] for tag in tags), ended]
+    last = (tf.where(rollout.ended, rollout.info[name], 0.0) for name in sorted(rollout.info))
+    columns = [*(ended * totals[tag] for tag in tags), *last, ended]
     if tasks == 1:
         table = tf.reduce_sum(columns, axis=[1, 2])[None]
     else:

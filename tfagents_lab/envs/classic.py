@@ -3,12 +3,13 @@
 import abc
 import math
 from collections.abc import Sequence
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import tensorflow as tf
+from gymnasium import spaces
 
-from tfagents_lab.envs.tensor_env import TensorEnv, Transition
+from tfagents_lab.envs.tensor.interface import TensorEnv
 
 _GRAVITY = 9.8
 
@@ -18,46 +19,52 @@ class Body(NamedTuple):
     steps: tf.Tensor  # [B] taken in this episode.
 
 
-class _Classic(TensorEnv):
-    start_ranges: ClassVar[Sequence[float]]  # Each coordinate starts uniform within +- its own.
+def _within(*limits: float) -> spaces.Box:
+    high = np.array(limits, np.float32)
+    return spaces.Box(-high, high)
 
-    def __init__(self, task: str, cap: int) -> None:
-        self.tasks, self._cap, self.noise_size = (task,), cap, len(self.start_ranges)
+
+class _Classic(TensorEnv):
+    """It counts its own steps, since stored runs hold them in this state."""
+
+    start_ranges: ClassVar[Sequence[float]]  # Each coordinate starts uniform within +- its own.
+    cap: ClassVar[int]  # Gymnasium's time limit.
+
+    def __init__(self) -> None:
+        self.reset_noise = len(self.start_ranges)
 
     @abc.abstractmethod
     def move(self, coordinates: tf.Tensor, action: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        """The next coordinates, the reward, and whether the episode terminates."""
-
-    @abc.abstractmethod
-    def sense(self, coordinates: tf.Tensor) -> tf.Tensor: ...
+        """Returns the next coordinates, the reward, and whether the episode terminates."""
 
     def reset(self, noise: tf.Tensor) -> Body:
         ranges = np.full(noise.shape, self.start_ranges, np.float32)  # Faster than broadcasting.
         coordinates = (noise - 0.5) * (2 * ranges)
         return Body(coordinates, tf.zeros(noise.shape[:1], tf.int32))
 
-    def step(self, state: Body, action: tf.Tensor, noise: tf.Tensor) -> Transition:
+    def step(self, state: Body, action: tf.Tensor, noise: tf.Tensor) -> tuple[Any, Any, Any, Any]:
         coordinates, reward, terminated = self.move(state.coordinates, action)
         steps = state.steps + 1
-        truncated = ~terminated & (steps >= self._cap)
-        return Transition(Body(coordinates, steps), reward, terminated, truncated)
-
-    def observe(self, state: Body) -> dict[str, tf.Tensor]:
-        return {"observation": self.sense(state.coordinates)}
-
-    def task(self, state: Body) -> tf.Tensor:
-        return tf.zeros_like(state.steps)
+        return Body(coordinates, steps), reward, terminated, steps >= self.cap
 
 
 class CartPole(_Classic):
     """Barto, Sutton and Anderson (1983), by Euler's method."""
 
+    observation_space = _within(4.8, np.inf, math.radians(24), np.inf)
+    action_space = spaces.Discrete(2)
     start_ranges = (0.05,) * 4
+    cap = 500
 
     def move(self, coordinates: tf.Tensor, action: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        pole_mass, total_mass, half_length, force, seconds = 0.1, 1.1, 0.5, 10.0, 0.02
+        pole_mass = 0.1
+        total_mass = 1.1
+        half_length = 0.5
+        force = 10.0
+        seconds = 0.02
         _, speed, angle, spin = tf.unstack(coordinates, axis=1)
-        sine, cosine, lever = tf.sin(angle), tf.cos(angle), pole_mass * half_length / total_mass
+        sine, cosine = tf.sin(angle), tf.cos(angle)
+        lever = pole_mass * half_length / total_mass
         push = tf.where(action == 1, force, -force) / total_mass + lever * tf.square(spin) * sine
         inertia = half_length * 4 / 3 - lever * tf.square(cosine)
         spin_up = (_GRAVITY * sine - cosine * push) / inertia
@@ -66,33 +73,42 @@ class CartPole(_Classic):
         fallen = (tf.abs(after[:, 0]) > 2.4) | (tf.abs(after[:, 2]) > math.radians(12))
         return after, tf.ones_like(angle), fallen
 
-    def sense(self, coordinates: tf.Tensor) -> tf.Tensor:
-        return coordinates
+    def observe(self, state: Body) -> tf.Tensor:
+        return state.coordinates
 
 
 class CartPoleNoVelocity(CartPole):
-    def sense(self, coordinates: tf.Tensor) -> tf.Tensor:
-        return coordinates[:, ::2]
+    """CartPole, of which only the position and the angle are observed."""
+
+    observation_space = _within(4.8, math.radians(24))
+
+    def observe(self, state: Body) -> tf.Tensor:
+        return state.coordinates[:, ::2]
 
 
 class Acrobot(_Classic):
     """Sutton and Barto's (1998) two links of unit length, mass and inertia, by Runge-Kutta."""
 
+    observation_space = _within(1, 1, 1, 1, 4 * math.pi, 9 * math.pi)
+    action_space = spaces.Discrete(3)
     start_ranges = (0.1,) * 4
+    cap = 500
 
     def move(self, coordinates: tf.Tensor, action: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        seconds, torque = 0.2, tf.cast(action - 1, tf.float32)
+        seconds = 0.2
+        torque = tf.cast(action - 1, tf.float32)
         slopes = [self._rates(coordinates, torque)]
         for part in (0.5, 0.5, 1.0):
             slopes.append(self._rates(coordinates + part * seconds * slopes[-1], torque))
         after = coordinates + seconds / 6 * (slopes[0] + 2 * (slopes[1] + slopes[2]) + slopes[3])
         fastest = np.array([4 * math.pi, 9 * math.pi], np.float32)
-        angles, spins = _wrapped(after[:, :2]), tf.clip_by_value(after[:, 2:], -fastest, fastest)
+        angles = _wrapped(after[:, :2])
+        spins = tf.clip_by_value(after[:, 2:], -fastest, fastest)
         raised = -tf.cos(angles[:, 0]) - tf.cos(angles[:, 0] + angles[:, 1]) > 1
         return tf.concat([angles, spins], axis=1), tf.cast(raised, tf.float32) - 1, raised
 
-    def sense(self, coordinates: tf.Tensor) -> tf.Tensor:
-        upper, lower, *spins = tf.unstack(coordinates, axis=1)
+    def observe(self, state: Body) -> tf.Tensor:
+        upper, lower, *spins = tf.unstack(state.coordinates, axis=1)
         return tf.stack([tf.cos(upper), tf.sin(upper), tf.cos(lower), tf.sin(lower), *spins], 1)
 
     def _rates(self, coordinates: tf.Tensor, torque: tf.Tensor) -> tf.Tensor:
@@ -111,20 +127,24 @@ class Acrobot(_Classic):
 
 
 class Pendulum(_Classic):
-    """A rod of unit length and mass. An action of 1 is the largest torque, which is 2."""
+    """A rod of unit length and mass, which a torque swings up."""
 
+    observation_space = _within(1, 1, 8)
+    action_space = _within(2)
     start_ranges = (math.pi, 1.0)
+    cap = 200
 
     def move(self, coordinates: tf.Tensor, action: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        seconds, torque = 0.05, 2 * tf.clip_by_value(action[:, 0], -1, 1)
+        seconds = 0.05
+        torque = action[:, 0]
         angle, spin = tf.unstack(coordinates, axis=1)
         cost = tf.square(_wrapped(angle)) + 0.1 * tf.square(spin) + 0.001 * tf.square(torque)
         spin = tf.clip_by_value(spin + seconds * (15 * tf.sin(angle) + 3 * torque), -8, 8)
         after = tf.stack([angle + seconds * spin, spin], axis=1)
         return after, -cost, tf.zeros_like(cost, tf.bool)
 
-    def sense(self, coordinates: tf.Tensor) -> tf.Tensor:
-        angle, spin = tf.unstack(coordinates, axis=1)
+    def observe(self, state: Body) -> tf.Tensor:
+        angle, spin = tf.unstack(state.coordinates, axis=1)
         return tf.stack([tf.cos(angle), tf.sin(angle), spin], axis=1)
 
 

@@ -24,21 +24,26 @@ class Advice(NamedTuple):
     distance: Any = ()  # [B] steps to the goal, if it can tell them; -1 where unknown.
 
 
-class TensorEnv(BatchEnv):
-    """All chance comes from `noise`, `[B, noise_size]` uniform numbers.
+class TensorBatch(BatchEnv):
+    """Resets the episodes that end. The built-in worlds and users' `TensorEnv`s share it.
 
-    `reset` and `step` may be given the same ones, so they use different columns.
+    All chance comes from `noise`, `[B, noise_size]` uniform numbers. `reset` and `step` may be
+    given the same ones, so they use different columns.
     """
 
     can_be_saved = True
 
     @abc.abstractmethod
     def reset(self, noise: tf.Tensor) -> Any:
-        """The first state of a new episode for each row."""
+        """Returns the first state of a new episode for each row."""
 
     @abc.abstractmethod
     def step(self, state: Any, action: tf.Tensor, noise: tf.Tensor) -> Transition:
         """Never resets: the state after an episode's last step gives its final observation."""
+
+    def info(self, state: Any) -> dict[str, tf.Tensor]:
+        """Returns `[B]` numbers by name, which are logged for an episode's last state."""
+        return {}
 
     def start(self, worker: int, size: int, seed: tf.Tensor) -> Any:
         return self.reset(tf.random.stateless_uniform([size, self.noise_size], seed))
@@ -50,9 +55,13 @@ class TensorEnv(BatchEnv):
         after, reward, terminated, truncated = self.step(state, action, noise)
         state = select(terminated | truncated, self.reset(noise), after)
         valid = tf.ones_like(terminated)
-        return Step(state, reward, terminated, truncated, self.observe(after), valid)
+        info = self.info(after)
+        return Step(state, reward, terminated, truncated, self.observe(after), valid, info)
+
+
+TensorEnv = TensorBatch
 
 
 def pick(uniform: tf.Tensor, count: tf.Tensor | np.ndarray | int) -> tf.Tensor:
-    """Whole numbers from 0 to `count - 1`."""
+    """Returns whole numbers from 0 to `count - 1`."""
     return tf.cast(uniform * tf.cast(count, tf.float32), tf.int32)

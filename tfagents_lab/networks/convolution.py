@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 _NATURE_SIDE = 36  # The smallest image that the network of Mnih et al. (2015) can take.
@@ -13,13 +14,15 @@ _NATURE_SIDE = 36  # The smallest image that the network of Mnih et al. (2015) c
 class ImageEncoder(keras.layers.Layer):
     """The network of Mnih et al. (2015), or for small images, two 3 x 3 convolutions.
 
-    Input, from 0 to `largest`: `[B, H, W]`, `[B, H, W, C]`, `[B, C, H, W]` or a stack
-    `[B, S, H, W, C]`. Output: `[B, 512]`, or `[B, 128]` for small images.
+    Input: `[B, H, W]`, `[B, H, W, C]`, `[B, C, H, W]` or a stack `[B, S, H, W, C]`, from
+    `smallest` to `largest`, which are numbers or lists that broadcast against one image.
+    Output: `[B, 512]`, or `[B, 128]` for small images.
     """
 
-    def __init__(self, largest: float, **kwargs: Any) -> None:
+    def __init__(self, largest: Any, smallest: Any = 0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.largest = largest
+        self._largest = np.array(largest, float)
+        self._smallest = np.array(smallest, float)
 
     def build(self, input_shape: tuple[int, ...]) -> None:
         shape = _channels_last(tf.zeros([1, *input_shape[1:]])).shape
@@ -45,13 +48,24 @@ class ImageEncoder(keras.layers.Layer):
             shape = stage.compute_output_shape(tuple(shape))
 
     def call(self, images: tf.Tensor) -> tf.Tensor:
-        features = tf.cast(_channels_last(images), tf.float32) * (1 / self.largest)
+        features = tf.cast(_channels_last(images), tf.float32)
+        if self._smallest.any():
+            features -= _per_channel(self._smallest, images)
+        features *= _per_channel(1 / (self._largest - self._smallest), images)
         for stage in self.stages:
             features = stage(features)
         return features
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"largest": self.largest}
+        bounds = {"largest": self._largest.tolist(), "smallest": self._smallest.tolist()}
+        return super().get_config() | bounds
+
+
+def _per_channel(values: np.ndarray, images: tf.Tensor) -> Any:
+    """Returns a number as it is, and other values laid out as the images will be."""
+    if not values.ndim:
+        return float(values)
+    return _channels_last(tf.broadcast_to(values.astype(np.float32), [1, *images.shape[1:]]))
 
 
 def _channels_last(images: tf.Tensor) -> tf.Tensor:

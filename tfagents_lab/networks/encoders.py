@@ -12,6 +12,21 @@ from tfagents_lab.networks.convolution import ImageEncoder
 Leaves = Mapping[str, Mapping[str, Any]]  # As `envs.spaces.Observations.describe` gives them.
 
 
+def can_standardize(leaf: Mapping[str, Any]) -> bool:
+    """Whether `--normalize_observations` applies: to vectors, and to pictures without bounds."""
+    return leaf["kind"] == "vector" or leaf.get("unbounded", False)
+
+
+def standardized(leaves: Leaves) -> Leaves:
+    """Returns the leaves without the scales of those that a normaliser has scaled already."""
+    return {
+        name: {fact: value for fact, value in leaf.items() if fact not in ("smallest", "largest")}
+        if can_standardize(leaf) and leaf["dtype"] != "uint8"
+        else leaf
+        for name, leaf in leaves.items()
+    }
+
+
 @keras.saving.register_keras_serializable(package="tfagents_lab")
 class SpaceEncoder(keras.layers.Layer):
     """Joins flattened vectors, one-hot categories and the features of images.
@@ -23,7 +38,9 @@ class SpaceEncoder(keras.layers.Layer):
         super().__init__(**kwargs)
         self._leaves = tuple(sorted(leaves.items()))
         self.images = {
-            name: ImageEncoder(leaf.get("largest", 1), name=f"image_{name}")
+            name: ImageEncoder(
+                leaf.get("largest", 1), leaf.get("smallest", 0), name=f"image_{name}"
+            )
             for name, leaf in self._leaves
             if leaf["kind"] == "image"
         }
@@ -42,8 +59,10 @@ class SpaceEncoder(keras.layers.Layer):
             if leaf["kind"] == "category":
                 columns = tf.unstack(flat - list(leaf["starts"]), axis=1)
                 parts += map(tf.one_hot, columns, leaf["sizes"])
+            elif "largest" in leaf and flat.dtype == leaf["dtype"]:  # Not standardised bytes.
+                parts.append(flat / leaf["largest"])
             else:
-                parts.append(flat / leaf["largest"] if flat.dtype == tf.uint8 else flat)
+                parts.append(flat)
         return tf.concat(parts, axis=1)
 
     def get_config(self) -> dict[str, Any]:

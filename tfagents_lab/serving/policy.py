@@ -4,7 +4,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfagents_lab.envs.spaces import centre_and_radius
+from tfagents_lab.envs.bounds import centre_and_radius
 from tfagents_lab.networks.distributions import Categorical
 from tfagents_lab.networks.heads import FOR_TRAINING_ONLY
 from tfagents_lab.serving.model import Served, Tensors
@@ -35,6 +35,8 @@ class ServedPolicy(Served):
         else:
             low, high = (np.array(facts[end], np.float32) for end in ("low", "high"))
             centre, radius = centre_and_radius(low, high)
+            if "centre" in facts:
+                centre, radius = (np.array(facts[n], np.float32) for n in ("centre", "radius"))
             drawn = outputs["mean"]
             if temperature:
                 noise = tf.random.normal(tf.shape(drawn))

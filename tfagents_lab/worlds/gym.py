@@ -1,7 +1,7 @@
 """Gymnasium environments as a world: the network that their spaces call for, and ways to step."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import gymnasium
@@ -12,80 +12,81 @@ from tfagents_lab.acting.experts import Expert, FunctionExpert
 from tfagents_lab.acting.policy import Policy
 from tfagents_lab.config.imports import user_function
 from tfagents_lab.config.run import RunSettings
-from tfagents_lab.config.worlds.gym import GymSettings, parse_keywords
+from tfagents_lab.config.worlds.gym import GymSettings
 from tfagents_lab.config.worlds.world import WorldSettings
 from tfagents_lab.envs import classic
 from tfagents_lab.envs.batch_env import BatchEnv
+from tfagents_lab.envs.host import statistics
 from tfagents_lab.envs.host.batch_env import HostEnv
-from tfagents_lab.envs.host.recipes import Recipe
 from tfagents_lab.envs.host.tasks import Tasks
 from tfagents_lab.envs.spaces import MASK
+from tfagents_lab.envs.tensor.batch import SpacedBatch
+from tfagents_lab.envs.tensor.interface import TensorEnv
 from tfagents_lab.errors import InputError
+from tfagents_lab.networks import encoders
 from tfagents_lab.networks.actor_critic import ActorCritic
 from tfagents_lab.networks.heads import VALUE, Heads
-from tfagents_lab.worlds.host import HostWorld, named_sources
+from tfagents_lab.worlds.host import NamedWorld
 
 
-class GymWorld(HostWorld):
+class GymWorld(NamedWorld):
     """The world of `--env`'s Gymnasium environments, and the base of most worlds of users' own.
 
-    Those override `environments`, and perhaps `expert`. `env` and `encoder` are the functions that
-    were passed to `api.train`, if any.
+    Those override `environments`, and perhaps `expert`. `encoder` and the other `given` functions
+    are those that were passed to `api.train`, if any.
     """
 
     settings_class: ClassVar[type[WorldSettings]] = GymSettings
+    example = "CartPole-v1 or --env=navigation"
 
     def __init__(
         self,
         settings: GymSettings,
         run: RunSettings,
         with_expert: bool = False,
-        env: Callable[..., gymnasium.Env] | None = None,
         encoder: Callable[[gymnasium.Space], keras.Layer] | None = None,
+        **given: Any,
     ) -> None:
-        self._given_env = env
         self._given_encoder = encoder
-        super().__init__(settings, run, with_expert)
-        self.goal = settings.stop_at_return
-
-    def environments(self) -> Mapping[str, Any]:
-        """Returns, by the name of each task, a function that makes its environment, or its spec."""
-        return named_sources(self.settings, self._given_env, "CartPole-v1 or --env=navigation")
+        super().__init__(settings, run, with_expert, **given)
+        self._refuse_idle_flags()
+        wrapped = self.tasks.survey.normalized
+        self.normalizes = settings.normalize_observations or statistics.OBSERVATIONS in wrapped
+        self.needs_scaled_rewards = statistics.REWARDS in wrapped
 
     def expert(self, observation: Any) -> Any:
         """Returns the right action for one observation, if the settings have `has_expert`."""
         raise NotImplementedError
 
-    def make_recipes(self) -> list[Recipe]:
-        settings = self.settings
-        keywords = parse_keywords(settings.env_kwargs)
-        return [
-            Recipe(
-                task,
-                source,
-                keywords,
-                action_mask=settings.action_mask,
-                frame_stack=settings.frame_stack,
-                fire_on_reset=settings.fire_on_reset,
-            )
-            for task, source in self.environments().items()
-        ]
+    def recipe_options(self) -> dict[str, Any]:
+        names = ("action_mask", "frame_stack", "fire_on_reset", "keep_wrapper_statistics")
+        return super().recipe_options() | {name: getattr(self.settings, name) for name in names}
 
     def make_training_env(self) -> BatchEnv:
-        settings, tasks = self.settings, self.tasks
-        if settings.end_on_life_loss:  # The evaluator still plays whole games.
+        tasks = self.tasks
+        if self.settings.end_on_life_loss:  # The evaluator still plays whole games.
             by_life = [dataclasses.replace(each, end_on_life_loss=True) for each in tasks.recipes]
-            tasks = Tasks(by_life, settings.vectorization)
-        tensor = settings.vectorization == "tensor"
-        return self._tensor_env() if tensor else HostEnv(tasks, self.batch)
+            tasks = Tasks(by_life, self.settings.vectorization)
+        if tasks.stepping != "tensor":
+            return HostEnv(tasks, self.batch)
+        env = tasks.tensor_env or self._classic()
+        return SpacedBatch(env, tasks.names[0], self.settings.preprocessing_version)
+
+    def summary(self) -> dict[str, list[str]]:
+        wrappers = [
+            f"Normalize{what.title()} is turned off, and the run normalises {what}s in its place"
+            for what in sorted(self.tasks.survey.normalized)
+        ]
+        return super().summary() | {"Wrappers": wrappers}
 
     def make_expert(self, policy: Policy) -> Expert:
         return FunctionExpert(self.expert, self.observations, self.actions, policy.distribution)
 
     def default_network(self, heads: Heads) -> keras.Model:
         settings = self.settings
+        leaves = self.observations.describe()
         return ActorCritic(
-            self.observations.describe(),
+            encoders.standardized(leaves) if self.normalizes else leaves,
             next(iter(heads.values())),
             hidden=settings.hidden,
             activation=settings.activation,
@@ -98,7 +99,7 @@ class GymWorld(HostWorld):
 
     def network_options(self) -> dict[str, Any]:
         log_std = None if self.actions.sizes else self.settings.initial_log_std
-        return {"log_std": log_std, "normalize": self.settings.normalize_observations}
+        return {"log_std": log_std, "normalize": self.normalizes}
 
     def identity(self) -> dict[str, str]:
         return super().identity() | {"--activation": self.settings.activation}
@@ -111,17 +112,24 @@ class GymWorld(HostWorld):
             raise InputError("This run was trained with --action_mask, so give action_mask.")
         return super().inputs_of({"observation": observation, MASK: np.hstack(action_mask)}, None)
 
-    def _tensor_env(self) -> BatchEnv:
+    def _refuse_idle_flags(self) -> None:
+        settings = self.settings
+        if self.actions.sizes:
+            settings.refuse(["initial_log_std"], f"the discrete actions {self.actions.space}")
+        if not any(map(encoders.can_standardize, self.observations.describe().values())):
+            settings.refuse(["normalize_observations"], "categories and pictures with bounds")
+        if self.tasks.survey.has_own_mask and self.stack == 1:
+            settings.refuse(["action_mask"], f"an observation whose own {MASK} is always obeyed")
+
+    def _classic(self) -> TensorEnv:
         recipe, *others = self.tasks.recipes
         altered = recipe.keywords or recipe.action_mask or recipe.stack > 1
         if others or altered or recipe.task not in classic.BY_ID:
             raise InputError(
-                f"--vectorization=tensor takes one of {', '.join(classic.BY_ID)}, without "
-                "--env_kwargs, --action_mask or --frame_stack."
+                f"--vectorization=tensor takes one of {', '.join(classic.BY_ID)} without "
+                "--env_kwargs, or one api.TensorEnv, and neither --action_mask nor --frame_stack."
             )
-        cap = gymnasium.spec(recipe.task).max_episode_steps
-        assert cap is not None
-        return classic.BY_ID[recipe.task](recipe.task, cap)
+        return classic.BY_ID[recipe.task]()
 
     def _encoder(self) -> keras.Layer | None:
         if not (name := self.settings.encoder):

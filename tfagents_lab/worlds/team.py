@@ -1,45 +1,43 @@
 """A team of agents as a world. Its policy never sees the state, so evaluation is decentralised."""
 
-from collections.abc import Callable
 from typing import Any
 
 import keras
 
 from tfagents_lab.acting.policy import PolicyFactory, user_model
 from tfagents_lab.config.run import RunSettings
-from tfagents_lab.config.worlds.gym import parse_keywords
 from tfagents_lab.config.worlds.team import TeamSettings
-from tfagents_lab.envs.host.recipes import Recipe
 from tfagents_lab.networks.heads import VALUE, Heads
 from tfagents_lab.networks.team import Agents
-from tfagents_lab.worlds.host import HostWorld, named_sources
+from tfagents_lab.worlds.host import NamedWorld
 from tfagents_lab.worlds.world import floats
 
 
-class TeamWorld(HostWorld):
-    """Its environments are those of `envs.host.teams.Team`. `env` is the Python API's function."""
+class TeamWorld(NamedWorld):
+    """Its environments are those of `envs.host.teams.Team`."""
 
     settings_class = TeamSettings
     settings: TeamSettings
+    example = "MatrixGame-v0"
 
     def __init__(
-        self,
-        settings: TeamSettings,
-        run: RunSettings,
-        with_expert: bool = False,
-        env: Callable[..., Any] | None = None,
+        self, settings: TeamSettings, run: RunSettings, with_expert: bool = False, **given: Any
     ) -> None:
-        self._given_env = env
-        super().__init__(settings, run, with_expert)
-        self.goal = settings.stop_at_return
+        super().__init__(settings, run, with_expert, **given)
         self.agents, self.observed = self.observations.leaves["observations"].shape
         self.choices = self.actions.sizes[0]  # The actions of one agent.
         (self.state_size,) = self.observations.leaves["state"].shape
 
-    def make_recipes(self) -> list[Recipe]:
-        sources = named_sources(self.settings, self._given_env, example="MatrixGame-v0")
-        keywords = parse_keywords(self.settings.env_kwargs)
-        return [Recipe(task, source, keywords, team=True) for task, source in sources.items()]
+    def recipe_options(self) -> dict[str, Any]:
+        return super().recipe_options() | {"team": True}
+
+    def summary(self) -> dict[str, list[str]]:
+        standardized = ", standardised by running moments" * self.settings.normalize_observations
+        seen = f"{self.observed} numbers for each agent, and a state of {self.state_size}"
+        return super().summary() | {
+            "Observation": [seen + standardized],
+            "Actions": [f"{self.agents} agents, with up to {self.choices} choices each"],
+        }
 
     def default_network(self, heads: Heads) -> keras.Model:
         return self._agents(units=self.settings.agent_units)

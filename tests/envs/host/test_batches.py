@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 from tests.support import worlds
-from tfagents_lab.envs.host import episodes, recipes
+from tfagents_lab.envs.host import episodes, infos, recipes
+from tfagents_lab.envs.host.batches import Call
 from tfagents_lab.envs.host.tasks import Tasks
+from tfagents_lab.errors import InputError
 
 
 def opened(name, vectorization, size=2, **how):
@@ -41,7 +43,7 @@ def test_short_episodes_count_no_more_than_long_ones():
     with opened("CartPole-v1", "inline", size=1) as batch:
         alone = episodes.play(batch, [5], push_left, episodes=7, cap=500)
     assert len(set(alone.lengths)) > 1
-    np.testing.assert_array_equal(together, alone)
+    np.testing.assert_equal(together, alone)
 
 
 @pytest.mark.parametrize("vectorization", ["auto", "inline"])
@@ -87,3 +89,53 @@ def test_a_time_limit_keeps_the_mask_and_a_termination_needs_none():
         for _ in range(limit):
             seen, *_ = env.step(5 + seen["action_mask"].argmax())
         assert seen["action_mask"].sum() == allowed
+
+
+def atari(name, version=2, **keywords):
+    return recipes.Recipe(name, recipes.find(name), keywords, version=version).make()
+
+
+def test_atari_shows_its_ram_and_counts_a_limit_in_steps():
+    for keywords, shape in (({}, (4, 84, 84)), ({"obs_type": "ram"}, (128,))):
+        env = atari("PongNoFrameskip-v4", max_episode_steps=12, **keywords)
+        first, info = env.reset(seed=0)
+        steps = [env.step(0) for _ in range(12)]
+        assert first.shape == shape and [step[3] for step in steps] == [False] * 11 + [True]
+        assert steps[-1][4]["episode_frame_number"] - info["episode_frame_number"] == 48
+        assert not infos.numbers(steps[-1][4])
+    assert atari("ALE/Pong-v5", 1, obs_type="ram").observation_space.shape == (4, 84, 84)
+
+
+@pytest.mark.parametrize("game", ["Backgammon", "VideoCheckers"])
+def test_a_game_without_a_noop_is_played(game):
+    with opened(f"ALE/{game}-v5", "auto", size=1) as batch:
+        batch.reset([0])
+        assert batch.step(np.int32([0])).observation["observation"].any()
+
+
+@pytest.mark.parametrize(
+    ("vectorization", "name"),
+    [
+        *(("inline", "Count-v0"), ("subprocess", "Count-v0")),
+        *(("native", f"Count{mode}-v0") for mode in worlds.MODES),
+    ],
+)
+def test_a_call_reaches_each_environment_and_the_last_info_comes_back(vectorization, name):
+    with opened(name, vectorization) as batch:
+        with pytest.raises(InputError, match="has no method missing"):
+            batch.call(Call("missing", (), {}))
+        assert batch.call(Call("report", (7,), {"name": "level"})) == ["level", "level"]
+        batch.reset([0, 1])
+        numbers = [batch.step(np.zeros(2, np.int32)).numbers for _ in range(3)]
+    assert numbers == [{}, {}, {0: {"level": 21}, 1: {"level": 21}}]
+
+
+def test_only_numbers_are_taken_from_an_info_and_only_so_many(caplog):
+    info = {"is_success": np.True_, "cost": np.array([2.0]), "parts": {"speed": 3}, "_own": 1}
+    info |= {"nan": np.nan, "text": "4", "many": np.ones(2), "episode": {"r": 5}, 6: 6}
+    assert infos.numbers(info) == {"is_success": 1, "cost": 2, "parts/speed": 3}
+    names, totals = infos.Names(), {}
+    for number in range(100):
+        names.add(totals, {f"key_{number}": 1, "is_success": number % 2}, task=1, tasks=2)
+    assert len(totals) == infos.MOST_NAMES + 1 and caplog.text.count("Only the first") == 1
+    assert totals["is_success"].tolist() == [[0, 50], [0, 100]]

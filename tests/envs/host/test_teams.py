@@ -79,3 +79,17 @@ def test_the_matrix_game_pays_its_table():
     assert env.step([1, 2])[1:4] == (6, True, False)
     with pytest.raises(ValueError, match="payoff must be a table"):
         team("MatrixGame-v0", payoff=[])
+
+
+def test_pixels_are_scaled_and_the_agents_last_infos_are_averaged():
+    class Seeing(Relay):
+        def observation_space(self, agent):
+            return gymnasium.spaces.Box(0, 255, (2 + (agent == "long"),))
+
+        def step(self, actions):
+            return *super().step(actions)[:4], {"short": {"cost": 1}, "long": {"cost": 2}}
+
+    assert Team("relay", Seeing(), version=1).reset(seed=0)[0]["observations"].max() == 1
+    seen = (env := Team("relay", Seeing())).reset(seed=0)[0]["observations"]
+    assert seen.max() == pytest.approx(1 / 255)
+    assert [env.step(seen.argmax(axis=1))[4] for _ in range(3)] == [{}, {}, {"cost": 1.5}]

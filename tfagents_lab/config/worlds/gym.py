@@ -7,7 +7,6 @@ import json
 import re
 from typing import Any, ClassVar
 
-from tfagents_lab.config import values
 from tfagents_lab.config.imports import parse_function
 from tfagents_lab.config.settings import setting
 from tfagents_lab.config.worlds.world import (
@@ -19,7 +18,7 @@ from tfagents_lab.config.worlds.world import (
 
 
 def parse_keywords(text: str) -> dict[str, Any]:
-    """`map_name=8x8,is_slippery=false`, or a dictionary in JSON's or Python's notation."""
+    """Reads `map_name=8x8,is_slippery=false`, or a dictionary in JSON's or Python's notation."""
     if text.startswith("{"):
         keywords = _literal(text)
         if not isinstance(keywords, dict) or not all(isinstance(key, str) for key in keywords):
@@ -56,20 +55,40 @@ class EnvSettings(WorldSettings):
     vectorization: str = setting(
         "auto",
         "How a worker steps its environments: in this process, in a subprocess of its own, by "
-        "their native vector version, or as tensors. auto is native for Atari, else inline.",
+        "their native vector version, or as tensors. auto is tensor for an api.TensorEnv, native "
+        "for Atari, and else inline.",
         choices=("auto", "inline", "subprocess", "native", "tensor"),
+        may_change=True,
+    )
+    validation_env: str = setting(
+        "",
+        "The environments of validation and evaluation, named as in --env. If empty, those of "
+        "--env.",
+        from_python=True,
+        at_evaluation=True,
+        may_change=True,
+    )
+    validation_env_kwargs: str = setting(
+        "",
+        "Their arguments. Without --validation_env, these are laid over --env_kwargs.",
+        parse=_checked_keywords,
+        at_evaluation=True,
         may_change=True,
     )
     stop_at_return: float | None = setting(
         None, "Finish as soon as a validation's mean return reaches this.", may_change=True
     )
     normalize_observations: bool = setting(
-        False, "Standardise all observations but images and categories by their running moments."
+        False, "Standardise vectors, and pictures without bounds, by their running moments."
     )
-
-    @property
-    def env_ids(self) -> list[str]:
-        return list(dict.fromkeys(values.split_list(self.env)))
+    preprocessing_version: int = setting(
+        2,
+        "How spaces and Atari's arguments are read. 1, as in runs of the first release, scales "
+        "only pictures in bytes, and ignores an action's lone bound.",
+        low=1,
+        high=2,
+        formerly="1",
+    )
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -79,7 +98,8 @@ class GymSettings(HiddenLayerSettings, MemorySettings, EnvSettings):
     suits_xla: ClassVar = True
     network_flags: ClassVar = ("encoder", "hidden", "activation", "lstm_units")
     env_flags: ClassVar = (
-        *("env", "env_kwargs", "vectorization"),
+        *("env", "env_kwargs", "vectorization", "validation_env", "validation_env_kwargs"),
+        *("preprocessing_version", "keep_wrapper_statistics"),
         *("action_mask", "frame_stack", "fire_on_reset", "end_on_life_loss"),
     )
 
@@ -96,6 +116,12 @@ class GymSettings(HiddenLayerSettings, MemorySettings, EnvSettings):
     end_on_life_loss: bool = setting(
         False, "In Atari: each life is an episode of training. Scores are still of whole games."
     )
+    keep_wrapper_statistics: bool = setting(
+        False,
+        "Leave wrappers such as NormalizeObservation to keep statistics of their own, which no "
+        "checkpoint, validation or export shares.",
+        formerly="true",
+    )
     encoder: str = setting(
         "",
         "module:function, from the observation space to a Keras layer. If empty, one is chosen.",
@@ -103,5 +129,14 @@ class GymSettings(HiddenLayerSettings, MemorySettings, EnvSettings):
         from_python=True,
     )
     initial_log_std: float = setting(
-        0.0, "Of Box actions, in units of half of their range.", low=-20, high=5, needs=DISTRIBUTION
+        0.0,
+        "The first log deviation of Box actions, in units of half of their range.",
+        low=-20,
+        high=5,
+        needs=DISTRIBUTION,
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.hidden:
+            self.refuse(["activation"], "a network without --hidden layers")

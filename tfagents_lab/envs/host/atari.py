@@ -17,12 +17,14 @@ from tfagents_lab.errors import InputError
 
 # Those of a game that the vector version takes too.
 NATIVE_OPTIONS = ("repeat_action_probability", "full_action_space", "max_num_frames_per_episode")
+_FRAMES_PER_ACTION, _MOST_NOOPS = 4, 30
 
 
 class Preprocessing(NamedTuple):
     stack: int
     fire_on_reset: bool
     end_on_life_loss: bool
+    version: int
 
 
 def register(env_id: str) -> None:
@@ -42,21 +44,41 @@ def is_atari(spec: EnvSpec) -> bool:
     return str(spec.entry_point).startswith("ale_py") and spec.kwargs.get("obs_type") != "ram"
 
 
+def shows_ram(keywords: Mapping[str, Any], version: int) -> bool:
+    return version > 1 and keywords.get("obs_type") == "ram"
+
+
 def make(spec: EnvSpec, keywords: Mapping[str, Any], how: Preprocessing) -> gymnasium.Env:
     register(spec.id)
-    env: gymnasium.Env = gymnasium.wrappers.AtariPreprocessing(
-        gymnasium.make(spec, **{"frameskip": 1, **keywords})
-    )
+    keywords = dict(keywords)
+    limit = None
+    if how.version > 1:  # Around the game itself, a limit would count frames and no-ops.
+        limit = keywords.get("max_episode_steps") or spec.max_episode_steps
+        keywords["max_episode_steps"] = -1
+    ram = shows_ram(keywords, how.version)
+    env = gymnasium.make(spec, **{"frameskip": _FRAMES_PER_ACTION if ram else 1, **keywords})
+    if not ram:
+        noops = _MOST_NOOPS if _has_noop(env) else 0
+        env = gymnasium.wrappers.AtariPreprocessing(env, noops, _FRAMES_PER_ACTION)
     if how.fire_on_reset:
         env = _FireOnReset(env)
-    env = gymnasium.wrappers.FrameStackObservation(env, how.stack, padding_type="zero")  # As ALE's.
+    if limit and limit > 0:
+        env = gymnasium.wrappers.TimeLimit(env, limit)
+    if how.stack > 1 or not ram:  # Padded as by ALE's vector version.
+        env = gymnasium.wrappers.FrameStackObservation(env, how.stack, padding_type="zero")
     return _EpisodePerLife(env) if how.end_on_life_loss else env
+
+
+def _has_noop(env: gymnasium.Env) -> bool:
+    """Whether action 0 does nothing. Backgammon and Video Checkers have no such action."""
+    discrete = isinstance(env.action_space, gymnasium.spaces.Discrete)
+    return discrete and env.get_wrapper_attr("get_action_meanings")()[0] == "NOOP"
 
 
 def make_native(
     spec: EnvSpec, keywords: Mapping[str, Any], how: Preprocessing, count: int
 ) -> VectorEnv:
-    """ale-py's own, which steps and preprocesses on C++ threads."""
+    """Returns ale-py's vector environment, which steps and preprocesses on C++ threads."""
     from ale_py.vector_env import AtariVectorEnv
 
     register(spec.id)
@@ -96,12 +118,13 @@ class _EpisodePerLife(gymnasium.Wrapper):
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = self.env.step(action)
         lost = 0 < info["lives"] < self._lives and not (terminated or truncated)
-        self._lives, self._going_on = info["lives"], (observation, info) if lost else None
+        self._lives = info["lives"]
+        self._going_on = (observation, info) if lost else None
         return observation, reward, terminated or lost, truncated, info
 
 
 class _VectorEpisodePerLife(VectorWrapper):
-    """The same for the vector version, whose own option would restart the game."""
+    """Ends episodes at lost lives in the vector version. Its own option restarts the game."""
 
     def reset(self, **options: Any) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(**options)

@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image
 
 from tfagents_lab.envs.host.batches import Batch, Inline
+from tfagents_lab.envs.host.infos import Numbers
 from tfagents_lab.envs.host.recipes import Recipe
 from tfagents_lab.envs.spaces import Arrays
 from tfagents_lab.errors import InputError
@@ -24,6 +25,7 @@ _SHORTEST_FRAME_MILLISECONDS = 20  # Browsers slow a GIF with shorter ones right
 class Episodes(NamedTuple):
     returns: np.ndarray
     lengths: np.ndarray
+    numbers: list[Numbers]  # Of the last `info` of each episode that gave any.
 
 
 def play(
@@ -38,21 +40,28 @@ def play(
 
     An episode is cut off after `cap` steps, or when `before_step` returns False.
     """
-    waves, size = [], len(seeds)
+    size = len(seeds)
+    waves = []
+    numbers = []
     for wave in range(-(-episodes // size)):
         observation = batch.reset([seed + wave * size for seed in seeds])
-        live, first = np.arange(size) < episodes - wave * size, np.ones(size, bool)
-        totals, wanted = np.zeros((2, size)), live.sum()
+        live = np.arange(size) < episodes - wave * size
+        wanted = live.sum()
+        first = np.ones(size, bool)
+        totals = np.zeros((2, size))
         for _ in range(cap):
             if not before_step():
                 break
             stepped = batch.step(player(observation, first))
             totals += live * np.array([stepped.reward, live])
-            observation, first = stepped.observation, stepped.terminated | stepped.truncated
+            numbers += [found for row, found in stepped.numbers.items() if live[row] and found]
+            observation = stepped.observation
+            first = stepped.terminated | stepped.truncated
             if not (live := live & ~first).any():
                 break
         waves.append(totals[:, :wanted])
-    return Episodes(*np.concatenate(waves, axis=1))
+    returns, lengths = np.concatenate(waves, axis=1)
+    return Episodes(returns, lengths, numbers)
 
 
 def film(

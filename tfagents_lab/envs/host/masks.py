@@ -11,11 +11,14 @@ from tfagents_lab.errors import InputError
 
 
 class ObserveActionMask(gymnasium.Wrapper):
+    """Observes `{"observation": ..., "action_mask": ...}`, unless the observation has a mask."""
+
     def __init__(self, env: gymnasium.Env) -> None:
         super().__init__(env)
         if not (sizes := Actions(env.action_space).sizes):
             raise InputError(f"--action_mask needs discrete actions, not {env.action_space}.")
-        own, self._size = env.observation_space, sum(sizes)
+        own = env.observation_space
+        self._size = sum(sizes)
         self._has_one = isinstance(own, spaces.Dict) and MASK in own.spaces
         if not self._has_one:
             parts = {"observation": own, MASK: spaces.MultiBinary(self._size)}
@@ -52,4 +55,13 @@ class ObserveActionMask(gymnasium.Wrapper):
         if mask is None:
             return None
         flat = np.hstack(mask) if isinstance(mask, tuple | list) else np.ravel(mask)
-        return flat.astype(np.int8)
+        if flat.size != self._size:
+            raise InputError(
+                f"The action mask has {flat.size} flags, but {self.action_space} has {self._size} "
+                "choices. Give 1 or 0 for each choice, and not a list of those that are allowed."
+            )
+        if np.count_nonzero(other := flat != (flags := flat.astype(bool))):
+            raise InputError(
+                f"The action mask holds {flat[other][0]}. Give 1 or 0 for each choice."
+            )
+        return flags.astype(np.int8)

@@ -3,28 +3,37 @@
 import contextlib
 import dataclasses
 import importlib
-from collections.abc import Callable, Iterator, Mapping
+import sys
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 import gymnasium
+from gymnasium.envs import registration
 from gymnasium.envs.registration import EnvSpec
 
-from tfagents_lab.envs.host import atari
+from tfagents_lab.envs.host import atari, conformance, statistics
 from tfagents_lab.envs.host.masks import ObserveActionMask
 from tfagents_lab.envs.host.teams import Team
+from tfagents_lab.envs.spaces import LATEST
+from tfagents_lab.envs.tensor.interface import TensorEnv
 from tfagents_lab.errors import InputError
 
 
 @dataclasses.dataclass(frozen=True)
 class Recipe:
+    """A task's environment, with the wrappers that the flags ask for."""
+
     task: str
-    source: EnvSpec | Callable[..., gymnasium.Env]
+    source: EnvSpec | Callable[..., Any]
     keywords: Mapping[str, Any]
     action_mask: bool = False
     frame_stack: int | None = None
     fire_on_reset: bool = False
     end_on_life_loss: bool = False
     team: bool = False
+    version: int = LATEST
+    keep_wrapper_statistics: bool = False
+    is_tensor: bool = False  # Whether the source has been seen to make a `TensorEnv`.
 
     def __post_init__(self) -> None:
         if (self.fire_on_reset or self.end_on_life_loss) and not self.is_atari:
@@ -37,31 +46,42 @@ class Recipe:
 
     @property
     def prefers_native(self) -> bool:
-        known = set(self.keywords) <= set(atari.NATIVE_OPTIONS)
-        return self.is_atari and known and not self.action_mask
+        if not isinstance(self.source, EnvSpec) or not self.is_atari or self.action_mask:
+            return False
+        limited = self.version > 1 and self.source.max_episode_steps
+        return set(self.keywords) <= set(atari.NATIVE_OPTIONS) and not limited
 
     @property
     def stack(self) -> int:
-        """Frames in an observation."""
-        return self.frame_stack or (4 if self.is_atari else 1)
+        """The number of frames in an observation."""
+        pictures = self.is_atari and not atari.shows_ram(self.keywords, self.version)
+        return self.frame_stack or (4 if pictures else 1)
 
     def make(self, render_mode: str | None = None) -> gymnasium.Env:
-        keywords = {**self.keywords, **({"render_mode": render_mode} if render_mode else {})}
+        return self.wrapped(self.make_bare(render_mode), render_mode)
+
+    def make_bare(self, render_mode: str | None = None) -> Any:
+        """Returns what the source makes, before any wrapper of the flags'."""
+        keywords = dict(self.keywords)
+        if render_mode and not self.is_tensor:
+            keywords["render_mode"] = render_mode
         with self._explaining():
             if not isinstance(self.source, EnvSpec):
-                env = self.source(**keywords)
-            elif self.is_atari:
-                env = atari.make(self.source, keywords, self._preprocessing)
-            else:  # Gymnasium's checker objects to a reward for each agent.
-                unchecked = {"disable_env_checker": True} if self.team else {}
-                env = gymnasium.make(self.source, **unchecked | keywords)
+                return self.source(**keywords)
+            if self.is_atari:
+                return atari.make(self.source, keywords, self._preprocessing)
+            # Gymnasium's checker objects to a reward for each agent, and ends in tracebacks.
+            return gymnasium.make(self.source, **{"disable_env_checker": True} | keywords)
+
+    def wrapped(self, env: Any, render_mode: str | None = None) -> gymnasium.Env:
+        """Returns the Gymnasium environment that a run steps, for what `make_bare` returned."""
         if self.team:
-            return Team(self.task, env)
-        if not isinstance(env, gymnasium.Env):
-            hint = " For a team of agents, use --trainer=dop." * hasattr(env, "possible_agents")
-            raise InputError(
-                f"The factory of {self.task} returned {env!r}, not a gymnasium.Env.{hint}"
-            )
+            return Team(self.task, env, self.version)
+        if isinstance(env, TensorEnv):
+            env = env.as_gymnasium(render_mode)
+        conformance.check_env(self.task, env)
+        if not self.keep_wrapper_statistics:
+            statistics.turn_off(self.task, env)
         if self.stack > 1 and not self.is_atari:
             env = gymnasium.wrappers.FrameStackObservation(env, self.stack)
         return ObserveActionMask(env) if self.action_mask else env
@@ -80,16 +100,22 @@ class Recipe:
 
     @property
     def _preprocessing(self) -> atari.Preprocessing:
-        return atari.Preprocessing(self.stack, self.fire_on_reset, self.end_on_life_loss)
+        return atari.Preprocessing(
+            self.stack, self.fire_on_reset, self.end_on_life_loss, self.version
+        )
 
     @contextlib.contextmanager
     def _explaining(self) -> Iterator[None]:
         """Bad arguments and missing packages are bad input. Other errors keep their traceback."""
         try:
             yield
+        except InputError:
+            raise
         except gymnasium.error.Error as error:
             raise InputError(f"{self.task} cannot be made: {error}") from error
         except (TypeError, ValueError, KeyError, AssertionError) as error:
+            if "Gym is incompatible with Gymnasium" in str(error):
+                raise conformance.old_interface(self.task, "it is a gym.Env") from error
             if not self.keywords and "render_mode" not in str(error):
                 raise
             cause = str(error).partition(" was raised from")[0]
@@ -99,8 +125,8 @@ class Recipe:
             ) from error
 
 
-def find(name: str) -> EnvSpec | Callable[..., Any]:
-    """The registered environment `Id`, `module:Id` after the import, or `module:make_env`."""
+def find(name: str, flag: str = "env") -> EnvSpec | Callable[..., Any]:
+    """Returns the spec of `Id`, or of `module:Id` after the import, or `module:make_env`."""
     module, _, env_id = name.rpartition(":")
     if module:
         try:
@@ -108,18 +134,36 @@ def find(name: str) -> EnvSpec | Callable[..., Any]:
         except (ImportError, TypeError) as error:
             in_extra = getattr(error, "name", "") in ("pettingzoo", "mpe2", "lbforaging")
             hint = '. Run `pip install ".[teams]"` in the checkout.' * in_extra
-            raise InputError(f"--env={name}: {module} cannot be imported: {error}{hint}") from error
+            raise InputError(
+                f"--{flag}={name}: {module} cannot be imported: {error}{hint}"
+            ) from error
         if callable(function) and env_id not in gymnasium.registry:
-            return _vetted(name, function)
+            return _vetted(f"--{flag}={name}", function)
     if env_id not in gymnasium.registry:
         atari.register(env_id)
     try:
-        return gymnasium.spec(env_id)
+        return gymnasium.spec(_with_version(env_id))
     except gymnasium.error.Error as error:
+        if env_id in _old_registry():
+            raise conformance.old_interface(env_id, "it is registered with gym") from error
         raise InputError(
-            f"--env={name}: {error} For one of your own or of another package, write module:Id, "
+            f"--{flag}={name}: {error} For one of your own or of another package, write module:Id, "
             "module:make_env or, for PettingZoo, module:parallel_env."
         ) from error
+
+
+def _with_version(env_id: str) -> str:
+    """An id without a version means the latest, as in `gymnasium.make`."""
+    namespace, name, version = registration.parse_env_id(env_id)
+    if version is None and env_id not in gymnasium.registry:
+        version = registration.find_highest_version(namespace, name)
+    return registration.get_env_id(namespace, name, version)
+
+
+def _old_registry() -> Collection[str]:
+    """Returns the ids that a user's module has registered with the old `gym` package."""
+    registry = getattr(sys.modules.get("gym.envs.registration"), "registry", {})
+    return getattr(registry, "env_specs", registry)
 
 
 def _vetted(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -127,7 +171,7 @@ def _vetted(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     is_class = isinstance(function, type) and hasattr(function, "step")
     if not is_class and not name.endswith((":env", "_env")):
         raise InputError(
-            f"--env={name}: expected a class of environments, or a function whose name ends in "
+            f"{name}: expected a class of environments, or a function whose name ends in "
             "_env, such as make_env."
         )
     return function

@@ -3,6 +3,7 @@
 import contextlib
 import multiprocessing
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -14,7 +15,8 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from tfagents_lab.envs.host.batches import Batch, Stepped
+from tfagents_lab.envs.host.batches import Batch, Call, Stepped
+from tfagents_lab.envs.host.generators import seed_global_generators
 from tfagents_lab.envs.spaces import Arrays
 from tfagents_lab.errors import InputError, RunError
 
@@ -48,6 +50,9 @@ class Remote(Batch):
     def step(self, actions: np.ndarray) -> Stepped:
         return self._call("step", actions)
 
+    def call(self, call: Call) -> list[Any]:
+        return self._call("call", cloudpickle.dumps(call))
+
     def close(self) -> None:
         self._connection.close()
         with contextlib.suppress(subprocess.TimeoutExpired):
@@ -80,11 +85,27 @@ def serve() -> None:
         try:
             with contextlib.closing(cloudpickle.loads(make)()) as batch:
                 while request := _receive(connection):
-                    connection.send(getattr(batch, request[0])(request[1]))
-        except InputError as error:
-            connection.send(InputError(str(error)))
-        except Exception:
-            connection.send(RunError(f"in its subprocess:\n{traceback.format_exc().rstrip()}"))
+                    connection.send_bytes(_answer(batch, *request))
+        except Exception as error:
+            connection.send(_portable(error))
+
+
+def _answer(batch: Batch, method: str, argument: Any) -> bytes:
+    if method == "call":  # Its caller may catch a failure, so the environments outlive one.
+        try:
+            return cloudpickle.dumps(batch.call(pickle.loads(argument)))
+        except Exception as error:
+            return pickle.dumps(_portable(error))
+    if method == "reset":
+        seed_global_generators(argument)
+    return pickle.dumps(getattr(batch, method)(argument))
+
+
+def _portable(error: Exception) -> Exception:
+    if isinstance(error, InputError):
+        return InputError(str(error))
+    trace = "".join(traceback.format_exception(error)).rstrip()
+    return RunError(f"in its subprocess:\n{trace}")
 
 
 def _receive(connection: Connection) -> tuple[str, Any] | None:

@@ -1,41 +1,110 @@
 """The Gymnasium environments of a run: one for each task, all with the same spaces."""
 
 import contextlib
+import dataclasses
 import functools
-from collections.abc import Sequence
+import logging
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+from gymnasium import spaces
 
-from tfagents_lab.envs.host.batches import Batch, Inline, Joined, Native, Stepped
+from tfagents_lab.envs.host import conformance, statistics
+from tfagents_lab.envs.host.batches import Batch, Call, Stepped, is_native, open_tasks
 from tfagents_lab.envs.host.recipes import Recipe
 from tfagents_lab.envs.host.remote import Remote
 from tfagents_lab.envs.spaces import MASK, Actions, Arrays, Observations
+from tfagents_lab.envs.tensor import check
+from tfagents_lab.envs.tensor.interface import TensorEnv
+from tfagents_lab.envs.tensor.stepping import Stepper, TensorRows
 from tfagents_lab.errors import InputError, RunError
+
+_log = logging.getLogger(__name__)
+
+
+class Survey(NamedTuple):
+    """What one environment of a task has shown."""
+
+    observations: Observations
+    actions: Actions
+    normalized: set[str]  # What its wrappers would have normalised. See `statistics.turn_off`.
+    tensor_env: TensorEnv | None
+    has_own_mask: bool  # Whether its observation holds a mask, even without `--action_mask`.
+
+    @property
+    def facts(self) -> tuple[Any, ...]:
+        """All that one network rests on."""
+        return self.observations.describe(), self.actions.space, self.normalized
+
+    def __str__(self) -> str:
+        wrappers = "".join(f", with Normalize{what.title()}" for what in sorted(self.normalized))
+        return f"{self.observations.space} and {self.actions.space}{wrappers}"
 
 
 class Tasks:
+    """Tries each recipe once, and then opens batches of their environments."""
+
     def __init__(self, recipes: Sequence[Recipe], vectorization: str) -> None:
-        self.recipes, self._vectorization = recipes, vectorization
+        surveys = list(map(_survey, recipes))
+        self.recipes = [
+            dataclasses.replace(recipe, is_tensor=survey.tensor_env is not None)
+            for recipe, survey in zip(recipes, surveys, strict=True)
+        ]
         self.names = tuple(recipe.task for recipe in recipes)
-        found = []
-        for recipe in recipes:
-            with contextlib.closing(recipe.make()) as env:
-                found.append((Observations(env.observation_space), Actions(env.action_space)))
-            if callable(recipe.source):
-                with contextlib.closing(recipe.make()) as other:
-                    if other.unwrapped is env.unwrapped:
-                        raise InputError("The factory must make a new environment at each call.")
-        self.observations, self.actions = found[0]
-        for name, (observations, actions) in zip(self.names, found, strict=True):
-            if (observations.describe(), actions.space) != (
-                self.observations.describe(),
-                self.actions.space,
-            ):
-                raise InputError(
-                    f"One network needs equal spaces, but {name} has {observations.space} and "
-                    f"{actions.space}, and {self.names[0]} has {self.observations.space} and "
-                    f"{self.actions.space}."
-                )
+        self.survey = surveys[0]
+        self.observations = self.survey.observations
+        self.actions = self.survey.actions
+        self._vectorization = vectorization
+        self._has_remarked = False
+        for name, survey in zip(self.names, surveys, strict=True):
+            self.require_alike(name, survey)
+        self._check_mask()
+        plain = len(recipes) == 1 and recipes[0].stack == 1 and not recipes[0].action_mask
+        # The only task, if it is one that a graph can step.
+        self.tensor_env = self.survey.tensor_env if plain else None
+        self._stepper = None
+        if self.tensor_env and vectorization in ("auto", "tensor"):
+            self._stepper = Stepper(self.tensor_env, recipes[0].version)
+
+    @property
+    def has_reset_steps(self) -> bool:
+        """Whether any task is a native vector environment, which may spend a step on a reset."""
+        return any(is_native(recipe, self._vectorization) for recipe in self.recipes)
+
+    @property
+    def stepping(self) -> str:
+        """The `--vectorization` that `auto` comes to."""
+        if self._vectorization != "auto":
+            return self._vectorization
+        return "tensor" if self._stepper else "native" if self.has_reset_steps else "inline"
+
+    def require_alike(self, name: str, other: Survey) -> None:
+        if other.facts != self.survey.facts:
+            raise InputError(
+                f"One network needs equal spaces, but {name} has {other}, and {self.names[0]} has "
+                f"{self.survey}."
+            )
+
+    def open(self, rows: np.ndarray) -> Batch:
+        """Returns a batch whose row `i` is an environment of task `rows[i]`, which are sorted."""
+        tasks, counts = np.unique(rows, return_counts=True)
+        recipes = [self.recipes[task] for task in tasks]
+        make = functools.partial(open_tasks, recipes, counts.tolist(), self._vectorization)
+        if self._stepper:
+            batch: Batch = TensorRows(self._stepper)
+        else:
+            batch = Remote(make) if self._vectorization == "subprocess" else make()
+        names = [self.names[task] for task in rows]
+        return _Checked(batch, self.observations, names, self._check_ranges)
+
+    def _check_ranges(self, task: str, arrays: Arrays) -> None:
+        remark = conformance.check_ranges(task, self.observations, arrays)
+        if remark and not self._has_remarked:
+            self._has_remarked = True
+            _log.warning("%s It is used as it is.", remark)
+
+    def _check_mask(self) -> None:
         mask = self.observations.leaves[MASK] if self.observations.masked else None
         if mask and mask.shape != (sum(self.actions.sizes),):
             raise InputError(
@@ -43,45 +112,60 @@ class Tasks:
                 f"each choice in {self.actions.space}."
             )
 
-    @property
-    def has_reset_steps(self) -> bool:
-        """Whether any task is a native vector environment, which may spend a step on a reset."""
-        return any(_is_native(recipe, self._vectorization) for recipe in self.recipes)
 
-    def open(self, rows: np.ndarray) -> Batch:
-        """A batch whose row `i` is an environment of task `rows[i]`, which must be sorted."""
-        tasks, counts = np.unique(rows, return_counts=True)
-        recipes = [self.recipes[task] for task in tasks]
-        make = functools.partial(_open, recipes, counts.tolist(), self._vectorization)
-        batch = Remote(make) if self._vectorization == "subprocess" else make()
-        return _Checked(batch, self.observations, [self.names[task] for task in rows])
-
-
-def _is_native(recipe: Recipe, vectorization: str) -> bool:
-    return vectorization == "native" or (vectorization == "auto" and recipe.prefers_native)
-
-
-def _open(recipes: Sequence[Recipe], counts: Sequence[int], vectorization: str) -> Batch:
-    parts = [
-        Native(recipe, count) if _is_native(recipe, vectorization) else Inline(recipe, count)
-        for recipe, count in zip(recipes, counts, strict=True)
-    ]
-    return Joined(parts, counts) if len(parts) > 1 else parts[0]
+def _survey(recipe: Recipe) -> Survey:
+    bare = recipe.make_bare()
+    tensor_env = bare if isinstance(bare, TensorEnv) and not recipe.team else None
+    if tensor_env:
+        check.at_start(recipe.task, tensor_env)
+    space = getattr(bare, "observation_space", None)
+    with contextlib.closing(recipe.wrapped(bare)) as env:
+        if callable(recipe.source):
+            with contextlib.closing(recipe.make()) as other:
+                if other.unwrapped is env.unwrapped:
+                    raise InputError("The factory must make a new environment at each call.")
+        if not recipe.keep_wrapper_statistics:
+            statistics.refuse_others(recipe.task, env, recipe.make)
+        return Survey(
+            Observations(env.observation_space, recipe.version),
+            Actions(env.action_space, recipe.version),
+            statistics.turned_off(env),
+            tensor_env,
+            has_own_mask=isinstance(space, spaces.Dict) and MASK in space.spaces,
+        )
 
 
 class _Checked(Batch):
-    """Stops what would poison a network, or be misread by it."""
+    """Stops what would poison a network, or be misread by it.
 
-    def __init__(self, batch: Batch, observations: Observations, tasks: Sequence[str]) -> None:
-        self._batch, self._observations, self._tasks = batch, observations, tasks
+    The first reset and the first step are also held against the bounds of their space.
+    """
+
+    def __init__(
+        self,
+        batch: Batch,
+        observations: Observations,
+        tasks: Sequence[str],
+        check_ranges: Callable[[str, Arrays], None],
+    ) -> None:
+        self._batch = batch
+        self._observations = observations
+        self._tasks = tasks
+        self._check_ranges = check_ranges
+        self._has_stepped = False
 
     def reset(self, seeds: Sequence[int]) -> Arrays:
         observation = self._batch.reset(seeds)
+        if not self._has_stepped:
+            self._check_first(observation)
         self._check(observation)
         return observation
 
     def step(self, actions: np.ndarray) -> Stepped:
         stepped = self._batch.step(actions)
+        if not self._has_stepped:
+            self._has_stepped = True
+            self._check_first(stepped.next_observation)
         self._check(stepped.observation)
         if stepped.next_observation is not stepped.observation:
             self._check(stepped.next_observation)
@@ -91,8 +175,16 @@ class _Checked(Batch):
             self._require(free, "a mask that allows no action, though its episode goes on")
         return stepped
 
+    def call(self, call: Call) -> list[Any]:
+        return self._batch.call(call)
+
     def close(self) -> None:
         self._batch.close()
+
+    def _check_first(self, arrays: Arrays) -> None:
+        for task in dict.fromkeys(self._tasks):
+            rows = np.array(self._tasks) == task
+            self._check_ranges(task, {name: array[rows] for name, array in arrays.items()})
 
     def _check(self, arrays: Arrays) -> None:
         if fault := self._observations.fault(arrays):

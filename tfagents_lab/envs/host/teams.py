@@ -1,5 +1,6 @@
-"""A team of agents as one Gymnasium environment, so that batches and referees serve it too."""
+"""A team of agents as one Gymnasium environment, so that batches and evaluators serve it too."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,7 +8,9 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from tfagents_lab.envs.spaces import MASK
+from tfagents_lab.envs.host import conformance
+from tfagents_lab.envs.host.infos import numbers
+from tfagents_lab.envs.spaces import LATEST, MASK
 from tfagents_lab.errors import InputError, RunError
 
 
@@ -20,15 +23,19 @@ class Team(gymnasium.Env):
         last_actions  [n] -1 at first
         action_mask   [n * choices] an agent that is not in play has only its first
         state         the environment's `state()`, or else all observations
+    Entries that run from 0 to 255 are pixels, and are scaled to run to 1. The last `info` has the
+    mean of each number in the agents' own.
     """
 
-    def __init__(self, task: str, env: Any) -> None:
+    def __init__(self, task: str, env: Any, version: int = LATEST) -> None:
         self._innermost = getattr(env, "unwrapped", env)
         if isinstance(env, gymnasium.Env):
             env = _Parallel(task, env)
         elif hasattr(env, "agent_iter") or not hasattr(env, "possible_agents"):
             raise InputError(f"{task} returned {env!r}. Name PettingZoo's parallel_env function.")
-        self._task, self._env, self._agents = task, env, list(env.possible_agents)
+        self._task = task
+        self._env = env
+        self._agents = list(env.possible_agents)
         self.metadata = getattr(env, "metadata", self.metadata)
         self.render_mode = getattr(env, "render_mode", None)
         self._seen = [_without_mask(env.observation_space(agent)) for agent in self._agents]
@@ -41,7 +48,10 @@ class Team(gymnasium.Env):
                     f"{task}, {agent} has {choices} and {seen}."
                 )
 
-        count, self._most = len(self._agents), max(int(each.n) for each in self._choices)
+        self._scales = [_pixel_scale(each, version) for each in self._seen]
+        self._state_scale = _pixel_scale(self._state_space, version)
+        count = len(self._agents)
+        self._most = max(int(each.n) for each in self._choices)
         self._shape = count, max(map(spaces.flatdim, self._seen))
         known = self._state_space is not None
         state_size = spaces.flatdim(env.state_space) if known else count * self._shape[1]
@@ -56,6 +66,11 @@ class Team(gymnasium.Env):
     @property
     def unwrapped(self) -> Any:
         return self._innermost
+
+    @property
+    def env(self) -> Any:
+        """The environment that it wraps, whose methods a callback may call."""
+        return self._env
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
@@ -72,7 +87,9 @@ class Team(gymnasium.Env):
         over = all(terminations.get(each) or truncations.get(each) for each in self._env.agents)
         terminated = over and all(terminations.values())
         observation = self._observe(observations, infos, np.array(action), over)
-        return observation, float(sum(rewards.values())), terminated, over and not terminated, {}
+        reward = float(sum(each.item() if np.ndim(each) else each for each in rewards.values()))
+        info = _mean_numbers(infos) if over else {}
+        return observation, reward, terminated, over and not terminated, info
 
     def render(self) -> Any:
         return self._env.render()
@@ -103,14 +120,15 @@ class Team(gymnasium.Env):
                     f"{self._task} gave {agent} a mask of shape {np.shape(free)} for its "
                     f"{choices} actions."
                 )
-            seen[row, : len(flat)], mask[row, :choices] = flat, free
+            seen[row, : len(flat)] = flat * self._scales[row]
+            mask[row, :choices] = free
             if not over and not mask[row].any():
                 raise RunError(f"{self._task} gave {agent} a mask that allows no action.")
         mask[:, 0] |= ~mask.any(axis=1)
         state = (
             seen
             if self._state_space is None
-            else spaces.flatten(self._state_space, self._env.state())
+            else spaces.flatten(self._state_space, self._env.state()) * self._state_scale
         )
         return {
             "observations": seen,
@@ -147,26 +165,50 @@ class _Parallel:
                 f"{task} has no team: its spaces are not Tuples with an entry for each agent. For "
                 "one agent, use --trainer=dqn or --trainer=ppo."
             )
-        self._env, self.possible_agents = env, list(range(len(choices)))
-        self.observation_space, self.action_space = seen.__getitem__, choices.__getitem__
-        self.metadata, self.render_mode = env.metadata, env.render_mode
-        self.render, self.close = env.render, env.close
+        self.env = env
+        self._task = task
+        self.possible_agents = list(range(len(choices)))
+        self.observation_space = seen.__getitem__
+        self.action_space = choices.__getitem__
+        self.metadata = env.metadata
+        self.render_mode = env.render_mode
+        self.render = env.render
+        self.close = env.close
 
-    def reset(self, **options: Any) -> tuple[dict[int, Any], dict[int, Any]]:
+    def reset(self, seed: int | None, options: Any) -> tuple[dict[int, Any], dict[int, Any]]:
         self.agents = self.possible_agents
-        return dict(enumerate(self._env.reset(**options)[0])), {}
+        return dict(enumerate(conformance.reset(self._task, self.env, seed, options))), {}
 
-    def step(self, actions: Mapping[int, int]) -> tuple[dict[int, Any], ...]:
-        observations, reward, terminated, truncated, _ = self._env.step(tuple(actions.values()))
+    def step(self, actions: Mapping[int, int]) -> tuple[dict[Any, Any], ...]:
+        result = conformance.step(self._task, self.env, tuple(actions.values()), of_team=True)
+        observations, reward, terminated, truncated, info = result
         if np.all(np.logical_or(terminated, truncated)):  # Either may have an entry for each agent.
             self.agents = []
-        terminated = bool(np.all(terminated)) and not _foraging_timed_out(self._env.unwrapped)
-        return dict(enumerate(observations)), {0: np.asarray(reward).sum()}, {0: terminated}, {}, {}
+        terminated = bool(np.all(terminated)) and not _foraging_timed_out(self.env.unwrapped)
+        rewards = {0: np.asarray(reward).sum()}
+        return dict(enumerate(observations)), rewards, {0: terminated}, {}, {"team": info}
 
 
 def _foraging_timed_out(env: Any) -> bool:
     """lbforaging reports its time limit as a termination, although food is left."""
     return type(env).__module__.startswith("lbforaging.") and bool(env.field.any())
+
+
+def _pixel_scale(space: gymnasium.Space | None, version: int) -> np.ndarray | float:
+    """Returns the factor of each entry of a flattened observation."""
+    if space is None or version == 1:
+        return 1
+    flat: Any = spaces.flatten_space(space)
+    pixels = (flat.low == 0) & (flat.high == 255)
+    return np.where(pixels, np.float32(1 / 255), np.float32(1)) if pixels.any() else 1
+
+
+def _mean_numbers(infos: Mapping[Any, Any]) -> dict[str, float]:
+    found = defaultdict(list)
+    for info in infos.values():
+        for name, value in numbers(info).items():
+            found[name].append(value)
+    return {name: float(np.mean(values)) for name, values in found.items()}
 
 
 def _without_mask(space: gymnasium.Space) -> gymnasium.Space:
