@@ -3,6 +3,7 @@ import pytest
 from tests.support import runs
 from tfagents_lab.runtime.contract import Scalars
 from tfagents_lab.runtime.logs.summaries import Summaries
+from tfagents_lab.runtime.logs.totals import Totals
 from tfagents_lab.runtime.storage.folder import RunFolder
 
 
@@ -42,10 +43,10 @@ def test_what_a_dead_run_logged_past_its_last_save_is_removed(train, run_dir):
 
 
 def test_a_point_is_the_mean_over_the_episodes_of_its_window(tmp_path):
-    summaries = Summaries(RunFolder(tmp_path), step=0)
-    summaries.add([Scalars(("a", "b", "idle"), ("x",), [[6], [1], [0]], [3, 1, 0])])
-    summaries.add([Scalars.of({"x": 6}, "a")])
-    assert summaries.flush(5, 1.0) == {"x": pytest.approx(13 / 5)}
+    totals = Totals([Scalars(("a", "b", "idle"), ("x",), [[6], [1], [0]], [3, 1, 0])])
+    totals.add([Scalars.of({"x": 6}, "a")])
+    assert totals.pooled() == {"x": pytest.approx(13 / 5)}
+    Summaries(RunFolder(tmp_path), step=0).add_scalars(5, 1.0, totals.by_task())
     assert {row["task"]: row["value"] for row in runs.rows(tmp_path)} == {"a": "3", "b": "1"}
 
 

@@ -4,10 +4,12 @@ import dataclasses
 import re
 from pathlib import Path
 
+from tfagents_lab.config import imports, values
 from tfagents_lab.config.settings import Settings, setting
 from tfagents_lab.errors import InputError
 
 EXPORTED = {"keras": "model.keras", "saved_model": "saved_model", "litert": "model.tflite"}
+LOWEST = "min:"  # Before the metric of `--best_by`, if lower is better.
 _CHECKPOINT_HELP = (
     "best, latest or a step. If empty, the best, or the latest if none was validated."
 )
@@ -18,6 +20,13 @@ def parse_device(text: str) -> str:
     if not re.fullmatch(r"auto|gpu|cpu|cpu:[1-9]\d{0,2}|gpu:\d{1,3}(,gpu:\d{1,3})*", device):
         raise ValueError("expected auto, gpu, cpu, cpu:N (N logical CPUs) or a list: gpu:0,gpu:1")
     return device
+
+
+def parse_callbacks(text: str) -> tuple[str, ...]:
+    try:
+        return tuple(map(imports.parse_function, values.split_list(text)))
+    except ValueError:
+        raise ValueError("expected module:name, or several with commas between them") from None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -118,6 +127,12 @@ class RunSettings(Settings):
     validation_episodes: int = setting(
         10, "Episodes per task in a validation.", low=1, high=100_000, may_change=True
     )
+    best_by: str = setting(
+        "",
+        "The validation metric that chooses the best checkpoint, such as success, or "
+        f"{LOWEST}length if lower is better. If empty, the trainer's own score.",
+        may_change=True,
+    )
     test_episodes: int = setting(
         100,
         "Episodes per task in a test, unless evaluate is given --episodes.",
@@ -134,6 +149,16 @@ class RunSettings(Settings):
         low=1,
         may_change=True,
     )
+    callbacks: tuple[str, ...] = setting(
+        (),
+        "Subclasses of api.Callback, as module:name, which hook into the run.",
+        parse=parse_callbacks,
+        from_python=True,
+    )
+    wandb: bool = setting(
+        False, "Mirror the flags and scalars to Weights & Biases.", may_change=True
+    )
+    mlflow: bool = setting(False, "Mirror the flags and scalars to MLflow.", may_change=True)
     stall_seconds: float = setting(
         120.0, "Name a worker that is silent for this long.", above=0, may_change=True
     )
@@ -152,6 +177,8 @@ class RunSettings(Settings):
         super().__post_init__()
         if self.cluster != "slurm":
             self.refuse(["cluster_port"], f"--cluster={self.cluster}")
+        if self.validate_every == 0:
+            self.refuse(["best_by"], "--validate_every=0")
 
     def default_steps(self, examples: int) -> int:
         """Returns the budget of a trainer on this many examples, if its `steps` is empty."""

@@ -55,7 +55,7 @@ class Collected:
 class Validation:
     """A score on held-out data. `--best_by` may put the mean of one of `scalars` in its place."""
 
-    score: float  # The checkpoint with the highest is kept as the best.
+    score: float  # The checkpoint with the highest is the best. NaN is none, and never the best.
     scalars: Sequence[Scalars] = ()
     images: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)  # [H, W, 3] bytes.
     keep_images: bool = False  # As files in DIR/samples too.

@@ -15,7 +15,7 @@ from tfagents_lab.config import values
 from tfagents_lab.config.run import EvaluateSettings, RunSettings
 from tfagents_lab.config.settings import options
 from tfagents_lab.errors import InputError
-from tfagents_lab.runtime import devices, loading
+from tfagents_lab.runtime import devices, loading, scoring
 from tfagents_lab.runtime.contract import Trainer
 from tfagents_lab.runtime.storage.checkpoints import Checkpoints, Entry
 from tfagents_lab.runtime.storage.evaluations import Evaluations
@@ -185,10 +185,10 @@ def _validate_all(
             loading.restore(trainer, snapshot, folder.path, resuming=False)
             if (validation := trainer.validate()) is None:
                 raise InputError("--checkpoint=all: this trainer has no validation to choose by.")
-            if math.isnan(validation.score):
+            if math.isnan(score := scoring.scores(trainer, validation).ranking):
                 continue
-            _log.info("step %s  validation %.3f", f"{entry.step:,}", validation.score)
-            scores[str(entry.step)] = validation.score
-            if validation.score >= max(scores.values()):
+            _log.info("step %s  validation %.3f", f"{entry.step:,}", score)
+            scores[str(entry.step)] = score
+            if score >= max(scores.values()):
                 best = snapshot
     return best or _choose(checkpoints, "latest", folder), scores

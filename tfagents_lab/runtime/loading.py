@@ -25,6 +25,7 @@ def build(settings: RunSettings, **parts: Any) -> Trainer:
     keras.utils.set_random_seed(settings.seed)
     if settings.deterministic and tf.config.list_logical_devices("GPU"):
         tf.config.experimental.enable_op_determinism()
+    parts.pop("callbacks", None)  # They are the run's, and only training needs them.
     trainer_class = registry.trainer_class(settings.trainer)
     if not isinstance(settings, wanted := trainer_class.settings_class):
         raise InputError(f"--trainer={settings.trainer} takes its settings as {wanted.__name__}.")

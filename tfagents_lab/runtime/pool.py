@@ -29,7 +29,9 @@ class Pool:
         self, run: Run, workers: Mapping[int, Worker], placement: Placement, threads: int
     ) -> None:
         self.failure: Exception | None = None
-        self._run, self._workers, self._placement = run, workers, placement
+        self._run = run
+        self._workers = workers
+        self._placement = placement
         self._results_per_commit = len(workers) if run.in_rounds else 1
         self._idle: queue.SimpleQueue[int | None] = queue.SimpleQueue()
         self._waiting: dict[int, Collected] = {}
@@ -66,6 +68,7 @@ class Pool:
                 worker.close()
 
     def report_stalls(self) -> None:
+        """Names each worker that is silent for too long, and fails if it holds up a cluster."""
         for index, since in self._collecting_since.copy().items():
             silence = time.monotonic() - since
             if self._run.trainer.peers.size > 1 and silence > self._run.settings.cluster_timeout:
@@ -88,6 +91,7 @@ class Pool:
         self._collecting_since[index] = time.monotonic()
         try:
             with tf.device(self._placement.of_worker(index // self._run.trainer.peers.size)):
+                self._run.callbacks.deliver(index, self._workers[index])
                 return self._workers[index].collect(self._run.states[index], self._run.step)
         finally:
             del self._collecting_since[index]
@@ -97,7 +101,8 @@ class Pool:
             self._waiting[index] = result
             if len(self._waiting) < self._results_per_commit:
                 return
-            results, self._waiting = dict(sorted(self._waiting.items())), {}
+            results = dict(sorted(self._waiting.items()))
+            self._waiting = {}
         self._run.commit(results)
         if self._run.finished.is_set():
             self.stop()

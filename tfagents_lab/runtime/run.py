@@ -1,24 +1,34 @@
 """A run's committed state, and the one path by which it advances and is saved."""
 
 import logging
-import math
 import threading
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from tfagents_lab.runtime.budget import Budget, Count
-from tfagents_lab.runtime.contract import Collected, EpisodeScalars, State, Trainer
+from tfagents_lab.runtime.callback_list import CallbackList
+from tfagents_lab.runtime.contract import Collected, EpisodeScalars, State, Trainer, Validation
 from tfagents_lab.runtime.distributed import replicas
 from tfagents_lab.runtime.distributed.replicas import Status
-from tfagents_lab.runtime.logs.summaries import Window
+from tfagents_lab.runtime.logs.totals import Window
 from tfagents_lab.runtime.writer import RunWriter
 
 _log = logging.getLogger(__name__)
 
 
 def reaches_goal(trainer: Trainer, score: float) -> bool:
+    """Returns whether the trainer's own validation score finishes the run."""
     return trainer.goal is not None and score >= trainer.goal
+
+
+class _Due(NamedTuple):
+    """What follows an update. It is the same in every process of a cluster."""
+
+    summary: bool = False
+    validation: bool = False
+    save: bool = False
 
 
 class Run:
@@ -29,22 +39,33 @@ class Run:
     """
 
     def __init__(
-        self, trainer: Trainer, states: list[State], count: Count, writer: RunWriter | None
+        self,
+        trainer: Trainer,
+        states: list[State],
+        count: Count,
+        writer: RunWriter | None,
+        callbacks: CallbackList,
     ) -> None:
-        self.settings, self.trainer, self.writer = trainer.settings, trainer, writer
-        self.states, self.count = states, count
+        self.settings = trainer.settings
+        self.trainer = trainer
+        self.writer = writer
+        self.callbacks = callbacks
+        self.states = states
+        self.count = count
         self.budget = Budget(self.settings, trainer.epoch_size())
         trainer.final_step = self.budget.last_step(count)
         on_cluster = trainer.peers.size > 1
         self.in_rounds = self.settings.deterministic or trainer.needs_rounds or on_cluster
-        self.reached_goal = False
         self.last_word: Status | None = None  # Of all processes, once one has left.
         self.finished = threading.Event()  # The last step is taken, validated and saved.
+        self._reached_goal = False
         self._window = Window()
         self._turn = threading.Lock()  # Held for a whole commit, its validation included.
         self._changing = threading.Lock()  # Held while the state changes or is saved.
         self._closed = False
         self._whole = True  # False from the start of an update to its end, so also if it fails.
+        # A validation changes nothing by itself, but a callback that misses one takes another path.
+        self._stop_awaits_validation = self.settings.deterministic and bool(callbacks)
 
     @property
     def step(self) -> int:
@@ -52,41 +73,29 @@ class Run:
 
     @property
     def over(self) -> bool:
-        return self.reached_goal or self.budget.spent(self.count)
+        """Whether the budget is spent, the goal is reached, or a callback has ended the run."""
+        return self._ended_early or self.budget.spent(self.count)
+
+    @property
+    def _ended_early(self) -> bool:
+        return self._reached_goal or self.callbacks.stopped
 
     def commit(self, results: Mapping[int, Collected]) -> None:
         """Learns from these workers' results, then logs, validates and saves if it is time."""
-        settings, writer = self.settings, self.writer
         with self._turn:
             with self._changing:
                 if self._closed or not self._whole or self.over:
                     return
-                before = self.count
-                status = self._agree(_status_of(results, overdue=bool(writer and writer.overdue)))
-                if status.leaving:
-                    self.finished.set()
-                    return
-                self._learn(results, status)
-                validating = self._due(before, settings.validate_every, parts=10)
-                steps, episodes = settings.checkpoint_every, settings.episodes_between_saves
-                saving = status.overdue or self._due(before, steps, parts=10, episodes=episodes)
-                if validating or saving:
-                    self._gather()
-                if validating or saving or self._due(before, settings.summary_every, parts=200):
-                    self._log()
-            # A stop need not wait for a validation: it changes nothing.
-            validation = self.trainer.validate() if writer and validating else None
-            with self._changing:
-                if self._closed:
-                    return
-                if writer and validation:
-                    self.reached_goal = reaches_goal(self.trainer, validation.score)
-                    saving |= writer.log_validation(self.step, validation) or self.reached_goal
-                if writer and saving:
-                    writer.save(
-                        self.count, self.states, validation.score if validation else math.nan
-                    )
-            if self.over:
+                due = self._advance(results)
+                if any(due) and self._stop_awaits_validation:
+                    self._conclude(due, self._validate(due))
+            if any(due) and not self._stop_awaits_validation:
+                validation = self._validate(due)
+                with self._changing:
+                    if self._closed:
+                        return
+                    self._conclude(due, validation)
+            if self.over or self.last_word:
                 self.finished.set()
 
     def close(self, failed: bool = False, signal: int | None = None) -> None:
@@ -101,27 +110,33 @@ class Run:
         try:
             if self._whole:
                 self._save_last(
-                    Status(at_goal=self.reached_goal, leaving=1, failed=failed, signal=signal or 0)
+                    Status(at_goal=self._ended_early, leaving=1, failed=failed, signal=signal or 0)
                 )
+            self._end_callbacks(failed or bool(self.last_word and self.last_word.failed))
         finally:
             self._changing.release()
 
-    def _save_last(self, own: Status) -> None:
-        try:
-            if not self.last_word:
-                self._agree(own)
-            self._gather()
-            self._log()
-        finally:  # Also if a process is lost. Its workers' states are then older ones.
-            if self.writer:
-                self.writer.save(self.count, self.states)
-        replicas.wait_for_all(self.trainer)  # None exits before the chief has saved.
-
-    def _agree(self, own: Status) -> Status:
-        status = replicas.agree(self.trainer, own)
+    def _advance(self, results: Mapping[int, Collected]) -> _Due:
+        """Makes the update and logs it, unless a process is leaving."""
+        before = self.count
+        status = self._agree(_status_of(results, bool(self.writer and self.writer.overdue)))
         if status.leaving:
-            self._closed, self.last_word, self.reached_goal = True, status, bool(status.at_goal)
-        return status
+            return _Due()
+        self._learn(results, status)
+        settings = self.settings
+        steps, episodes = settings.checkpoint_every, settings.episodes_between_saves
+        due = _Due(
+            summary=self._is_due(before, settings.summary_every, parts=200),
+            validation=self._is_due(before, settings.validate_every, parts=10),
+            save=bool(status.overdue) or self._is_due(before, steps, parts=10, episodes=episodes),
+        )
+        if due.validation or due.save:
+            self._gather()
+        if any(due):
+            self._log()
+        if due.summary:
+            self.callbacks.summarize(self.count)
+        return due
 
     def _learn(self, results: Mapping[int, Collected], status: Status) -> None:
         self._whole = False
@@ -134,10 +149,64 @@ class Run:
         self.trainer.final_step = self.budget.last_step(self.count)
         self._whole = True
 
+    def _validate(self, due: _Due) -> Validation | None:
+        """Validates if it is due, or if a callback has made these the last weights."""
+        is_last = self.callbacks.stopped and self.settings.validate_every != 0
+        return self.trainer.validate() if self.writer and (due.validation or is_last) else None
+
+    def _conclude(self, due: _Due, validation: Validation | None) -> None:
+        """Logs the validation, saves if that or the schedule asks for it, and runs the hooks."""
+        if writer := self.writer:
+            if validation:
+                self._reached_goal = reaches_goal(self.trainer, validation.score)
+                figures = writer.log_validation(self.step, validation)
+                self.callbacks.report("on_validation", self.count, figures)
+            writer.log(self.step, self.callbacks.take_logged())
+            # Any other validation is of the last step, which `close` gathers and saves.
+            if due.save or (due.validation and (writer.is_best(self.step) or self._ended_early)):
+                self._save(writer)
+        if self.callbacks and not self._agree(Status(at_goal=self._ended_early)).leaving:
+            self.callbacks.share_calls()
+
+    def _save(self, writer: RunWriter) -> None:
+        if checkpoint := writer.save(self.count, self.states, self.callbacks.to_text()):
+            self.callbacks.notify("on_save", self.count, checkpoint)
+            writer.log(self.step, self.callbacks.take_logged())
+            writer.amend(self.callbacks.to_text())
+
+    def _save_last(self, own: Status) -> None:
+        try:
+            if not self.last_word:
+                self._agree(own)
+            self._gather()
+            self._log()
+        finally:  # Also if a process is lost. Its workers' states are then older ones.
+            if self.writer:
+                self._save(self.writer)
+        replicas.wait_for_all(self.trainer)  # None exits before the chief has saved.
+
+    def _end_callbacks(self, failed: bool) -> None:
+        if not self.writer:
+            return
+        status = "failed" if failed else "finished" if self.over else "interrupted"
+        self.callbacks.notify("on_end", self.count, status)
+        self.writer.log(self.step, self.callbacks.take_logged())
+        if self._whole:  # Or else the newest checkpoint is of an earlier step than this state.
+            self.writer.amend(self.callbacks.to_text())
+
+    def _agree(self, own: Status) -> Status:
+        status = replicas.agree(self.trainer, own)
+        if status.leaving:
+            self._closed = True
+            self.last_word = status
+            self._reached_goal = bool(status.at_goal)
+        return status
+
     def _log(self) -> None:
         scalars = replicas.all_scalars(self.trainer.peers, self._window.take())
+        self.callbacks.add(scalars)
         if self.writer:
-            self.writer.log(self.count, scalars)
+            self.writer.log_summary(self.count, scalars)
 
     def _gather(self) -> None:
         """Brings the chief what a save needs."""
@@ -145,7 +214,7 @@ class Run:
         self.states = replicas.all_states(peers, peers.own(self.states))
         replicas.keep_alike(self.trainer)
 
-    def _due(
+    def _is_due(
         self, before: Count, steps: int | None, parts: int, episodes: int | None = None
     ) -> bool:
         every = None if steps is None and episodes is None else Count(steps or 0, episodes or 0)

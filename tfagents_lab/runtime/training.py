@@ -15,12 +15,13 @@ from tfagents_lab.config.run import EvaluateSettings, RunSettings
 from tfagents_lab.errors import InputError
 from tfagents_lab.io import files
 from tfagents_lab.plumbing.peers import Peers
-from tfagents_lab.runtime import devices, evaluation, experiments, loading, transfer
+from tfagents_lab.runtime import devices, evaluation, experiments, loading, scoring, transfer
 from tfagents_lab.runtime.budget import Budget, Count
+from tfagents_lab.runtime.callback_list import CallbackList
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import State, Trainer, Worker
 from tfagents_lab.runtime.distributed import cluster, replicas
-from tfagents_lab.runtime.logs import plot
+from tfagents_lab.runtime.logs import plot, trackers
 from tfagents_lab.runtime.pool import Pool
 from tfagents_lab.runtime.run import Run, reaches_goal
 from tfagents_lab.runtime.signals import Stop
@@ -113,11 +114,13 @@ def _train(settings: RunSettings, process: _Process, stop: Stop, parts: dict[str
     folder = RunFolder(settings.run_dir)
     flags = flags_to_save(settings)
     flagfile.to_text(flags)  # Refuses a value that could not be saved.
+    trackers.chosen(settings)  # Refuses one that is not installed.
     trainer = _build(settings, process.peers, parts)
     checkpoints = Checkpoints(folder.checkpoints)
     start = _resume(trainer, folder, checkpoints) or _branch(trainer) or _Start()
+    callbacks = CallbackList(trainer, parts.get("callbacks"), start.snapshot)
 
-    if start.snapshot and (limit := _limit_reached(trainer, start)):
+    if start.snapshot and (limit := _limit_reached(trainer, start, callbacks)):
         _meet(trainer, flags, start.snapshot)
         if process.peers.is_chief:
             checkpoints.set_damaged_aside()
@@ -125,13 +128,17 @@ def _train(settings: RunSettings, process: _Process, stop: Stop, parts: dict[str
         return Outcome(finished=True, step=start.snapshot.step, run_dir=folder.path)
 
     pretrained = _prepare(trainer, start.snapshot, flags)
+    if not start.snapshot or start.snapshot.rules != scoring.rules(trainer):
+        scoring.check(trainer)
+    count = start.snapshot.count if start.snapshot else Count()
     with contextlib.ExitStack() as unstarted:  # Once the pool has the workers, it closes them.
         workers = _make_workers(trainer, unstarted)
+        callbacks.start(count, workers)
         states = _states(trainer, workers, start.snapshot)
         writer = None
         if process.peers.is_chief:
             writer = _open_writer(trainer, folder, checkpoints, start, pretrained, flags, states)
-        run = Run(trainer, states, start.snapshot.count if start.snapshot else Count(), writer)
+        run = Run(trainer, states, count, writer, callbacks)
         unstarted.pop_all()
     del start  # Its arrays are as large as the trainer's variables.
 
@@ -185,14 +192,14 @@ def _branch(trainer: Trainer) -> _Start | None:
     return _Start(source)
 
 
-def _limit_reached(trainer: Trainer, start: _Start) -> str:
+def _limit_reached(trainer: Trainer, start: _Start, callbacks: CallbackList) -> str:
     """Returns the flag whose limit the folder's run has already reached, or else nothing."""
     if not (start.is_own and (own := start.snapshot)):
         return ""
-    if own.rules == trainer.validation_rules() and reaches_goal(trainer, own.score):
+    if own.rules == scoring.rules(trainer) and reaches_goal(trainer, own.own_score):
         return "--stop_at_return"
     budget = Budget(trainer.settings, trainer.epoch_size())
-    return budget.flag if budget.spent(own.count) else ""
+    return budget.flag if budget.spent(own.count) or callbacks.stopped else ""
 
 
 def _prepare(trainer: Trainer, start: Snapshot | None, flags: dict[str, str]) -> tuple[str, ...]:

@@ -60,7 +60,7 @@ class Checkpoints:
 
     def best_under(self, rules: str) -> Entry | None:
         """Returns the one with the highest validation score, and of equals, the latest."""
-        scored = [e for e in self.entries if e.rules in ("", rules) and not math.isnan(e.score)]
+        scored = [e for e in self.entries if e.rules == rules and not math.isnan(e.score)]
         return max(scored, key=lambda entry: (entry.score, entry.step), default=None)
 
     @property

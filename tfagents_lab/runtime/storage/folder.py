@@ -19,7 +19,7 @@ _log = logging.getLogger(__name__)
 FORMAT_VERSION = 1
 # Flags that do not change what a run learns.
 INCIDENTAL = {"threads", "op_threads", "device", "verbosity", "profile", "stall_seconds"}
-INCIDENTAL |= {"test_after_train", "test_episodes", "cluster_timeout"}
+INCIDENTAL |= {"test_after_train", "test_episodes", "cluster_timeout", "wandb", "mlflow"}
 # Flags that say where a run is, and permissions that hold for one command alone.
 UNSAVED = ("run_dir", "cluster", "cluster_port", "resume", "trust_network")
 _METRICS_COLUMNS = b"step,seconds,task,name,value"

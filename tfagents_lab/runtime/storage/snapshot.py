@@ -7,6 +7,7 @@ object references, and is silent about a variable that it does not reach.
 import contextlib
 import dataclasses
 import json
+import math
 import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -37,10 +38,12 @@ class Snapshot:
     identity: Mapping[str, str]
     variables: Mapping[str, Any]
     workers: Mapping[str, Any]  # The leaves of every worker's state, by `flatten_states`.
-    rules: str = ""  # Of validation. Empty ones, or none, fit all others.
+    rules: str = ""  # Of validation.
     pretrained: tuple[str, ...] = ()  # The variables that --init_from loaded.
     source: Path | None = None  # The prefix that it was read from.
     episodes: int = 0  # Of training so far.
+    own_score: float = math.nan  # The trainer's own, which `--best_by` replaces in `score`.
+    callbacks: str = ""  # Their state, by `CallbackState.to_text`.
 
     @property
     def count(self) -> Count:
@@ -55,6 +58,8 @@ class Snapshot:
             "episodes": np.int64(self.episodes),
             "seconds": np.float64(self.seconds),
             "score": np.float64(self.score),
+            "own_score": np.float64(self.own_score),
+            "callbacks": self.callbacks,
             "identity": json.dumps(self.identity),
             "rules": self.rules,
             "pretrained": json.dumps(self.pretrained),
@@ -93,6 +98,8 @@ class Snapshot:
                 pretrained=tuple(json.loads(leaves["pretrained"])),
                 source=prefix,
                 episodes=int(leaves["episodes"]),
+                own_score=float(leaves.get("own_score", leaves["score"])),  # 0.1 had neither.
+                callbacks=leaves.get("callbacks", b"").decode(),
             )
 
     def restore(self, identity: Mapping[str, str], variables: Sequence[keras.Variable]) -> None:
