@@ -35,8 +35,11 @@ from tfagents_lab.config.trainers.supervised import SupervisedSettings
 from tfagents_lab.config.trainers.text import TextSettings
 from tfagents_lab.config.worlds.gym import GymSettings
 from tfagents_lab.config.worlds.world import WorldSettings
+from tfagents_lab.envs.tensor.check import check_tensor_env
+from tfagents_lab.envs.tensor.interface import TensorEnv
 from tfagents_lab.errors import InputError, RunError
 from tfagents_lab.runtime import command, evaluation, exporting, prediction, training
+from tfagents_lab.runtime.callback import Callback, RunControl
 from tfagents_lab.runtime.signals import Stop
 from tfagents_lab.runtime.training import Outcome
 from tfagents_lab.serving.predictor import Predictor
@@ -50,6 +53,7 @@ __all__ = [
     "PPO",
     "A3CSettings",
     "Agent",
+    "Callback",
     "ClassifierSettings",
     "DOPSettings",
     "DQNSettings",
@@ -63,15 +67,18 @@ __all__ = [
     "PPOSettings",
     "PoseSettings",
     "Predictor",
+    "RunControl",
     "RunError",
     "RunSettings",
     "SegmenterSettings",
     "SpiralSettings",
     "SupervisedSettings",
+    "TensorEnv",
     "TextSettings",
     "Training",
     "World",
     "WorldSettings",
+    "check_tensor_env",
     "evaluate",
     "export",
     "load",

@@ -10,7 +10,7 @@ import tensorflow as tf
 from tfagents_lab.errors import InputError
 from tfagents_lab.networks import training_mode
 from tfagents_lab.networks.distributions import FORBIDDEN
-from tfagents_lab.networks.encoders import Leaves, SpaceEncoder
+from tfagents_lab.networks.encoders import Leaves, SpaceEncoder, can_standardize
 from tfagents_lab.networks.heads import FEATURES
 from tfagents_lab.networks.moments import RunningMoments
 from tfagents_lab.plumbing import nests
@@ -53,7 +53,7 @@ class ActorCritic(keras.Model):
         self.normalizers = {
             name: RunningMoments(leaf["shape"], name=f"moments_{name}")
             for name, leaf in seen.items()
-            if normalize and leaf["kind"] == "vector"
+            if normalize and can_standardize(leaf)
         }
         self.has_user_layers = encoder is not None
         self.encoder = encoder or SpaceEncoder(seen, name="encoder")

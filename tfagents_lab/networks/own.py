@@ -9,7 +9,7 @@ import tensorflow as tf
 from tfagents_lab.errors import InputError
 from tfagents_lab.networks import training_mode
 from tfagents_lab.networks.distributions import FORBIDDEN
-from tfagents_lab.networks.encoders import Leaves
+from tfagents_lab.networks.encoders import Leaves, can_standardize
 from tfagents_lab.networks.heads import VALUE, Heads
 from tfagents_lab.networks.moments import RunningMoments
 from tfagents_lab.plumbing import nests
@@ -56,7 +56,7 @@ class OwnNetwork(keras.Model):
         self.normalizers = {
             name: RunningMoments(leaf["shape"], name=f"moments_{name}")
             for name, leaf in leaves.items()
-            if normalize and leaf["kind"] == "vector"
+            if normalize and can_standardize(leaf)
         }
 
     def build(self, input_shape: Any) -> None:

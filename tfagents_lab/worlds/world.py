@@ -42,6 +42,7 @@ class World(abc.ABC):
     outcome = RETURN  # The tag that says how well an episode went.
     stack = 1  # Frames along the first axis of each leaf of an observation, but the mask.
     goal: float | None = None  # The validation score at which a run is finished.
+    needs_scaled_rewards = False  # Whether the trainer stands in for a wrapper that scaled them.
 
     def __init__(self, settings: Any, run: RunSettings, with_expert: bool = False) -> None:
         self.settings = settings
@@ -58,6 +59,11 @@ class World(abc.ABC):
     @functools.cached_property
     def env(self) -> BatchEnv:
         return self.make_training_env()
+
+    @property
+    def steps_as_tensors(self) -> bool:
+        """Whether a rollout is all TensorFlow ops."""
+        return self.env.can_be_saved
 
     def make_expert(self, policy: Policy) -> Expert:
         """Returns the world's own expert, if its settings have `has_expert`."""

@@ -8,7 +8,7 @@ import tensorflow as tf
 from tfagents_lab.envs.navigation import rewards
 from tfagents_lab.envs.navigation.atlas import Atlas
 from tfagents_lab.envs.navigation.targets import TRAIN
-from tfagents_lab.envs.tensor_env import Advice, TensorEnv, Transition, pick
+from tfagents_lab.envs.tensor_env import Advice, TensorBatch, Transition, pick
 
 
 class Sight(NamedTuple):
@@ -23,7 +23,7 @@ class Walker(NamedTuple):
     steps: tf.Tensor  # [B] taken in this episode.
 
 
-class NavigationEnv(TensorEnv):
+class NavigationEnv(TensorBatch):
     """Row `i` of a batch lives in scene `i % scenes`, and draws a goal there for each episode.
 
     `features` are `[N, K, F]`. The tables are tensors that all threads share.

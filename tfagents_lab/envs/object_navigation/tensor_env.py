@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from tfagents_lab.envs.object_navigation import benchmark
 from tfagents_lab.envs.object_navigation.dataset import Split
-from tfagents_lab.envs.tensor_env import Advice, TensorEnv, Transition, pick
+from tfagents_lab.envs.tensor_env import Advice, TensorBatch, Transition, pick
 from tfagents_lab.plumbing import nests
 from tfagents_lab.plumbing.python_calls import call_python
 
@@ -29,7 +29,7 @@ class Searcher(NamedTuple):
     steps: tf.Tensor  # [B] taken in this episode.
 
 
-class ObjectNavigationEnv(TensorEnv):
+class ObjectNavigationEnv(TensorBatch):
     """Each episode draws a room, an instance of a target in it, and a start with a path to one."""
 
     noise_size = 3

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import keras
 import tensorflow as tf
 
-from tfagents_lab.acting import rollouts
+from tfagents_lab.acting import info, rollouts
 from tfagents_lab.acting.policy import Policy, PolicyFactory, Term
 from tfagents_lab.config.imports import user_function
 from tfagents_lab.config.optimizer import OptimizerSettings
@@ -143,7 +143,9 @@ class WorldTrainer(Trainer):
     def episodes(self, table: tf.Tensor) -> Scalars:
         """Returns the scalars of the episodes that `rollouts.episode_table` counted."""
         table = table.numpy()
-        return EpisodeScalars(self.world.env.tasks, self.tags, table[:, :-1], table[:, -1])
+        env = self.world.env
+        tags = self.tags + info.tags(env.info_names, taken=self.tags)
+        return EpisodeScalars(env.tasks, tags, table[:, :-1], table[:, -1])
 
     def variables(self) -> list[keras.Variable]:
         """Leaves out dropout's seeds, which are a function of the step here."""
@@ -242,7 +244,11 @@ class _Worker(Worker):
         whole = self._whole._replace(aggregate=state.aggregate)
         result = self._trainer.collect(self._index, whole, self._stream.seed(step), step)
         state = self._savable(result.state)
-        return Collected(result.steps, result.experience, state, result.scalars)
+        own = info.scalars(self._env.take_info(self._index), self.tasks, self._trainer.tags)
+        return Collected(result.steps, result.experience, state, [*result.scalars, *own])
+
+    def call_environments(self, method: str, /, *args: Any, **kwargs: Any) -> None:
+        self._env.call(self._index, method, *args, **kwargs)
 
     def close(self) -> None:
         self._trainer.world.close(self._index)

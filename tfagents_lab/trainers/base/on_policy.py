@@ -38,8 +38,9 @@ class OnPolicyTrainer(WorldTrainer):
     def __init__(self, settings: ActorCriticSettings, **objects: Any) -> None:
         super().__init__(settings, **objects)
         # XLA cannot call Python, as a rollout does unless its environments are tensors.
-        self.rolls_out_in_xla = settings.xla and self.world.env.can_be_saved
-        if settings.normalize_rewards:
+        self.rolls_out_in_xla = settings.xla and self.world.steps_as_tensors
+        self._scales_rewards = settings.normalize_rewards or self.world.needs_scaled_rewards
+        if self._scales_rewards:
             self.normalizers[_REWARDS] = RunningMoments((), name="reward_moments")
             self.acting_weights += self.normalizers[_REWARDS].weights
 
@@ -51,7 +52,7 @@ class OnPolicyTrainer(WorldTrainer):
 
     def begin(self, state: WorkerState) -> WorkerState:
         batch = self.world.batch
-        discounted = tf.zeros([batch]) if self.settings.normalize_rewards else ()
+        discounted = tf.zeros([batch]) if self._scales_rewards else ()
         return state._replace(memory=self.policy.blank_memory(batch), discounted=discounted)
 
     def gather(self, state: WorkerState, seed: tf.Tensor, keep_outputs: bool = False) -> Gathered:
@@ -75,11 +76,11 @@ class OnPolicyTrainer(WorldTrainer):
         rewards, discounted, measured = rollout.reward, state.discounted, {}
         if settings.clip_rewards:
             rewards = tf.clip_by_value(rewards, -1, 1)
-        if settings.normalize_rewards:
+        if self._scales_rewards:
             decays = tf.where(rollout.forget, 0.0, settings.discount)
             measured[_REWARDS], discounted = returns.running_sums(rewards, decays, discounted)
         moments = self.moments(rollout, **measured)
-        if settings.normalize_rewards:  # With this rollout's own, so that the first is scaled too.
+        if self._scales_rewards:  # With this rollout's own, so that the first is scaled too.
             rewards = self.normalizers[_REWARDS].moments().merged(moments[_REWARDS]).scaled(rewards)
         state = WorkerState(env_state, episode, memory, discounted)
         return Gathered(state, rollout._replace(reward=rewards), moments, table)
