@@ -101,6 +101,7 @@ def _noise(shape: Shape) -> tf.Tensor:
 
 def _with_input(model: keras.Model, shape: Shape, after: Callable[[Any], Any]) -> keras.Model:
     """Returns a functional model, whose `input_shape` is known and whose outputs are `float32`."""
+    model.compiled = False  # Or else its file would need the code of a loss that is not used.
     inputs = keras.Input(shape)
     with as_input_error(f"The model cannot take inputs of {list(inputs.shape)}"):
         outputs = after(keras.ops.cast(model(inputs), "float32"))

@@ -20,6 +20,7 @@ class ServedOwn(Served):
 
         Where the model declares its inputs, their types count, and so do the axes they leave open.
         """
+        model.compiled = False  # Or else its file would need the code of its loss.
         leaves = layouts.by_name(layout, batch)
         signature = {name: (list(shapes[name]), x.dtype.name) for name, x in leaves.items()}
         for name, declared in _declared_inputs(model, layout).items():

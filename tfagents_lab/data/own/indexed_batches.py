@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import logging
 from collections.abc import Iterator
 
 import keras
@@ -11,6 +12,8 @@ from tfagents_lab.data import stream
 from tfagents_lab.data.own import fetching, reader
 from tfagents_lab.data.own.reader import INPUTS, Arrays, Reader
 from tfagents_lab.errors import InputError
+
+_log = logging.getLogger(__name__)
 
 _BATCH, _BEGIN, _END = range(3)  # Each call has random numbers of its own.
 _BEGUN = "_tfagents_lab_epochs_begun"  # Kept on the source, which a later run may be given again.
@@ -58,6 +61,10 @@ class IndexedBatches(Reader):
             self._source.on_epoch_end()
 
     def training(self, positions: range, seed: int) -> Iterator[Arrays]:
+        if self._source.workers > 1:
+            _log.info(
+                "%s is read by one thread, whatever its workers, so that it repeats.", self.name
+            )
         numbers = (position // self.batch_size for position in positions)
         count = self._count or positions.stop
         load = functools.partial(self._load, stream.Order(count, [seed]), seed)

@@ -102,7 +102,7 @@ class OwnData:
             rows = tf.nest.map_structure(lambda leaf: reader.shape_of(leaf[0]), nest)
             lines[role.split()[-1].title()] = str(rows).replace("'", "")
         lines["Examples"] = ", ".join(
-            f"{_count(part)} {_LABELS[name]}" for name, part in self.all_parts().items()
+            _count(part, _LABELS[name]) for name, part in self.all_parts().items()
         )
         if steps:
             epochs = (
@@ -246,10 +246,12 @@ def _reader(name: str, source: Any, batch_size: int) -> Reader:
     )
 
 
-def _count(part: Reader) -> str:
+def _count(part: Reader, label: str) -> str:
     if not (size := part.size()):
-        return "uncounted"
-    return f"{size:,}" if isinstance(part, Examples) else f"{size // part.batch_size:,} batches of"
+        return f"uncounted {label} batches"
+    if isinstance(part, Examples):
+        return f"{size:,} {label}"
+    return f"{size // part.batch_size:,} {label} batches"
 
 
 def _parse(content: bytes) -> dict[str, Any]:
