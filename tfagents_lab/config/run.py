@@ -3,6 +3,7 @@
 import dataclasses
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 from tfagents_lab.config import imports, values
 from tfagents_lab.config.settings import Settings, setting
@@ -27,6 +28,15 @@ def parse_callbacks(text: str) -> tuple[str, ...]:
         return tuple(map(imports.parse_function, values.split_list(text)))
     except ValueError:
         raise ValueError("expected module:name, or several with commas between them") from None
+
+
+class Footprint(NamedTuple):
+    """What one update holds, from which the runtime tells at the start whether it fits."""
+
+    rows: int = 0  # That go through the network together.
+    rows_held: int = 0  # Whose inputs are in memory meanwhile, if those are more.
+    gradients: int = 1  # That workers hold at once.
+    flags: str = ""  # Those that set the rows, for a message.
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -183,6 +193,10 @@ class RunSettings(Settings):
     def default_steps(self, examples: int) -> int:
         """Returns the budget of a trainer on this many examples, if its `steps` is empty."""
         raise InputError("Give --steps.")
+
+    @property
+    def footprint(self) -> Footprint:
+        return Footprint()
 
     @property
     def episode_budget(self) -> int | None:

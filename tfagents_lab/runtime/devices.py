@@ -21,6 +21,8 @@ IN_USE = contextvars.ContextVar[tuple[str, ...]]("devices", default=())  # Set b
 
 @dataclasses.dataclass(frozen=True)
 class Placement:
+    """The devices that a run uses, and how its graphs are executed on them."""
+
     devices: tuple[str, ...]  # The first holds the global network.
     serial: bool  # Each graph runs on one thread, op by op in a fixed order.
 
@@ -40,7 +42,7 @@ class Placement:
 
 @contextlib.contextmanager
 def executor(serial: bool) -> Iterator[None]:
-    """How this thread's graphs are traced and run."""
+    """Sets how this thread's graphs are traced and run."""
     before = SERIAL.set(serial)
     try:
         with tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR" if serial else None):
@@ -54,7 +56,7 @@ def usable_cores() -> int:
 
 
 def usable_memory() -> int:
-    """In bytes: the machine's, or less under a container's, a job's or `ulimit`'s limit."""
+    """Returns the machine's bytes, or fewer under a container's, a job's or `ulimit`'s limit."""
     limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
     limits += {resource.getrlimit(resource.RLIMIT_AS)[0]} - {resource.RLIM_INFINITY}
     groups = Path("/proc/self/cgroup")
@@ -65,6 +67,19 @@ def usable_memory() -> int:
             with contextlib.suppress(OSError, ValueError):  # No limit is set there.
                 limits.append(int(Path(f"/sys/fs/cgroup/{controller}{level}", name).read_text()))
     return min(limits)
+
+
+def free_memory() -> int:
+    """Returns the bytes that this process can still take."""
+    try:
+        pages = Path("/proc/self/statm").read_text().split()[:2]
+    except OSError:  # Only Linux has it.
+        return usable_memory()
+    mapped, resident = (int(count) * os.sysconf("SC_PAGE_SIZE") for count in pages)
+    room = [usable_memory() - resident]
+    if (limit := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+        room.append(limit - mapped)  # `ulimit -v` also counts what is mapped and never touched.
+    return max(0, min(room))
 
 
 def configure(request: str, threads: int, op_threads: int = 1) -> Placement:

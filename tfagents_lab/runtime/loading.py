@@ -12,6 +12,7 @@ from tfagents_lab.config.trainers import registry
 from tfagents_lab.errors import InputError
 from tfagents_lab.io import documents
 from tfagents_lab.networks import precision
+from tfagents_lab.runtime import memory
 from tfagents_lab.runtime.contract import Trainer
 from tfagents_lab.runtime.storage.folder import RunFolder
 from tfagents_lab.runtime.storage.snapshot import Snapshot
@@ -19,8 +20,11 @@ from tfagents_lab.runtime.storage.snapshot import Snapshot
 _WORKERS = "workers in"
 
 
-def build(settings: RunSettings, **parts: Any) -> Trainer:
-    """Returns a trainer with the fresh weights of `settings.seed`."""
+def build(settings: RunSettings, to_learn: bool = False, /, **parts: Any) -> Trainer:
+    """Returns a trainer with the fresh weights of `settings.seed`.
+
+    It refuses one that does not fit in memory, or with `to_learn`, whose gradients would not.
+    """
     keras.backend.clear_session(free_memory=False)  # Unnamed layers count from `dense` again.
     keras.utils.set_random_seed(settings.seed)
     if settings.deterministic and tf.config.list_logical_devices("GPU"):
@@ -29,8 +33,12 @@ def build(settings: RunSettings, **parts: Any) -> Trainer:
     trainer_class = registry.trainer_class(settings.trainer)
     if not isinstance(settings, wanted := trainer_class.settings_class):
         raise InputError(f"--trainer={settings.trainer} takes its settings as {wanted.__name__}.")
-    trainer = trainer_class(settings, **parts | _assets_for(trainer_class, settings))
+    with memory.counting_variables() as tally:
+        trainer = trainer_class(settings, **parts | _assets_for(trainer_class, settings))
     _ = trainer.tracked  # Before `prepare` adds what is not the trainer's own, such as an expert.
+    if to_learn:
+        memory.require_room_to_learn(trainer)
+    tally.initialize_postponed(trainer)
     if (policy := getattr(settings, "precision", "")) in ("mixed_bfloat16", "mixed_float16"):
         precision.mix(trainer.networks(), policy)
     return trainer

@@ -10,12 +10,22 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import tensorflow as tf
+
 from tfagents_lab.config import flagfile
 from tfagents_lab.config.run import EvaluateSettings, RunSettings
 from tfagents_lab.errors import InputError
 from tfagents_lab.io import files
 from tfagents_lab.plumbing.peers import Peers
-from tfagents_lab.runtime import devices, evaluation, experiments, loading, scoring, transfer
+from tfagents_lab.runtime import (
+    devices,
+    evaluation,
+    experiments,
+    loading,
+    memory,
+    scoring,
+    transfer,
+)
 from tfagents_lab.runtime.budget import Budget, Count
 from tfagents_lab.runtime.callback_list import CallbackList
 from tfagents_lab.runtime.compiled import Compiled
@@ -130,6 +140,7 @@ def _train(settings: RunSettings, process: _Process, stop: Stop, parts: dict[str
     pretrained = _prepare(trainer, start.snapshot, flags)
     if not start.snapshot or start.snapshot.rules != scoring.rules(trainer):
         scoring.check(trainer)
+    graph = _trace_network(trainer) if settings.resume or not start.is_own else None
     count = start.snapshot.count if start.snapshot else Count()
     with contextlib.ExitStack() as unstarted:  # Once the pool has the workers, it closes them.
         workers = _make_workers(trainer, unstarted)
@@ -138,6 +149,8 @@ def _train(settings: RunSettings, process: _Process, stop: Stop, parts: dict[str
         writer = None
         if process.peers.is_chief:
             writer = _open_writer(trainer, folder, checkpoints, start, pretrained, flags, states)
+        if writer and graph and not start.is_own:
+            writer.summaries.add_graph(graph)
         run = Run(trainer, states, count, writer, callbacks)
         unstarted.pop_all()
     del start  # Its arrays are as large as the trainer's variables.
@@ -150,7 +163,7 @@ def _train(settings: RunSettings, process: _Process, stop: Stop, parts: dict[str
 
 
 def _build(settings: RunSettings, peers: Peers, parts: dict[str, Any]) -> Trainer:
-    trainer = loading.build(cluster.fitted(settings, peers.size), **parts)
+    trainer = loading.build(cluster.fitted(settings, peers.size), True, **parts)
     trainer.peers = peers
     if settings.test_after_train and type(trainer).evaluate is Trainer.evaluate:
         raise InputError(f"--test_after_train: --trainer={settings.trainer} has no evaluation.")
@@ -215,6 +228,15 @@ def _prepare(trainer: Trainer, start: Snapshot | None, flags: dict[str, str]) ->
     return pretrained
 
 
+def _trace_network(trainer: Trainer) -> tf.Graph | None:
+    """Returns the network's graph, having seen from it that an update fits in memory."""
+    if (inputs := trainer.example_inputs()) is None:
+        return None
+    graph = Compiled(trainer.network).trace(inputs).graph
+    memory.require_room_for_updates(trainer, graph)
+    return graph
+
+
 def _make_workers(trainer: Trainer, closing: contextlib.ExitStack) -> dict[int, Worker]:
     """Makes this process's workers, by their indices. `closing` closes them."""
     workers = {}
@@ -244,8 +266,6 @@ def _open_writer(
         files.replace_bytes(folder.assets / name, content)
     if not start.is_own:
         writer.summaries.add_flags(flags)
-        if (inputs := trainer.example_inputs()) is not None:
-            writer.summaries.add_graph(Compiled(trainer.network).trace(inputs).graph)
         if start.snapshot:  # So that a branch no longer depends on its source.
             writer.save(start.snapshot.count, states)
     return writer
