@@ -9,16 +9,23 @@ LOGITS = np.log([[0.7, 0.2, 0.1], [0.7, 0.1, 0.2], [0.05, 0.9, 0.05], [1, 1, 1]]
 LABELS = np.array([0, 1, 1, 2])
 
 
+def expected_error(logits, labels):
+    guesses = classification.Guesses.of(logits)
+    return calibration.expected_error(guesses.raw_confidence, guesses.classes[:, 0] == labels)
+
+
 def test_classification_scores_of_a_small_case():
-    assert [classification.top_k(LOGITS, LABELS, k) for k in (1, 2, 5)] == [0.5, 0.5, 1]
-    assert classification.confusion(LOGITS, LABELS).tolist() == [[1, 0, 0], [1, 1, 0], [1, 0, 0]]
-    scores = classification.by_class(LOGITS, LABELS)
+    guesses = classification.Guesses.of(LOGITS)
+    chosen = guesses.classes[:, 0]
+    assert [guesses.top_k(LABELS, k) for k in (1, 2, 5)] == [0.5, 0.5, 1]
+    assert classification.confusion(chosen, LABELS, 3).tolist() == [[1, 0, 0], [1, 1, 0], [1, 0, 0]]
+    scores = classification.by_class(chosen, LABELS)
     assert scores[0] == pytest.approx({"recall": 1, "precision": 1 / 3, "f1": 0.5})
     assert scores[2] == {"recall": 0, "precision": 0, "f1": 0}
 
 
 def test_ece_weighs_each_bin_by_its_size():
-    assert calibration.expected_error(LOGITS, LABELS) == pytest.approx((2 * 0.2 + 0.1 + 1 / 3) / 4)
+    assert expected_error(LOGITS, LABELS) == pytest.approx((2 * 0.2 + 0.1 + 1 / 3) / 4)
 
 
 @given(st.floats(0.3, 5))
@@ -28,7 +35,7 @@ def test_the_fit_finds_the_temperature_that_labels_were_drawn_at(temperature):
     labels, logits = (true + random.gumbel(size=true.shape)).argmax(axis=1), true * temperature
     fitted = calibration.fit_temperature(logits, labels)
     assert fitted == pytest.approx(temperature, rel=0.08)
-    assert calibration.expected_error(logits / fitted, labels) < 0.04
+    assert expected_error(logits / fitted, labels) < 0.04
 
 
 def test_flawless_logits_keep_their_temperature():

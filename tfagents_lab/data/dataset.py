@@ -68,6 +68,9 @@ class Dataset(abc.ABC):
     def check(self, record: Record, facts: Any) -> None:
         """Raises if it does not fit the schema."""
 
+    def check_input(self, record: Record, facts: Any) -> None:  # noqa: B027 (optional)
+        """Raises if the network cannot predict on a record, which has no label."""
+
     @abc.abstractmethod
     def example(self, record: Record, random: Random | None) -> Example:
         """The network's `inputs`, and their target. With `random`, both may be augmented."""
@@ -129,7 +132,7 @@ class Dataset(abc.ABC):
 
     def records_to_predict(self, paths: Sequence[Path]) -> list[Record]:
         """Returns the unlabelled records there, once all are known to decode."""
-        return self._sound(self.read_unlabelled(paths), lambda record, facts: None)
+        return self._sound(self.read_unlabelled(paths), self.check_input)
 
     def check_if_changed(self) -> None:
         """Decodes every file again on a resume, but only if their list has changed."""

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageOps
 
+from tfagents_lab.data import deep_images, levels
 from tfagents_lab.errors import InputError
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".gif", ".pgm", ".ppm")
@@ -24,45 +25,40 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # We
 
 @contextlib.contextmanager
 def opened(path: Path) -> Iterator[Image.Image]:
-    """Decoded, and turned as a viewer shows it."""
-    try:
-        with Image.open(path, formats=_FORMATS) as image:
-            if image.width * image.height > MAX_PIXELS:
-                raise ValueError(f"it has more than the limit of {MAX_PIXELS:,} pixels")
-            if image.format == "TIFF" and getattr(image, "n_frames", 1) > 1:
-                raise ValueError("it is a stack of pages. Save them apart, or as NIfTI")
-            image.load()
-            ImageOps.exif_transpose(image, in_place=True)
-            yield image
-    except InputError:
-        raise
-    except Image.UnidentifiedImageError:
-        raise InputError(f"{path}: cannot be decoded: it is damaged, or not an image.") from None
-    except Exception as error:  # Pillow's decoders raise many kinds.
-        cause = getattr(error, "strerror", None) or error
-        raise InputError(f"{path}: cannot be decoded: {cause}.") from None
+    """Yields Pillow's image, decoded, and turned as a viewer shows it."""
+    with _decoding(path), Image.open(path, formats=_FORMATS) as image:
+        deep_images.require_room(*image.size, MAX_PIXELS)
+        if image.format == "TIFF" and getattr(image, "n_frames", 1) > 1:
+            raise ValueError("it is a stack of pages. Save them apart, or as NIfTI")
+        image.load()
+        ImageOps.exif_transpose(image, in_place=True)
+        yield image
 
 
-def read(path: Path, any_range: bool = False) -> np.ndarray:
-    """With one channel, unless it has colour. What is transparent lies on white."""
-    with opened(path) as image:
-        if image.mode.startswith(("I", "F")):
-            pixels = np.asarray(image, np.float32) / (1 if image.mode == "F" else 65535)
-            if not np.isfinite(pixels).all():
-                raise ValueError("some of its pixels are not numbers")
-            if not any_range and not 0 <= pixels.min() <= pixels.max() <= 1:
-                raise InputError(f"{path}: expected 8 or 16 bits, or floats from 0 to 1.")
-            return pixels[..., None]
-        if image.has_transparency_data:
-            paper = Image.new("RGBA", image.size, "white")
-            image = Image.alpha_composite(paper, image.convert("RGBA"))
-        levels = np.atleast_3d(np.asarray(image if image.mode == "L" else image.convert("RGB")))
-    grey = all(np.array_equal(levels[..., 0], levels[..., i]) for i in range(1, levels.shape[2]))
-    return (levels[..., :1] if grey else levels) / np.float32(255)
+def read(path: Path, any_range: bool = False, stored: bool = False) -> np.ndarray:
+    """Returns the levels of `read_levels`, scaled by the full range of their type."""
+    raw = read_levels(path, stored)
+    if not any_range and not levels.fit(levels.span(raw), {}):
+        raise InputError(f"{path}: expected 8 or 16 bits, or floats from 0 to 1.")
+    return levels.scaled(raw, {})
+
+
+def read_levels(path: Path, stored: bool = False) -> np.ndarray:
+    """Returns the file's own numbers, `[H, W, C]`, with one channel unless it has colour.
+
+    What is transparent lies on white. A `stored` run gets the 8 bits of colour that it trained on.
+    """
+    with _decoding(path):
+        if stored or (raw := deep_images.read(path, MAX_PIXELS)) is None:
+            raw = _pillow_levels(path)
+        if raw.dtype.kind == "f" and not np.isfinite(raw).all():
+            raise ValueError("some of its pixels are not numbers")
+    grey = all(np.array_equal(raw[..., 0], raw[..., i]) for i in range(1, raw.shape[2]))
+    return raw[..., :1] if grey else raw
 
 
 def usual_shape(shapes: Sequence[tuple[int, ...]], largest_side: int) -> dict[str, Any]:
-    """The commonest size, shrunk to the limit, and 3 channels if any has colour."""
+    """Returns the commonest size, shrunk to the limit, and 3 channels if any has colour."""
     size = Counter(shape[:2] for shape in shapes).most_common(1)[0][0]
     scale = min(1, largest_side / max(size))
     return {
@@ -85,15 +81,38 @@ def resized(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
 
 
 def warped(pixels: np.ndarray, side: int, to_source: np.ndarray) -> np.ndarray:
-    """A square whose point p shows `to_source @ p`, with (0, 0) a corner. Outside is black."""
+    """Returns a square whose point p shows `to_source @ p`, with (0, 0) a corner, on black."""
     arguments = Image.Transform.AFFINE, to_source[:2].ravel().tolist(), Image.Resampling.BILINEAR
     return _joined([plane.transform((side, side), *arguments) for plane in _planes(pixels)])
 
 
-def to_png(levels: np.ndarray) -> bytes:
+def to_png(picture: np.ndarray) -> bytes:
     file = io.BytesIO()
-    Image.fromarray(levels).save(file, "PNG")
+    Image.fromarray(picture).save(file, "PNG")
     return file.getvalue()
+
+
+@contextlib.contextmanager
+def _decoding(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Image.UnidentifiedImageError:
+        raise InputError(f"{path}: cannot be decoded: it is damaged, or not an image.") from None
+    except Exception as error:  # The decoders raise many kinds.
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"{path}: cannot be decoded: {cause}.") from None
+
+
+def _pillow_levels(path: Path) -> np.ndarray:
+    with opened(path) as image:
+        if image.mode.startswith(("I", "F")):
+            return np.asarray(image)[..., None]
+        if image.has_transparency_data:
+            paper = Image.new("RGBA", image.size, "white")
+            image = Image.alpha_composite(paper, image.convert("RGBA"))
+        return np.atleast_3d(np.asarray(image if image.mode == "L" else image.convert("RGB")))
 
 
 def _joined(planes: list[Image.Image]) -> np.ndarray:

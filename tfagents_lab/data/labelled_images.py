@@ -1,7 +1,6 @@
-"""Images with one label each: a folder for each class, or arrays."""
+"""Images with one label each: a folder for each class, a table of their files, or arrays."""
 
 import functools
-import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,19 +8,20 @@ from typing import Any
 import numpy as np
 
 from tfagents_lab.config.trainers.classifier import ClassifierSettings
-from tfagents_lab.data import arrays, augmentation, classes, images, listing
-from tfagents_lab.data.dataset import Dataset, Random
-from tfagents_lab.data.reading import UnlabelledError
-from tfagents_lab.data.records import TRAIN, Parts, Record
+from tfagents_lab.data import arrays, augmentation, classes, copies, images
+from tfagents_lab.data.dataset import Random
+from tfagents_lab.data.image_dataset import Facts, ImageDataset
+from tfagents_lab.data.records import TEST, TRAIN, Parts, Record
 from tfagents_lab.data.stream import Example
 from tfagents_lab.errors import InputError
 
-_log = logging.getLogger(__name__)
+# Unless --image_size says otherwise. A network that starts from nothing learns few images better
+# and far sooner at a small size.
+_LARGEST_SIDE = 224
+_SIDE_FOR_FEWER_THAN = {5_000: 64, 50_000: 128}
 
-_LARGEST_SIDE = 224  # Unless --image_size says otherwise.
 
-
-class LabelledImages(Dataset):
+class LabelledImages(ImageDataset):
     settings: ClassifierSettings
     schema_keys = ("classes", "image_size", "channels")
 
@@ -35,46 +35,43 @@ class LabelledImages(Dataset):
         return size[0], size[-1], self.settings.channels or self.schema["channels"]
 
     def read(self, path: Path) -> Parts:
-        if arrays.are_in(path):
-            return arrays.read(path)
-        if not path.is_dir():
-            raise InputError(
-                f"{path}: expected a folder, an .npz file, or an idx file of images, such as "
-                "train-images-idx3-ubyte.gz."
-            )
-        return listing.read_folders(
-            path, _read_class_folders, self.reading, images.SUFFIXES, self.settings.classes
-        )
+        parts = self.read_images(path, labelled=True, listed_classes=self.settings.classes)
+        if self.reading.stored or TRAIN not in parts:
+            return parts
+        parts = self._without_hidden_test(parts)
+        if path == self.settings.data:
+            parts[TRAIN] = copies.grouped(parts[TRAIN])
+        return parts
 
     def read_unlabelled(self, paths: Sequence[Path]) -> list[Record]:
         records = []
         for path in paths:
-            if arrays.are_in(path):
-                parts = arrays.read(path, labelled=False)
-                part = TRAIN if TRAIN in parts else next(iter(parts))
-                if len(parts) > 1:
-                    _log.warning("%s: reading only its %s part.", path, part)
-                records += parts[part]
-            else:
-                records += listing.unlabelled([path], images.SUFFIXES)
+            if not arrays.are_in(path, self.reading.stored):
+                records += super().read_unlabelled([path])
+                continue
+            try:
+                records += self._unlabelled_rows(path)
+            except InputError as error:  # A pattern such as `new/*` may catch other arrays.
+                if all(arrays.are_in(other) for other in paths):
+                    raise
+                self.reading.leave(path, f"not used. {error}")
         return records
 
-    def inspect(self, record: Record) -> tuple[int, ...]:
-        return (images.read(record.path) if record.content is None else record.content).shape
-
-    def describe(self, facts: Sequence[tuple[int, ...]]) -> dict[str, Any]:
+    def describe(self, facts: Sequence[Facts]) -> dict[str, Any]:
         names = classes.given(self.settings.classes) or classes.found(self.splits.train)
-        return {"classes": names} | images.usual_shape(facts, _LARGEST_SIDE)
+        sides = [side for count, side in _SIDE_FOR_FEWER_THAN.items() if len(facts) < count]
+        largest = sides[0] if sides and self.settings.from_scratch else _LARGEST_SIDE
+        return {"classes": names} | self.describe_images(facts, largest)
 
-    def check(self, record: Record, facts: Any) -> None:
+    def check(self, record: Record, facts: Facts) -> None:
+        super().check(record, facts)
         self.classes.number(record)
 
     def example(self, record: Record, random: Random | None) -> Example:
         height, width, channels = self.shape
-        pixels = images.with_channels(
-            images.resized(arrays.pixels_of(record), height, width), channels
-        )
-        return {"inputs": pixels, "label": self.classes.number(record)}
+        pixels = images.resized(self.pixels_of(record), height, width)
+        inputs = images.with_channels(pixels, channels)
+        return {"inputs": inputs, "label": self.classes.number(record)}
 
     def perturbed(self, inputs: np.ndarray, random: Random) -> np.ndarray:
         settings = self.settings
@@ -84,12 +81,23 @@ class LabelledImages(Dataset):
         inputs = augmentation.jittered(inputs, settings.jitter, random)
         return augmentation.cut_out(inputs, settings.cutout, random)
 
+    def _unlabelled_rows(self, path: Path) -> list[Record]:
+        parts = arrays.read(path, False, self.reading, raw=self._keeps_arrays_raw)
+        part = TRAIN if TRAIN in parts else next(iter(parts))
+        if len(parts) > 1:
+            self.reading.leave(path, f"reading only its {part} part.")
+        return parts[part]
 
-def _read_class_folders(folder: Path) -> list[Record]:
-    label = functools.cache(classes.tidy)
-    names = [name for name in listing.find(folder, images.SUFFIXES) if "/" in name]
-    if not names:
-        raise UnlabelledError(
-            f"{folder}: its images have no labels. Put them in a folder per class."
-        )
-    return [Record(folder, name, label(name.partition("/")[0])) for name in names]
+    def _without_hidden_test(self, parts: Parts) -> Parts:
+        """Leaves out a test folder whose images all lie in one such as `unknown/` or `images/`."""
+        test = parts.get(TEST, [])
+        labels = {classes.plain(record.label) for record in test}
+        known = {*classes.given(self.settings.classes), *(each.label for each in parts[TRAIN])}
+        if (
+            len(labels) != 1
+            or labels & set(map(classes.plain, known))
+            or test[0].content is not None
+        ):
+            return parts
+        self.reading.leave_unlabelled(test[0].origin)
+        return {part: records for part, records in parts.items() if part != TEST}

@@ -26,9 +26,14 @@ def having(paths: Iterable[Path], suffixes: Suffixes) -> list[Path]:
     return [path for path in paths if path.name.lower().endswith(suffixes)]
 
 
+def below(folder: Path, suffixes: Suffixes) -> Iterator[str]:
+    """Yields the paths from `folder` of all such files below it, in order."""
+    return (name for name in _walk(folder, "", above=()) if name.lower().endswith(suffixes))
+
+
 def find(folder: Path, suffixes: Suffixes) -> list[str]:
-    """Returns the paths from `folder` of all such files below it, in order."""
-    if found := list(_walk_to(folder, suffixes)):
+    """Returns what `below` yields, which has to be something."""
+    if found := list(below(folder, suffixes)):
         return found
     raise InputError(f"{folder}: holds no file that ends in {', '.join(suffixes)}.")
 
@@ -97,7 +102,8 @@ def read_folders(
     reading = reading or Reading()
     inner = [path for path in entries(folder) if path.is_dir()]
     if _are_parts(inner, reading.stored, class_files, classes):
-        parts = by_part(inner, reading.stored)
+        filled = [path for path in inner if not class_files or any(below(path, class_files))]
+        parts = by_part(filled, reading.stored)
         reading.note("Folders", ", ".join(f"{path} ({part})" for part, path in parts.items()))
         return reading.parts(parts, read)
     reading.note("Folders", str(folder))
@@ -116,7 +122,7 @@ def _are_parts(
         return bool(within or (trains and not others))
     if trains[0].name in classes and trains[0].name not in within:
         return False
-    others = [p for p in others if not _NO_CLASS.search(p.name) and any(_walk_to(p, class_files))]
+    others = [p for p in others if not _NO_CLASS.search(p.name) and any(below(p, class_files))]
     if not within or not others:
         return not others
     if len(named) > len(trains) or any(e.name in within for path in others for e in entries(path)):
@@ -147,10 +153,6 @@ def _unused(folder: str, known: Container[str], above: tuple[Path, ...]) -> tupl
             whole = not used and len(inner) > 1
             names += [f"{entry.name}/"] if whole else [f"{entry.name}/{name}" for name in inner]
     return names, any_used
-
-
-def _walk_to(folder: Path, suffixes: Suffixes) -> Iterator[str]:
-    return (name for name in _walk(folder, "", above=()) if name.lower().endswith(suffixes))
 
 
 def _walk(folder: Path, prefix: str, above: tuple[Path, ...]) -> Iterator[str]:

@@ -48,6 +48,8 @@ def read(
     random = np.random.default_rng(settings.split_seed)
     for part, share in {TEST: settings.test_share, VALIDATION: settings.validation_share}.items():
         given = read_given(settings, part, reader)
+        if share and (parts.get(part) or given) and not (stored or part in drawn_before):
+            settings.refuse([f"{part}_share"], f"data that has a {part} part of its own")
         drawn = share and not parts.get(part) and (not given or part in drawn_before)
         if drawn:
             count = max(1, round(share * total))

@@ -3,7 +3,8 @@
 import numpy as np
 
 _BINS = 15
-_COLDEST, _HOTTEST = 0.05, 20.0
+_COLDEST = 0.05
+_HOTTEST = 20.0
 
 
 def log_softmax(logits: np.ndarray) -> np.ndarray:
@@ -12,7 +13,7 @@ def log_softmax(logits: np.ndarray) -> np.ndarray:
 
 
 def fit_temperature(logits: np.ndarray, labels: np.ndarray) -> float:
-    """The T at which `logits / T` has the least cross-entropy.
+    """Returns the T at which `logits / T` has the least cross-entropy.
 
     That is convex in 1 / T, so bisection on its slope finds the minimum. Without a single error
     it has none, but falls for ever as T does: such logits are left as they are.
@@ -28,9 +29,8 @@ def fit_temperature(logits: np.ndarray, labels: np.ndarray) -> float:
     return middle
 
 
-def expected_error(logits: np.ndarray, labels: np.ndarray) -> float:
-    """ECE: the gap between confidence and accuracy, averaged over bins of confidence."""
-    confidence = np.exp(log_softmax(logits.astype(float)).max(axis=1))
+def expected_error(confidence: np.ndarray, right: np.ndarray) -> float:
+    """Returns the ECE of `[N]` guesses: the gap of confidence to accuracy, averaged over bins."""
     bins = np.ceil(confidence * _BINS).astype(int)
-    gaps = np.bincount(bins, weights=(logits.argmax(axis=1) == labels) - confidence)
-    return float(np.abs(gaps).sum() / len(labels))
+    gaps = np.bincount(bins, weights=right - confidence.astype(float))
+    return float(np.abs(gaps).sum() / len(right))

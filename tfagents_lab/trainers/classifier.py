@@ -9,8 +9,11 @@ from tfagents_lab.config.trainers.classifier import ClassifierSettings
 from tfagents_lab.data.labelled_images import LabelledImages
 from tfagents_lab.networks import mobilenet
 from tfagents_lab.networks.mirroring import with_mirror_image
+from tfagents_lab.runtime.storage.checkpoints import load_chosen
 from tfagents_lab.serving.images import ServedClassifier
 from tfagents_lab.trainers.base.labelling import LabellingTrainer
+
+_OF_BYTES = ([0, 1], [0, 255])  # Ranges of levels that an export takes as bytes.
 
 
 class Classifier(LabellingTrainer):
@@ -22,8 +25,11 @@ class Classifier(LabellingTrainer):
         self, settings: ClassifierSettings, assets: Mapping[str, bytes] | None = None
     ) -> None:
         dataset = LabelledImages(settings, assets or {})
+        # Pretrained filters expect large maps. From scratch, those cost more than they bring.
+        coarse = settings.from_scratch and not dataset.reading.stored
+        small, large = (24, 48) if coarse else (64, 128)
         side = min(dataset.shape[:2])
-        self._stride = settings.stride or (8 if side < 64 else 16 if side < 128 else 32)
+        self._stride = settings.stride or (8 if side < small else 16 if side < large else 32)
         super().__init__(settings, dataset)
 
     def build_network(self) -> keras.Model:
@@ -38,11 +44,18 @@ class Classifier(LabellingTrainer):
         return with_mirror_image(super().infer, inputs)
 
     def served(self) -> ServedClassifier:
-        signature = {"image": ([None, None, self.dataset.shape[2]], "uint8")}
         facts = self.label_facts() | {"flip": self.settings.flip}
+        deep = [limits for limits in self.dataset.ranges.values() if limits not in _OF_BYTES]
+        if deep:
+            facts["levels"] = deep[0]
+        signature = {"image": ([None, None, self.dataset.shape[2]], "float32" if deep else "uint8")}
         return ServedClassifier(self.final_network(), signature, facts)
 
     def initialize(self) -> tuple[str, ...]:
+        if self.settings.init_from and self.settings.from_scratch:
+            mobilenet.require_same_width(
+                self.network, load_chosen(self.settings.init_from).variables
+            )
         if not (source := self.settings.pretrained):
             return ()
         loaded = mobilenet.load_pretrained(self.network, self.settings.width_multiplier, source)

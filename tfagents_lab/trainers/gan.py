@@ -51,7 +51,7 @@ class GAN(DataTrainer):
         )
         self.discriminator_updater = self.discriminator.updater  # Where `--init_from` finds it.
         self.headlines = {"real": "Real Score", "fake": "Fake Score"}
-        self.plotted = ("Real Score", "Fake Score", "Validation Score")
+        self.plotted = ("Real Score", "Fake Score", "Frechet Distance")
         self._steps = {
             both: Compiled(functools.partial(self._step, both)) for both in (True, False)
         }
@@ -105,9 +105,10 @@ class GAN(DataTrainer):
         fake, real = self._samples(count), self._some(held_out, count)
         distance = samples.frechet_distance(self._features(fake), self._features(real))
         scalars = [Scalars.of({"Frechet Distance": distance}, "validation")]
-        return Validation(
-            -distance, scalars, {"Samples": pictures.sheet(fake[:_SHOWN])}, keep_images=True
-        )
+        # A blur matches the pixels' means and covariances, so only a judge can choose the best.
+        score = -distance if self._judge or self.dataset.reading.stored else math.nan
+        sheet = pictures.sheet(fake[:_SHOWN])
+        return Validation(score, scalars, {"Samples": sheet}, keep_images=True)
 
     def validation_rules(self) -> str:
         judge = self._judge and (self._judge.step, self._judge.classes)

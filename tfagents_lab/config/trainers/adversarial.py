@@ -3,11 +3,11 @@
 import dataclasses
 
 from tfagents_lab.config.settings import setting, unused
-from tfagents_lab.config.trainers.data import DataSettings
+from tfagents_lab.config.trainers.data import ImageTableSettings
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class AdversarialSettings(DataSettings):
+class AdversarialSettings(ImageTableSettings):
     """Real pictures and the discriminator"""
 
     label: tuple[str, ...] = setting((), "Use only the pictures with these labels. If empty, all.")
@@ -24,3 +24,8 @@ class AdversarialSettings(DataSettings):
     beta1: float = 0.5
     labelled_examples: int | None = unused(None)
     train_only: tuple[str, ...] = unused(())
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.label:
+            self.refuse(["label_column"], "a run without --label")

@@ -13,6 +13,13 @@ class ClassSettings(GroupSettings):
     classes: tuple[str, ...] = setting(
         (), "Every label there may be, or a count N for 0 to N - 1. If empty, those in training."
     )
+    class_weights: str = setting(
+        "auto",
+        "In the loss, balanced gives every class the same total weight, and auto gives each at "
+        "least a quarter of the commonest's.",
+        choices=("auto", "balanced", "none"),
+        formerly="none",
+    )
     label_smoothing: float = setting(
         0.0, "The share of a target that is spread over all classes.", low=0, below=1
     )

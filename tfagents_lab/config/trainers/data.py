@@ -112,6 +112,18 @@ class GroupSettings(Settings):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
+class ImageTableSettings(GroupSettings, DataSettings):
+    """A table of image files"""
+
+    file_column: str = setting(
+        "",
+        "Its name or, in a table with no header, its number from 1. If empty, it is looked for.",
+        at_evaluation=True,
+    )
+    label_column: str = setting("", "The same for the labels.", at_evaluation=True)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class TeacherSettings(DataSettings):
     """Mean teacher"""
 

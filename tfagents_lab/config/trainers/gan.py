@@ -3,6 +3,7 @@
 import dataclasses
 from pathlib import Path
 
+from tfagents_lab.config.schedule import Schedule
 from tfagents_lab.config.settings import setting
 from tfagents_lab.config.trainers.adversarial import AdversarialSettings
 from tfagents_lab.config.trainers.data import parse_channels
@@ -14,7 +15,7 @@ class GANSettings(AdversarialSettings):
     """GAN"""
 
     trainer: str = "gan"
-    learning_rate: float = 2e-4
+    learning_rate_schedule: Schedule = Schedule("linear")
     image_size: tuple[int, ...] = setting(
         (),
         "Resize pictures to HEIGHT,WIDTH, or one side. If empty, the commonest size, at most 64.",
@@ -51,3 +52,13 @@ class GANSettings(AdversarialSettings):
         super().__post_init__()
         if len(self.image_size) > 2:
             raise InputError("--image_size takes HEIGHT,WIDTH, or one side.")
+        if self.loss != "wgan":
+            self.refuse(["weight_clip"], f"--loss={self.loss}")
+        if self.loss != "wgangp":
+            self.refuse(["gradient_penalty"], f"--loss={self.loss}")
+        if self.loss == "wgan":  # Its clipped weights are too small for a larger rate.
+            self.derive(learning_rate=2e-4)
+
+    def default_steps(self, examples: int) -> int:
+        steps = self.steps_for(examples, epochs=25, least=2000, most=50_000)
+        return steps * self.discriminator_updates

@@ -1,7 +1,12 @@
 """What the image and the text classifier share: their loss, scores, temperature and predictions."""
 
 import abc
+import dataclasses
+import functools
 import hashlib
+import itertools
+import logging
+import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from types import MappingProxyType
@@ -20,10 +25,16 @@ from tfagents_lab.data.stream import Batch
 from tfagents_lab.data.texts import Texts
 from tfagents_lab.io import sheets
 from tfagents_lab.metrics import calibration, classification
+from tfagents_lab.metrics.classification import Guesses
+from tfagents_lab.runtime.contract import Validation
 from tfagents_lab.trainers.base.supervised import Model, Report, SupervisedTrainer
 
+_log = logging.getLogger(__name__)
+
 _LARGEST_MATRIX = 1000  # Classes.
-_GUESSES = 5  # In a table of predictions.
+_FITTED_LOGITS = 2**23  # The most that the temperature is fitted to, as they are held together.
+_LEAST_SHARE = {"auto": 0.25, "balanced": 1.0}  # Of the commonest class's total weight.
+_HEAVIEST = 100  # So that one mislabelled example of a tiny class cannot steer the training.
 
 
 class LabellingTrainer(SupervisedTrainer, abc.ABC):
@@ -52,45 +63,79 @@ class LabellingTrainer(SupervisedTrainer, abc.ABC):
                 for model in self.models
             }
 
+    @functools.cached_property
+    def class_weights(self) -> np.ndarray | None:
+        """The weight of each class's examples in the training loss, unless all are equal."""
+        if self.settings.class_weights == "none":
+            return None
+        numbers = [self.dataset.classes.number(record) for record in self.dataset.splits.train]
+        counts = np.bincount(numbers, minlength=len(self.dataset.classes.names))
+        least_total = _LEAST_SHARE[self.settings.class_weights] * counts.max()
+        weights = np.where(counts, least_total / np.maximum(counts, 1), 1).clip(1, _HEAVIEST)
+        return weights.astype(np.float32) if weights.max() > 1 else None
+
+    def prepare(self) -> None:
+        super().prepare()
+        if (weights := self.class_weights) is not None:
+            heaviest = self.dataset.classes.names[weights.argmax()]
+            text = f"up to {weights.max():.3g}, for {heaviest[:50]}; macro F1 is the score"
+            _log.info("%-12s %s", "Weights:", text)
+
     def measure(self, outputs: tf.Tensor, batch: Batch) -> dict[str, tf.Tensor]:
-        labels, smoothing, count = batch["label"], self.settings.label_smoothing, outputs.shape[1]
-        targets = (1 - smoothing) * tf.one_hot(labels, count) + smoothing / count
-        figures = {"loss": tf.nn.softmax_cross_entropy_with_logits(targets, outputs)}
+        labels = batch["label"]
+        losses = self._losses(outputs, labels)
+        figures = {"loss": tf.reduce_mean(losses)}
+        if self.class_weights is not None:
+            weights = tf.gather(self.class_weights, labels)
+            figures["loss"] = tf.reduce_sum(weights * losses) / tf.reduce_sum(weights)
         for k in (1, 5):
-            figures[f"top{k}"] = tf.cast(tf.math.in_top_k(labels, outputs, k), tf.float32)
-        return tf.nest.map_structure(tf.reduce_mean, figures)
+            hits = tf.math.in_top_k(labels, outputs, k)
+            figures[f"top{k}"] = tf.reduce_mean(tf.cast(hits, tf.float32))
+        return figures
+
+    def validate(self) -> Validation | None:
+        """With class weights the score is macro F1, as top-1 favours ignoring the rare classes."""
+        validation = super().validate()
+        if validation is None or self.class_weights is None:
+            return validation
+        own = validation.scalars[0]
+        score = np.ravel(own.sums)[own.names.index(self.tags["macro_f1"])]
+        return dataclasses.replace(validation, score=float(score))
+
+    def validation_rules(self) -> str:
+        return super().validation_rules() + " macro_f1" * (self.class_weights is not None)
 
     def score(self, model: Model, records: Sequence[Record], validating: bool) -> Report:
         names = self.dataset.classes.names
         labels = np.array([self.dataset.classes.number(record) for record in records])
-        logits = self._logits(model, records)
-        if validating:
-            self.temperatures[model.name].assign(calibration.fit_temperature(logits, labels))
-        temperature = float(self.temperatures[model.name].numpy())
-        by_class = classification.by_class(logits, labels)
+        guesses, loss = self._guess(model, records, labels, calibrating=validating)
+        chosen = guesses.classes[:, 0]
+        by_class = classification.by_class(chosen, labels)
         summary = {
-            "top1": classification.top_k(logits, labels, 1),
-            "top5": classification.top_k(logits, labels, 5),
+            "top1": guesses.top_k(labels, 1),
+            "top5": guesses.top_k(labels, 5),
             "macro_f1": float(np.mean([scores["f1"] for scores in by_class.values()])),
-            "ece": calibration.expected_error(logits / temperature, labels),
-            "uncalibrated_ece": calibration.expected_error(logits, labels),
-            "temperature": temperature,
-            "loss": float(self.measure(tf.constant(logits), {"label": labels})["loss"]),
+            "ece": calibration.expected_error(guesses.probabilities[:, 0], chosen == labels),
+            "uncalibrated_ece": calibration.expected_error(
+                guesses.raw_confidence, chosen == labels
+            ),
+            "temperature": float(self.temperatures[model.name].numpy()),
+            "loss": loss,
         }
-        files, images = {}, {}
-        if not validating:
-            files["predictions.csv"] = self._table(records, logits / temperature)
+        files = {} if validating else {"predictions.csv": self._table(records, guesses)}
+        images = {}
         if len(names) <= _LARGEST_MATRIX:
-            counts = classification.confusion(logits, labels)
+            counts = classification.confusion(chosen, labels, len(names))
             images["Confusion"] = pictures.confusion(counts, names)
             rows = ([name, *row] for name, row in zip(names, counts.tolist(), strict=True))
             files["confusion.csv"] = sheets.to_csv([["true \\ predicted", *names], *rows])
         return Report(summary, {names[n]: scores for n, scores in by_class.items()}, files, images)
 
     def predict(self, paths: Sequence[Path]) -> Iterator[tuple[str, bytes]]:
-        model, records = self.models[0], self.dataset.read_unlabelled(paths)
-        temperature = self.temperatures[model.name].numpy()
-        yield "predictions.csv", self._table(records, self._logits(model, records) / temperature)
+        records = self.dataset.records_to_predict(paths)
+        no_labels = np.full(len(records), -1)
+        guesses, _ = self._guess(self.models[0], records, no_labels, calibrating=False)
+        yield "predictions.csv", self._table(records, guesses)
 
     def label_facts(self) -> dict[str, Any]:
         temperature = float(self.temperatures[self.models[0].name].numpy())
@@ -104,28 +149,60 @@ class LabellingTrainer(SupervisedTrainer, abc.ABC):
         digest = hashlib.sha256(ascii(names).encode()).hexdigest()[:8]
         return {"classes": f"{len(names)}, from {names[0]} to {names[-1]} ({digest})"}
 
-    def _logits(self, model: Model, records: Sequence[Record]) -> np.ndarray:
-        order = self.dataset.reading_order(records)
-        batches = self.outputs(model, [records[index] for index in order])
-        return np.concatenate([logits for _, logits in batches])[np.argsort(order)]
+    def _losses(self, logits: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
+        smoothing = self.settings.label_smoothing
+        count = logits.shape[1]
+        targets = (1 - smoothing) * tf.one_hot(labels, count) + smoothing / count
+        return tf.nn.softmax_cross_entropy_with_logits(targets, logits)
 
-    def _table(self, records: Sequence[Record], logits: np.ndarray) -> bytes:
-        """A row for each record: where it is, and the likeliest labels with their probabilities."""
-        names, probabilities = self.dataset.classes.names, np.exp(calibration.log_softmax(logits))
-        guesses = np.argsort(-logits, axis=1, kind="stable")[:, :_GUESSES]
+    def _guess(
+        self, model: Model, records: Sequence[Record], labels: np.ndarray, calibrating: bool
+    ) -> tuple[Guesses, float]:
+        """Returns the guesses and the mean loss, and holds only a bounded number of logits.
+
+        When `calibrating`, it first fits the temperature to as many evenly spaced records as fit.
+        """
+        order = self.dataset.reading_order(records)
+        temperature = self.temperatures[model.name]
+        fitted = []
+        if calibrating:
+            gap = math.ceil(len(order) * len(self.dataset.classes.names) / _FITTED_LOGITS)
+            fitted = list(self._logits(model, records, order[::gap]))
+            places, logits = map(np.concatenate, zip(*fitted, strict=True))
+            temperature.assign(calibration.fit_temperature(logits, labels[places]))
+            order = np.delete(order, np.s_[::gap])
+        pieces, seen, loss = [], [], 0.0
+        for places, logits in itertools.chain(fitted, self._logits(model, records, order)):
+            pieces.append(Guesses.of(logits, float(temperature.numpy())))
+            seen.append(places)
+            loss += float(tf.reduce_sum(self._losses(tf.constant(logits), labels[places])))
+        return Guesses.joined(pieces, np.concatenate(seen)), loss / len(records)
+
+    def _logits(
+        self, model: Model, records: Sequence[Record], places: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yields these places among the records, a batch at a time, with their logits."""
+        start = 0
+        for _, logits in self.outputs(model, [records[n] for n in places]) if len(places) else ():
+            yield places[start : start + len(logits)], logits.numpy()
+            start += len(logits)
+
+    def _table(self, records: Sequence[Record], guesses: Guesses) -> bytes:
+        """Returns a row for each record: where it is, and its likeliest labels."""
+        names = self.dataset.classes.names
         rows: list[dict[str, object]] = []
-        for record, chances, numbers in zip(records, probabilities, guesses, strict=True):
-            row: dict[str, object] = {"file": str(record.path)}
+        for index, record in enumerate(records):
+            file = record.content if isinstance(record.content, Path) else record.path
+            row: dict[str, object] = {"file": str(file)}
             row["row"] = record.key if isinstance(record.key, int) else ""
             if isinstance(record.content, str):
                 row["text"] = record.content
             if record.label is not None:
                 row["true_label"] = record.label
-            for rank, number in enumerate(numbers, start=1):
-                suffix = f"_{rank}" * (rank > 1)
-                row |= {
-                    f"label{suffix}": names[number],
-                    f"probability{suffix}": round(float(chances[number]), 6),
-                }
+            for rank, number in enumerate(guesses.classes[index]):
+                suffix = f"_{rank + 1}" if rank else ""
+                row[f"label{suffix}"] = names[number]
+                row[f"probability{suffix}"] = round(float(guesses.probabilities[index, rank]), 6)
             rows.append(row)
-        return sheets.to_csv([rows[0], *(row.values() for row in rows)])
+        columns = max(rows, key=len)
+        return sheets.to_csv([columns, *([row.get(name, "") for name in columns] for row in rows)])
