@@ -45,6 +45,7 @@ def test_each_game_brings_samples_near_the_data(flags, gan, tmp_path):
 
 def test_a_gan_resumes_exactly_and_only_alternation_sees_the_new_discriminator(gan, tmp_path):
     flags = ["--network=mlp", "--validate_every=0", "--checkpoint_every=16"]
+    flags.append("--learning_rate_schedule=constant")  # A decay would follow the budget.
     for name, steps in [("whole", 48), ("parts", 16), ("parts", 48)]:
         gan(tmp_path / name, *flags, f"--steps={steps}")
     assert not runs.differing(runs.tensors(tmp_path / "whole"), runs.tensors(tmp_path / "parts"))
@@ -53,6 +54,13 @@ def test_a_gan_resumes_exactly_and_only_alternation_sees_the_new_discriminator(g
         runs.tensors(tmp_path / "whole", 16), runs.tensors(tmp_path / "beside")
     )
     assert changed and not any("discriminator" in name for name in changed)
+
+
+def test_without_a_judge_the_latest_checkpoint_is_used(gan, tmp_path):
+    gan(tmp_path, "--network=mlp", "--steps=48", "--validate_every=16", "--checkpoint_every=16")
+    assert len(runs.rows(tmp_path, "Frechet Distance")) == 3
+    assert not runs.rows(tmp_path, "Validation Score")
+    assert runs.evaluate(tmp_path)["step"] == 48
 
 
 def test_a_classifiers_run_judges_the_samples(gan, toy_flags, tmp_path):

@@ -4,7 +4,7 @@ import numpy as np
 
 
 def shifted(pixels: np.ndarray, share: float, random: np.random.Generator) -> np.ndarray:
-    """By whole pixels. The edge is repeated into the gap."""
+    """Moves the image by whole pixels, and repeats its edge into the gap."""
     for axis, side in enumerate(pixels.shape[:2]):
         if most := round(share * side):
             offset = int(random.random() * (2 * most + 1)) - most
@@ -21,7 +21,7 @@ def jittered(pixels: np.ndarray, share: float, random: np.random.Generator) -> n
 
 
 def cut_out(pixels: np.ndarray, share: float, random: np.random.Generator) -> np.ndarray:
-    """With a patch, which may reach over the edge, at the mean (DeVries and Taylor, 2017)."""
+    """Sets a patch, which may reach over the edge, to the mean (DeVries and Taylor, 2017)."""
     if not share:
         return pixels
     patch = []

@@ -12,7 +12,8 @@ class Cache:
     """Keeps the first that fit. Epochs visit all in turn, so evicting would gain nothing."""
 
     def __init__(self, megabytes: int) -> None:
-        self._room, self._lock = megabytes * 10**6, threading.Lock()
+        self._room = megabytes * 10**6
+        self._lock = threading.Lock()
         self._kept: dict[Hashable, Arrays] = {}
 
     def get(self, key: Hashable, load: Callable[[], Arrays]) -> Arrays:

@@ -57,27 +57,27 @@ class Dataset(abc.ABC):
     def read_unlabelled(self, paths: Sequence[Path]) -> list[Record]: ...
 
     def inspect(self, record: Record) -> Any:
-        """Decodes its files, which may raise. Returns a few facts for `describe` and `check`."""
+        """Decodes a record's files, and returns a few facts for `describe` and `check`."""
         return None
 
     @abc.abstractmethod
     def describe(self, facts: Sequence[Any]) -> dict[str, Any]:
-        """The schema, from the facts of `splits.labelled`."""
+        """Returns the schema, from the facts of `splits.labelled`."""
 
     @abc.abstractmethod
     def check(self, record: Record, facts: Any) -> None:
-        """Raises if it does not fit the schema."""
+        """Raises if a record does not fit the schema."""
 
     def check_input(self, record: Record, facts: Any) -> None:  # noqa: B027 (optional)
         """Raises if the network cannot predict on a record, which has no label."""
 
     @abc.abstractmethod
     def example(self, record: Record, random: Random | None) -> Example:
-        """The network's `inputs`, and their target. With `random`, both may be augmented."""
+        """Returns the network's `inputs` and their target. With `random`, they may be augmented."""
 
     @abc.abstractmethod
     def perturbed(self, inputs: np.ndarray, random: Random) -> np.ndarray:
-        """Augmentation that leaves the target as it is."""
+        """Returns the inputs with an augmentation that leaves their target as it is."""
 
     def files_of(self, record: Record) -> Iterable[Path]:
         """Returns the files that a record is made from. Those of no record are named as unused."""
@@ -91,7 +91,7 @@ class Dataset(abc.ABC):
         return stream.Order(len(self.splits.train), seed)
 
     def reading_order(self, records: Sequence[Record]) -> np.ndarray:
-        """In which they make the cheapest batches."""
+        """Returns the order in which the records make the cheapest batches."""
         return np.arange(len(records))
 
     @functools.cached_property
@@ -147,7 +147,7 @@ class Dataset(abc.ABC):
         summary.log(notes | self.overview(), self.splits, len(self.unlabelled), steps)
 
     def batches(self, records: Sequence[Record]) -> Iterator[Batch]:
-        """Each record once, in order, and as it is."""
+        """Yields each record once, in order, and without augmentation."""
         size = self.settings.batch_size
 
         def load(start: int) -> Example:
@@ -158,7 +158,7 @@ class Dataset(abc.ABC):
         return stream.prefetched(load, range(0, len(records), size))
 
     def training_batches(self, positions: range, unlabelled: int = 0) -> Iterator[Batch]:
-        """The batches that begin at these positions of the training sequence.
+        """Yields the batches that begin at these positions of the training sequence.
 
         Each also has `unlabelled` inputs from all there are, both `plain` and `perturbed`.
         """

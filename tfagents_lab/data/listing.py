@@ -65,7 +65,7 @@ def stem(name: str) -> str:
 
 
 def output_names(records: Sequence[Record]) -> list[str]:
-    """A relative path for each, without its suffix, that no other has."""
+    """Returns a relative path for each, without its suffix, that no other has."""
     paths = [os.path.abspath(record.path) for record in records]  # noqa: PTH100 (drops `..`)
     root = os.path.commonpath([Path(path).parent for path in paths])
     names = [os.path.relpath(path, root) for path in paths]

@@ -18,13 +18,13 @@ def colour(number: int) -> tuple[int, ...]:
 
 
 def stretched(pixels: np.ndarray) -> np.ndarray:
-    """From its darkest value to its lightest. Of channels that are no colours, the first."""
+    """Returns the image at full contrast. Of channels that are no colours, it shows the first."""
     pixels = images.with_channels(pixels if pixels.shape[2] == 3 else pixels[..., :1], 3)
     return np.round(255 * (pixels - pixels.min()) / (np.ptp(pixels) or 1)).astype(np.uint8)
 
 
 def with_mask(pixels: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """Tinted by class, but for the background. `mask` is `[H, W]`."""
+    """Returns the image tinted by the classes of an `[H, W]` mask, but for the background."""
     picture = stretched(pixels)
     for number in np.unique(mask[mask > 0]).tolist():
         picture[mask == number] = 0.55 * picture[mask == number] + 0.45 * np.array(
@@ -36,7 +36,7 @@ def with_mask(pixels: np.ndarray, mask: np.ndarray) -> np.ndarray:
 def with_points(
     pixels: np.ndarray, points: np.ndarray, true: np.ndarray | None = None
 ) -> np.ndarray:
-    """A dot for each of the `[K, 2]` points, and a line from it to the `true` one."""
+    """Draws a dot for each of the `[K, 2]` points, and a line from it to the `true` one."""
     picture = Image.fromarray(stretched(pixels))
     pen, radius = ImageDraw.Draw(picture), max(2, max(picture.size) / 100)
     for number, point in enumerate(points):
@@ -47,7 +47,7 @@ def with_points(
 
 
 def grid(pictures: Sequence[np.ndarray], columns: int, side: int = 256) -> np.ndarray:
-    """Each is fitted into a square."""
+    """Returns a sheet on which each picture is fitted into a square."""
     sheet = Image.new("RGB", (columns * side, math.ceil(len(pictures) / columns) * side), "grey")
     for index, picture in enumerate(pictures):
         scale = (side - 2) / max(picture.shape[:2])
@@ -58,7 +58,7 @@ def grid(pictures: Sequence[np.ndarray], columns: int, side: int = 256) -> np.nd
 
 
 def confusion(counts: np.ndarray, names: Sequence[str]) -> np.ndarray:
-    """A row for each true class, shaded by where its examples went."""
+    """Draws a row for each true class, shaded by where its examples went."""
     shares = np.sqrt(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1))[..., None]
     shades = np.round(255 - shares * (255 - np.array([30, 110, 200]))).astype(np.uint8)
     named = len(names) <= _MOST_NAMED
@@ -76,7 +76,7 @@ def confusion(counts: np.ndarray, names: Sequence[str]) -> np.ndarray:
 
 
 def sheet(pictures: np.ndarray, columns: int = 8) -> np.ndarray:
-    """Of small `[N, H, W, C]` pictures from 0 to 1, enlarged by whole pixels."""
+    """Returns a sheet of small `[N, H, W, C]` pictures from 0 to 1, enlarged by whole pixels."""
     scale = max(1, 64 // max(pictures.shape[1:3]))
     levels = np.round(255 * images.with_channels(pictures, 3).clip(0, 1)).astype(np.uint8)
     levels = levels.repeat(scale, axis=1).repeat(scale, axis=2)

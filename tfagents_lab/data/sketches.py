@@ -13,11 +13,12 @@ from tfagents_lab.errors import InputError
 from tfagents_lab.io import documents
 
 _FINER = 4  # Lines are drawn this much larger, and then shrunk.
-_MARGIN, _LINE = 0.1, 0.07  # As shares of a side.
+_MARGIN = 0.1  # As a share of a side.
+_LINE = 0.07  # Likewise.
 
 
 def read(path: Path) -> Parts:
-    """Nothing, unless all the npz file's arrays are pickled. A record's content is `[N, 3]`."""
+    """Returns records of `[N, 3]` strokes, or none unless all the file's arrays are pickled."""
     parts: Parts = {}
     with arrays.opened_npz(path) as archive:
         for name in archive.namelist():
@@ -32,7 +33,7 @@ def read(path: Path) -> Parts:
 
 
 def render(strokes: np.ndarray, height: int, width: int) -> np.ndarray:
-    """`[H, W, 1]` black on white, centred and as large as fits."""
+    """Draws them as `[H, W, 1]`, black on white, centred and as large as fits."""
     size, points = _FINER * np.array([width, height]), np.cumsum([[0, 0], *strokes[:, :2]], axis=0)
     low, high = points.min(axis=0), points.max(axis=0)
     scale = (1 - 2 * _MARGIN) * size.min() / (max(high - low) or 1)

@@ -67,7 +67,7 @@ def read(
 
 
 def read_given(settings: DataSettings, part: str, reader: Reader) -> list[Record]:
-    """What `--validation_data` or `--test_data` names, if anything."""
+    """Returns what `--validation_data` or `--test_data` names, if anything."""
     if getattr(settings, f"{part}_data") is None:
         return []
     parts = reader(path := existing(settings, f"{part}_data"))
@@ -130,13 +130,13 @@ def hold_out(
 
 
 def spread(records: Sequence[Record], most: int) -> list[Record]:
-    """At most so many, at even gaps, as data may be sorted by class."""
+    """Returns at most so many, at even gaps, as data may be sorted by class."""
     count = min(most, len(records))
     return [records[index * len(records) // count] for index in range(count)]
 
 
 def fingerprint(records: Iterable[Record]) -> str:
-    """Of which examples these are, wherever their data set now lies."""
+    """Returns a digest of which examples these are, wherever their data set now lies."""
     digest = hashlib.sha256()
     for record in records:
         content = record.content.name if isinstance(record.content, Path) else record.content

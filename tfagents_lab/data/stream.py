@@ -22,7 +22,8 @@ class Order:
     """Each epoch is a new permutation of `size` examples. Batches run on across its end."""
 
     def __init__(self, size: int, seed: Sequence[int]) -> None:
-        self._size, self._seed = size, seed
+        self._size = size
+        self._seed = seed
         self._epoch = functools.lru_cache(maxsize=2)(self._permutation)
 
     def __getitem__(self, position: int) -> int:
@@ -55,7 +56,7 @@ class LengthOrder(Order):
 
 
 def stacked(examples: Sequence[Example]) -> Example:
-    """Sequences of unequal length are padded with zeros."""
+    """Returns them as one batch, in which sequences of unequal length are padded with zeros."""
     batch = {}
     for name in examples[0]:
         arrays = [example[name] for example in examples]
@@ -67,7 +68,7 @@ def stacked(examples: Sequence[Example]) -> Example:
 
 
 def prefetched(load: Callable[[int], Example], positions: range) -> Iterator[Batch]:
-    """`load` of each position, in order, made by a `tf.data` pipeline ahead of its use."""
+    """Yields `load` of each position, in order, which a `tf.data` pipeline makes ahead."""
     first = load(positions[0])
     specs = {name: tf.TensorSpec([None] * each.ndim, each.dtype) for name, each in first.items()}
 

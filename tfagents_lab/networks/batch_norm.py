@@ -5,6 +5,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfagents_lab.plumbing import private
+
 
 @keras.saving.register_keras_serializable(package="tfagents_lab")
 class BatchNorm(keras.layers.BatchNormalization):
@@ -39,3 +41,23 @@ class BatchNorm(keras.layers.BatchNormalization):
             self.moving_mean.assign(kept * mean + (1 - kept) * batch_mean)
             self.moving_variance.assign(kept * variance + (1 - kept) * batch_variance)
         return outputs if maps is inputs else tf.reshape(outputs, tf.shape(inputs))
+
+
+def start_statistics(network: keras.Model, inputs: tf.Tensor) -> None:
+    """Gives the untrained batch norm of a user's network the statistics of one batch.
+
+    That is how `BatchNorm` starts. Frozen and pretrained layers keep their statistics.
+    """
+    layers = [
+        each
+        for each in private.sublayers(network)
+        if isinstance(each, keras.layers.BatchNormalization)
+    ]
+    momenta = {layer: layer.momentum for layer in layers}
+    for layer in layers:
+        untrained = layer.built and (layer.moving_variance.numpy() == 1).all()
+        layer.momentum = 0.0 if untrained else 1.0
+    if layers:
+        network(inputs, training=True)
+    for layer, momentum in momenta.items():
+        layer.momentum = momentum

@@ -1,13 +1,15 @@
 """An image classifier: MobileNetV2, from scratch or from pretrained weights."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import keras
 import tensorflow as tf
 
 from tfagents_lab.config.trainers.classifier import ClassifierSettings
+from tfagents_lab.data import splits
 from tfagents_lab.data.labelled_images import LabelledImages
-from tfagents_lab.networks import mobilenet
+from tfagents_lab.networks import batch_norm, mobilenet, own_model
 from tfagents_lab.networks.mirroring import with_mirror_image
 from tfagents_lab.runtime.storage.checkpoints import load_chosen
 from tfagents_lab.serving.images import ServedClassifier
@@ -22,8 +24,12 @@ class Classifier(LabellingTrainer):
     dataset: LabelledImages
 
     def __init__(
-        self, settings: ClassifierSettings, assets: Mapping[str, bytes] | None = None
+        self,
+        settings: ClassifierSettings,
+        assets: Mapping[str, bytes] | None = None,
+        model: Any = None,
     ) -> None:
+        self._make_model = model
         dataset = LabelledImages(settings, assets or {})
         # Pretrained filters expect large maps. From scratch, those cost more than they bring.
         coarse = settings.from_scratch and not dataset.reading.stored
@@ -33,7 +39,12 @@ class Classifier(LabellingTrainer):
         super().__init__(settings, dataset)
 
     def build_network(self) -> keras.Model:
-        settings, classes = self.settings, len(self.dataset.classes.names)
+        settings = self.settings
+        classes = len(self.dataset.classes.names)
+        if settings.model:
+            return own_model.for_classes(
+                settings.model, self._make_model, self.dataset.shape, classes
+            )
         return mobilenet.classifier(
             self.dataset.shape, classes, settings.width_multiplier, self._stride, settings.dropout
         )
@@ -52,6 +63,9 @@ class Classifier(LabellingTrainer):
         return ServedClassifier(self.final_network(), signature, facts)
 
     def initialize(self) -> tuple[str, ...]:
+        if self.settings.model:
+            some = splits.spread(self.dataset.splits.train, self.settings.batch_size)
+            batch_norm.start_statistics(self.network, next(self.dataset.batches(some))["inputs"])
         if self.settings.init_from and self.settings.from_scratch:
             mobilenet.require_same_width(
                 self.network, load_chosen(self.settings.init_from).variables

@@ -26,7 +26,8 @@ from tfagents_lab.trainers.base.discriminator import NORM, Discriminator
 from tfagents_lab.trainers.base.on_data import DataTrainer
 from tfagents_lab.trainers.base.sample_features import ClassifierFeatures, thumbnails
 
-_SHOWN, _BATCH = 64, 250
+_SHOWN = 64
+_BATCH = 250
 _FEWEST = 8  # Validation pictures whose covariance says anything.
 _GAUSSIAN_VALUES = 2**26  # The most that it is fitted to, in all pictures.
 
@@ -76,7 +77,7 @@ class GAN(DataTrainer):
     def _step(
         self, both: bool, real: tf.Tensor, seed: tf.Tensor, rates: tf.Tensor
     ) -> dict[str, tf.Tensor]:
-        """The discriminator's update, and if `both`, the generator's."""
+        """Updates the discriminator, and if `both`, the generator too."""
         settings, discriminator, size = self.settings, self.discriminator, self.settings.batch_size
         with tf.GradientTape() as tape:
             fake = self.forward(tf.random.stateless_normal([size, settings.noise_size], seed), size)
@@ -117,7 +118,8 @@ class GAN(DataTrainer):
 
     def evaluate(self, episodes: int, videos: Path | None) -> Evaluation:
         self.refuse_episodes(episodes, videos)
-        count, tasks = self.settings.test_samples, {}
+        count = self.settings.test_samples
+        tasks = {}
         real = self._features(self._some(self.dataset.test_records(), count))
         rows = min(2 * count, _GAUSSIAN_VALUES // math.prod(self.dataset.shape))
         fake, train = self._samples(count), self._some(self.dataset.splits.train, rows)
@@ -161,7 +163,7 @@ class GAN(DataTrainer):
         return tf.zeros([1, self.settings.noise_size])
 
     def _samples(self, count: int) -> np.ndarray:
-        """From the same noise each time."""
+        """Returns pictures that are made from the same noise each time."""
         random = np.random.default_rng(self.settings.seed)
         noise = random.standard_normal((count, self.settings.noise_size), np.float32)
         batches = np.array_split(noise, math.ceil(count / _BATCH))

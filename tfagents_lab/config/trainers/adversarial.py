@@ -21,6 +21,7 @@ class AdversarialSettings(ImageTableSettings):
         0.0, "Adds this times the sum of the discriminator's squared weights to its loss.", low=0
     )
 
+    steps: int | None = 1_000_000
     beta1: float = 0.5
     labelled_examples: int | None = unused(None)
     train_only: tuple[str, ...] = unused(())

@@ -12,11 +12,12 @@ from tfagents_lab.config.trainers.data import (
     TeacherSettings,
     parse_channels,
 )
+from tfagents_lab.config.trainers.model import ModelSettings
 from tfagents_lab.errors import InputError
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class ClassifierSettings(ClassSettings, TeacherSettings, ImageTableSettings):
+class ClassifierSettings(ModelSettings, ClassSettings, TeacherSettings, ImageTableSettings):
     """Classifier"""
 
     trainer: str = "classifier"
@@ -47,13 +48,14 @@ class ClassifierSettings(ClassSettings, TeacherSettings, ImageTableSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self.refuse_beside_model("width_multiplier", "stride", "pretrained", "dropout")
         if len(self.image_size) > 2:
             raise InputError("--image_size takes HEIGHT,WIDTH, or one side.")
         if self.stride not in (None, 8, 16, 32):
             raise InputError(f"--stride={self.stride}: expected 8, 16 or 32.")
         if self.pretrained:
             self.derive(width_multiplier=1.0, learning_rate=3e-4)
-        elif self.init_from:
+        elif self.init_from or self.model:
             self.derive(learning_rate=1e-3)
         if self.mean_teacher and self.consistency_weight:
             self.derive(jitter=0.2, cutout=0.35)
@@ -61,7 +63,7 @@ class ClassifierSettings(ClassSettings, TeacherSettings, ImageTableSettings):
     @property
     def from_scratch(self) -> bool:
         """Whether the network is the built-in one, without pretrained weights."""
-        return not self.pretrained
+        return not (self.pretrained or self.model)
 
     def default_steps(self, examples: int) -> int:
         return self.steps_for(examples, epochs=10, least=300, most=100_000)

@@ -39,6 +39,13 @@ class BatchSettings(OptimizerSettings, RunSettings):
         instead_of="steps",
         may_change=True,
     )
+    steps: int | None = setting(  # type: ignore[assignment]
+        None,
+        "The budget in examples, resumed ones included. If it and --epochs are empty, the budget "
+        "follows from the data's size.",
+        low=1,
+        may_change=True,
+    )
     batch_size: int = setting(64, "Examples in one update.", low=1, high=65_536)
     epoch_decay: float = setting(
         1.0, "Each epoch multiplies the learning rate by this.", above=0, high=1

@@ -15,6 +15,7 @@ class GANSettings(AdversarialSettings):
     """GAN"""
 
     trainer: str = "gan"
+    steps: int | None = None
     learning_rate_schedule: Schedule = Schedule("linear")
     image_size: tuple[int, ...] = setting(
         (),

@@ -14,31 +14,35 @@ from tfagents_lab.runtime import evaluation
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.trainers.classifier import Classifier
 
-_BATCH, _THUMBNAIL = 250, 16
+_BATCH = 250
+_THUMBNAIL = 16
 
 
 def thumbnails(pictures: np.ndarray) -> np.ndarray:
-    """`[N, D]` the pixels of `[N, H, W, C]`, shrunk to at most 16 x 16."""
+    """Returns as `[N, D]` the pixels of `[N, H, W, C]`, shrunk to at most 16 x 16."""
     size = [min(side, _THUMBNAIL) for side in pictures.shape[1:3]]
     return tf.image.resize(pictures, size, "area").numpy().reshape(len(pictures), -1)
 
 
 class ClassifierFeatures:
-    """The best checkpoint of a classifier's run."""
+    """Describes pictures by the best checkpoint of a classifier's run."""
 
     def __init__(self, run_dir: Path) -> None:
         settings = commands.saved(run_dir)
         if settings.trainer != "classifier":
             raise InputError(f"--judge={run_dir}: expected a run of --trainer=classifier.")
+        if getattr(settings, "model", ""):
+            raise InputError(f"--judge={run_dir}: expected a classifier's run without --model.")
         trainer, self.step, _ = evaluation.load(settings, evaluation.best_or_latest(settings))
         assert isinstance(trainer, Classifier)
-        self.classes, self._shape = trainer.dataset.classes.names, trainer.dataset.shape
+        self.classes = trainer.dataset.classes.names
+        self._shape = trainer.dataset.shape
         network = trainer.final_network()
         both = keras.Model(network.input, [network.get_layer("head").input, network.output])
         self._infer = Compiled(both, any_batch_size=True)
 
     def __call__(self, pictures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The `[N, D]` features that its head reads, and the `[N]` classes that it sees."""
+        """Returns the `[N, D]` features that its head reads, and the `[N]` classes that it sees."""
         height, width, channels = self._shape
         results = []
         for some in np.array_split(pictures, math.ceil(len(pictures) / _BATCH)):
