@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 from tfagents_lab.config import values
 from tfagents_lab.config.imports import parse_function
 from tfagents_lab.config.optimizer import OptimizerSettings
-from tfagents_lab.config.run import RunSettings
+from tfagents_lab.config.run import Footprint, RunSettings
 from tfagents_lab.config.schedule import Schedule
 from tfagents_lab.config.settings import Flags, OtherFlag, Settings, names, options, setting, unused
 from tfagents_lab.config.trainers.defaults import ByWorld
@@ -95,6 +95,13 @@ class ActingSettings(WorldSettings, OptimizerSettings, RunSettings):
     def world(self) -> Any:
         """The settings of the world alone."""
         return self.part(self.parts[1])
+
+    @property
+    def footprint(self) -> Footprint:
+        return Footprint(
+            rows=self.envs_per_worker * self.rollout_steps,
+            flags="--envs_per_worker or --rollout_steps",
+        )
 
     @property
     def episode_budget(self) -> int | None:

@@ -4,6 +4,7 @@ import dataclasses
 import math
 from typing import ClassVar
 
+from tfagents_lab.config.run import Footprint
 from tfagents_lab.config.schedule import Schedule
 from tfagents_lab.config.settings import Flags, Settings, setting, unused
 from tfagents_lab.config.trainers import defaults
@@ -90,6 +91,10 @@ class OffPolicySettings(ReplaySettings, RewardSettings, ActingSettings):
     @property
     def temperature(self) -> float:
         return self.evaluation_temperature or 0.0
+
+    @property
+    def footprint(self) -> Footprint:
+        return Footprint(rows=self.batch_size, flags="--batch_size")
 
     def updates_between(self, first_step: int, last_step: int) -> int:
         return math.floor(last_step / self.learn_every) - math.floor(first_step / self.learn_every)

@@ -3,6 +3,7 @@
 import dataclasses
 from typing import ClassVar
 
+from tfagents_lab.config.run import Footprint
 from tfagents_lab.config.schedule import Schedule
 from tfagents_lab.config.settings import setting
 from tfagents_lab.config.trainers import defaults
@@ -36,6 +37,10 @@ class A3CSettings(ReductionSettings, ActorCriticSettings):
     trainer: str = "a3c"
     workers: int = 2
     epsilon: float = 1e-6
+
+    @property
+    def footprint(self) -> Footprint:
+        return super().footprint._replace(gradients=self.workers if self.deterministic else 1)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -73,3 +78,12 @@ class PPOSettings(ActorCriticSettings):
         "1.5 times this, as Stable-Baselines3 does.",
         above=0,
     )
+
+    @property
+    def footprint(self) -> Footprint:
+        rows = self.envs_per_worker * self.rollout_steps
+        return Footprint(
+            rows=min(self.minibatch_size, rows),
+            rows_held=rows,
+            flags="--envs_per_worker, --rollout_steps or --minibatch_size",
+        )
