@@ -64,7 +64,7 @@ def train_in_one_cluster(size, jobs):
             assert "drifted" not in member.output
     for folder in jobs:
         noted = [json.loads(folder.with_suffix(f".{n}").read_text()) for n in range(size)]
-        assert noted[0] and all(each == noted[0] for each in noted), folder
+        assert noted[0] and noted[1:] == noted[:-1], folder
         assert runs.record(folder)["status"] == "finished"
 
 

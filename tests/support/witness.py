@@ -17,7 +17,8 @@ def main(arguments, stop):
 
     def noting(run, **how):
         close(run, **how)
-        kept = (v for v in run.trainer.variables() if not v.path.startswith("temperature"))
+        # A temperature is set by validation, which is the chief's alone.
+        kept = (v for v in run.trainer.variables() if "temperature" not in v.path)
         digests = {v.path: hashlib.md5(v.numpy().tobytes()).hexdigest() for v in kept}
         Path(f"{run.settings.run_dir}.{run.trainer.peers.rank}").write_text(json.dumps(digests))
 

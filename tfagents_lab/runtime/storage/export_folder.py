@@ -65,7 +65,7 @@ class Contents:
         return cls(model, formats, digests)
 
     def write(self, folder: Path) -> None:
-        newest = next(reversed([*self.formats.values()]), {})
+        newest = [*self.formats.values()][-1] if self.formats else {}
         content = {
             "format_version": _FORMAT_VERSION,
             **self.model,
