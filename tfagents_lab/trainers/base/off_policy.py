@@ -13,7 +13,7 @@ from tfagents_lab.acting.exploration import Exploration
 from tfagents_lab.acting.policy import Outputs
 from tfagents_lab.config.trainers.off_policy import OffPolicySettings
 from tfagents_lab.envs.spaces import MASK
-from tfagents_lab.errors import RunError
+from tfagents_lab.errors import InputError, RunError
 from tfagents_lab.networks.moments import Moments
 from tfagents_lab.plumbing import nests
 from tfagents_lab.replay import sampling
@@ -44,6 +44,13 @@ class OffPolicyTrainer(WorldTrainer):
 
     def __init__(self, settings: OffPolicySettings, **objects: Any) -> None:
         super().__init__(settings, **objects)
+        if self.world.needs_scaled_rewards:
+            raise InputError(
+                f"--trainer={settings.trainer} replays old rewards, which NormalizeReward would "
+                "have scaled by statistics that differ by environment and start afresh in each "
+                "validation and resume. Remove that wrapper, and scale rewards by a constant or "
+                "give --clip_rewards. To keep it all the same, give --keep_wrapper_statistics."
+            )
         self.exploration = self.make_exploration()
         name = self.exploration.name
         self.headlines = {**self.headlines, name.lower(): name}
