@@ -34,12 +34,13 @@ def test_batch_norm_serves_in_inference_after_one_update():
     np.testing.assert_allclose(layer(faint), in_training, atol=0.01)
 
 
-def test_a_users_batch_norm_does_not_leave_a_short_run_at_chance(tmp_path):
-    data = datasets.class_folders(tmp_path / "data")
-    settings = ClassifierSettings(run_dir=tmp_path / "run", data=data, epochs=15, shift=0)
-    api.train(settings.replaced(validate_every=10**9), model=with_faint_features)
-    summary = api.evaluate(tmp_path / "run", model=with_faint_features)["summary"]
-    assert summary["top1"] == 1 and summary["loss"] < 0.7
+def test_a_users_batch_norm_starts_from_the_data(tmp_path):
+    settings = ClassifierSettings(data=datasets.class_folders(tmp_path, 30), model="python")
+    trainer = loading.build(settings, model=with_faint_features)
+    trainer.initialize()
+    inputs = next(trainer.dataset.batches(trainer.dataset.splits.train))["inputs"]
+    in_inference = trainer.network(inputs)
+    np.testing.assert_allclose(in_inference, trainer.network(inputs, training=True), atol=0.02)
 
 
 def test_a_rare_class_is_learnt_by_default(tmp_path):

@@ -5,7 +5,7 @@ import math
 from pathlib import Path
 
 from tfagents_lab.config.optimizer import OptimizerSettings
-from tfagents_lab.config.run import RunSettings
+from tfagents_lab.config.run import Footprint, RunSettings
 from tfagents_lab.config.settings import Settings, setting, unused
 from tfagents_lab.errors import InputError
 
@@ -62,6 +62,10 @@ class BatchSettings(OptimizerSettings, RunSettings):
         super().__post_init__()
         if self.validation_share + self.test_share >= 1:
             raise InputError("--validation_share and --test_share leave nothing to train on.")
+
+    @property
+    def footprint(self) -> Footprint:
+        return Footprint(rows=self.batch_size, flags="--batch_size")
 
     @property
     def epoch_budget(self) -> float | None:
