@@ -104,6 +104,12 @@ def test_a_tsv_may_or_may_not_quote_its_cells(rows, texts, tmp_path):
     assert [text for text, _ in found[-len(texts) :]] == texts
 
 
+def test_a_code_page_is_named_and_colour_codes_are_text(tmp_path, caplog):
+    path = saved(tmp_path, "text,label\n\x1b[32mcafé\x1b[0m,a\n".encode("cp1252"))
+    assert read(path) == [("\x1b[32mcafé\x1b[0m", "a")]
+    assert "is read as Windows-1252" in caplog.text
+
+
 def test_a_single_column_has_no_delimiter(tmp_path):
     path = saved(tmp_path, 'text\na; b\n"c, d"\ne, f\n')
     found = labelled_tables.read_unlabelled(path, Column("text", "text"), Reading())

@@ -73,14 +73,27 @@ def read_rows(path: Path, is_header: _RowTest = any, one_column: bool = False) -
 
 def read_text(path: Path) -> str:
     """Returns the characters of a file of text, which may be gzipped."""
+    return _decoded(path)[0]
+
+
+def _table_text(path: Path) -> str:
+    """Returns the characters, and names a code page, as one is never known for certain."""
+    text, encoding = _decoded(path)
+    if not (text.isascii() or encoding.lower().startswith("utf")):
+        _log.info("%-12s %s is read as %s", "Encoding:", path, encoding)
+    return text
+
+
+def _decoded(path: Path) -> tuple[str, str]:
     data = documents.read_bytes(path)
     if path.suffix.lower() == ".gz":
         data = _unzipped(path, data)
-    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)
-    if found["encoding"] is None:
-        raise InputError(f"{path}: is not a file of text. Save it as UTF-8.")
+    shown = data.replace(b"\x1b", b" ")  # chardet takes a log's colour codes for binary data.
+    found = chardet.detect(shown, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)
+    if (encoding := found["encoding"]) is None:
+        raise InputError(f"{path}: is not a file of text, or is full of control characters.")
     try:
-        return data.decode(found["encoding"])
+        return data.decode(encoding), encoding
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}, line {line}: cannot be decoded. Save it as UTF-8.") from None
@@ -137,7 +150,7 @@ def _cell(value: Any) -> str:
 
 
 def _delimited_rows(path: Path, one_column: bool) -> _RawRows:
-    text = re.sub(r"\Asep=.\r?\n", "", read_text(path))  # A hint to Excel, which shows no such row.
+    text = re.sub(r"\Asep=.\r?\n", "", _table_text(path))  # A hint to Excel, and no row.
     delimiter, quoted = ("", True) if one_column else _dialect(path, text)
     delimiter = delimiter or "\x1f"
     _check_size(path, cells=text.count(delimiter) + max(map(text.count, "\r\n")))
@@ -192,7 +205,7 @@ def _json_rows(path: Path) -> _RawRows:
 
 
 def _json_values(path: Path) -> Iterator[tuple[int, Any]]:
-    text = re.sub(r"\r\n?", "\n", read_text(path))
+    text = re.sub(r"\r\n?", "\n", _table_text(path))
     decoder = json.JSONDecoder()
     visible = re.compile(r"\S")
     _check_size(path, cells=text.count(",") + text.count("\n"))
