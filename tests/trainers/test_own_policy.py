@@ -116,9 +116,9 @@ def test_an_encoder_keeps_its_added_loss_and_its_batch_norm_unless_frozen(frozen
 
     flags = {"env": env("Match").removeprefix("--env="), "steps": 1, "workers": 1}
     flags |= {"optimizer": "sgd", "learning_rate": 0.1, "clip_norm": 0, "validate_every": 0}
-    settings = api.A3CSettings(run_dir=tmp_path, train_only=["own"] * frozen, **flags)
+    settings = api.A3CSettings(run_dir=tmp_path, train_only=["sequential/own"] * frozen, **flags)
     api.train(settings, encoder=encoder)
-    assert saved(tmp_path, "variables/own/pulled") == pytest.approx(1 - 0.1 * 6)
+    assert saved(tmp_path, "variables/sequential/own/pulled") == pytest.approx(1 - 0.1 * 6)
     # An observation is one-hot, so its mean over the features is a third.
     assert saved(tmp_path, "norm/moving_mean").mean() == pytest.approx(0 if frozen else 1 / 6)
 
