@@ -105,8 +105,8 @@ def test_a_tsv_may_or_may_not_quote_its_cells(rows, texts, tmp_path):
 
 
 def test_a_code_page_is_named_and_colour_codes_are_text(tmp_path, caplog):
-    path = saved(tmp_path, "text,label\n\x1b[32mcafé\x1b[0m,a\n".encode("cp1252"))
-    assert read(path) == [("\x1b[32mcafé\x1b[0m", "a")]
+    path = saved(tmp_path, "text,label\nThe café was \x1b[32mopen\x1b[0m,a\n".encode("cp1252"))
+    assert read(path) == [("The café was \x1b[32mopen\x1b[0m", "a")]
     assert "is read as Windows-1252" in caplog.text
 
 
