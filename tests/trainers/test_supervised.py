@@ -106,9 +106,11 @@ def test_a_classifier_is_scored_calibrated_and_used(train, tmp_path):
 
 def test_a_text_run_predicts_at_its_temperature_without_its_data(train, tmp_path):
     data = datasets.sentences(tmp_path / "data.csv", 300)
-    with data.open("a") as file:
-        file.write("my fig,sea\n" * 12 + "my fig,fruit\n" * 12)  # Some errors, to calibrate on.
-    train("text", tmp_path / "run", f"--data={data}", "--epochs=4", "--learning_rate=3e-3")
+    (held_out := tmp_path / "held_out.csv").write_text(  # With one error, to calibrate on.
+        "text,label\n" + "my my fig,fruit\n" * 5 + "my my fig,sea\n"
+    )
+    flags = [f"--validation_data={held_out}", "--validate_every=1e9", "--learning_rate=3e-3"]
+    train("text", tmp_path / "run", f"--data={data}", "--epochs=4", *flags)
     summary = runs.evaluate(tmp_path / "run")["summary"]
     assert summary["macro_f1"] > 0.8 and summary["temperature"] != 1
     assert summary["ece"] != summary["uncalibrated_ece"]
