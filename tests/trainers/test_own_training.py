@@ -113,6 +113,7 @@ def test_flags_alone_train_evaluate_and_predict(tmp_path, caplog):
     )
 
 
+@pytest.mark.slow
 def test_a_compiled_model_keeps_its_own_loss_and_metrics(tmp_path):
     def make():
         model = own.small()
@@ -131,7 +132,13 @@ def test_a_bare_budget_grows_with_the_data():
 
 
 @pytest.mark.parametrize(
-    "source", [own.line, own.NoisyExamples, own.ShuffledBatches, own.shuffled_pipeline]
+    "source",
+    [
+        own.line,
+        pytest.param(own.NoisyExamples, marks=pytest.mark.slow),
+        own.ShuffledBatches,
+        own.shuffled_pipeline,
+    ],
 )
 def test_a_resume_is_exact(source, tmp_path, caplog):
     train(tmp_path / "whole", {"epochs": 4}, data=source())
@@ -160,7 +167,9 @@ def test_sequences_of_any_length_are_masked(tmp_path):
     ).padded_batch(3)
     objects = {"model": own.tagger, "loss": "sparse_categorical_crossentropy", "test_data": data}
     train(tmp_path, {"steps": 9}, data=data, **objects)
-    model = api.load(tmp_path, model=own.tagger).network
+    loaded = api.load(tmp_path, model=own.tagger)
+    assert loaded.predict(np.ones((2, 11), int)).shape == (2, 11, 5)
+    model = loaded.network
     model.compile(loss=objects["loss"])
     wanted = model.evaluate(data, verbose=0)
     assert api.evaluate(tmp_path, **objects)["summary"]["loss"] == pytest.approx(wanted, rel=1e-5)

@@ -24,10 +24,10 @@ class ServedOwn(Served):
         leaves = layouts.by_name(layout, batch)
         signature = {name: (list(shapes[name]), x.dtype.name) for name, x in leaves.items()}
         for name, declared in _declared_inputs(model, layout).items():
-            shape = signature[name][0]
+            shape, kind = signature[name]
             if len(declared.shape) == len(shape) + 1:
-                shape = list(declared.shape[1:])
-            signature[name] = shape, declared.dtype
+                shape = [own and seen for own, seen in zip(declared.shape[1:], shape, strict=True)]
+            signature[name] = shape, kind if kind == "string" else declared.dtype
         outputs = model(batch, training=False)
         names = getattr(model, "output_names", None) or ()
         has_names = isinstance(outputs, tuple | list) and len(outputs) == len(set(names)) == len(

@@ -125,7 +125,7 @@ class Supervised(SupervisedTrainer):
             raise InputError("Two of the files have one name. Predict on them one at a time.")
         for path in paths:
             outputs = predictor.named_outputs(npz.read_inputs(path), self.settings.batch_size)
-            np.savez(content := io.BytesIO(), **outputs)
+            np.savez(content := io.BytesIO(), **outputs)  # type: ignore[arg-type]
             yield f"{path.stem}_predictions.npz", content.getvalue()
 
     def replay_arrays(self) -> Mapping[str, np.ndarray]:
@@ -182,7 +182,7 @@ class Supervised(SupervisedTrainer):
 
     def _metrics(self) -> dict[str, tf.Tensor]:
         """Returns the model's metrics so far. One with several values has a name for each."""
-        figures = {}
+        figures: dict[str, tf.Tensor] = {}
         for name, value in self.network.get_metrics_result().items():
             each = tf.unstack(tf.reshape(tf.cast(value, tf.float32), [-1]))
             figures |= {f"{name}_{n}" if len(each) > 1 else name: x for n, x in enumerate(each)}

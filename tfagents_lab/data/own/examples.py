@@ -85,8 +85,9 @@ class ArrayExamples(Examples):
 
     def classes(self) -> np.ndarray | None:
         targets = self._arrays.get(TARGETS)
-        is_labels = isinstance(targets, np.ndarray) and targets.dtype.kind in "biu"
-        return targets.ravel()[self.rows] if is_labels and targets.size == len(targets) else None
+        if not isinstance(targets, np.ndarray) or targets.size > len(targets):
+            return None
+        return targets.ravel()[self.rows] if targets.dtype.kind in "biu" else None
 
     def trial(self) -> Arrays:
         """Returns the rows most likely to fail, such as that of the highest label, and others."""

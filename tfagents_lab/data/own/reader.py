@@ -122,7 +122,7 @@ def places(nest: Any, path: str = "") -> Iterator[tuple[str, Any]]:
         yield from places(nest[key], f"{path}[{key!r}]" if path else str(key))
 
 
-def rows_of(batch: Arrays) -> int:
+def rows_of(batch: Mapping[str, Any]) -> int:
     return tf.nest.flatten(batch[INPUTS])[0].shape[0]
 
 
