@@ -20,6 +20,8 @@ from tfagents_lab.runtime.signals import Stop
 
 CLIMBER = "tests.support.hooks:Climber"
 
+pytestmark = pytest.mark.usefixtures("no_plot")
+
 
 @pytest.fixture
 def train(run_dir):
@@ -175,6 +177,12 @@ def test_a_hook_that_raises_is_named_and_the_step_is_saved_with_its_score(train,
     with pytest.raises(RunError, match=r"(?s)Broken.on_validation failed.*KeyError: 'no such'"):
         train(Broken())
     assert best_step(run_dir) == 100
+
+
+def test_the_end_is_heard_of_even_if_the_last_save_fails(train, run_dir):
+    with pytest.raises(RunError, match="not finite"):
+        train(callbacks=CLIMBER, fault="nan", fault_at=80)
+    assert [end[2] for end in ends(run_dir)] == ["failed"]
 
 
 class Unsavable(Callback):

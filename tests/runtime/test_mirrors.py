@@ -10,6 +10,8 @@ from tests.support import runs
 from tfagents_lab.errors import InputError
 from tfagents_lab.runtime.logs import mirror, trackers
 
+pytestmark = pytest.mark.usefixtures("no_plot")
+
 
 @pytest.fixture(autouse=True)
 def offline(monkeypatch, tmp_path):

@@ -9,6 +9,8 @@ from tfagents_lab.runtime import evaluation, scoring, training
 from tfagents_lab.runtime.contract import Validation
 from tfagents_lab.runtime.storage.checkpoints import Checkpoints
 
+pytestmark = pytest.mark.usefixtures("no_plot")
+
 
 @pytest.fixture
 def settings(run_dir):
@@ -17,7 +19,8 @@ def settings(run_dir):
 
 
 @pytest.mark.parametrize(
-    ("best_by", "step"), [("", 100), ("success", 60), ("min:Episode Length", 140), ("length", 20)]
+    ("best_by", "step"),
+    [("", 100), ("success", 60), ("min:Episode Length", 140), ("max:length", 20)],
 )
 def test_the_named_metric_chooses_the_best_checkpoint(settings, run_dir, best_by, step):
     training.train(settings := settings.replaced(best_by=best_by))
@@ -41,6 +44,8 @@ def test_an_unknown_metric_is_refused_before_training_with_the_names(settings, r
     with pytest.raises(InputError, match="It has success, length"):
         training.train(settings.replaced(best_by="sucess"))
     assert not run_dir.exists()
+    with pytest.raises(InputError, match="Give min:value_loss, or max:value_loss"):
+        training.train(settings.replaced(best_by="value_loss"))
     with pytest.raises(InputError, match="--best_by does not apply to --validate_every=0"):
         settings.replaced(best_by="success", validate_every=0)
 

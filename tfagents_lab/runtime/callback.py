@@ -7,7 +7,7 @@ from typing import Any
 from tfagents_lab.errors import InputError
 from tfagents_lab.plumbing import plain_data
 from tfagents_lab.runtime.budget import Count
-from tfagents_lab.runtime.contract import GLOBAL, Scalars, Trainer
+from tfagents_lab.runtime.contract import GLOBAL, Trainer
 
 
 class RunControl:
@@ -22,13 +22,13 @@ class RunControl:
         self.episodes = count.episodes
         self.settings = trainer.settings
         self.network = trainer.network
-        self.logged: list[Scalars] = []
+        self.logged: dict[tuple[str, str], float] = {}  # By task and name.
         self.calls: list[tuple[str, str]] = []  # Each method's name, and its arguments as text.
         self.stopping = False
 
     def log(self, values: Mapping[str, float], task: str = GLOBAL) -> None:
         """Adds a point to a curve of each name, wherever the run's own scalars go."""
-        self.logged.append(Scalars.of({str(k): float(v) for k, v in values.items()}, str(task)))
+        self.logged |= {(str(task), str(name)): float(value) for name, value in values.items()}
 
     def stop(self) -> None:
         """Finishes the run at this step, which is validated and saved."""

@@ -35,7 +35,7 @@ class CallbackList:
         self._callbacks = _by_name(_load(trainer.settings.callbacks, given))
         self._budget = Budget(trainer.settings, trainer.epoch_size()).total
         self._state = self._restore(CallbackState.from_text(callback_state.read(start)))
-        self._logged: list[Scalars] = []
+        self._logged: dict[tuple[str, str], float] = {}  # The last value of each task and name.
         self._shared = 0  # How many calls the other processes have.
         self._delivered: dict[int, int] = collections.defaultdict(int)  # How many each worker has.
         self._before_call: dict[int, CallbackState] = {}  # For calls that a worker has yet to get.
@@ -92,8 +92,8 @@ class CallbackList:
 
     def take_logged(self) -> list[Scalars]:
         """Returns what the callbacks have logged, and forgets it."""
-        logged = self._logged
-        self._logged = []
+        logged = [Scalars.of({name: x}, task) for (task, name), x in self._logged.items()]
+        self._logged.clear()
         return logged
 
     def share_calls(self) -> None:
@@ -146,7 +146,7 @@ class CallbackList:
         for number in range(len(before.calls), len(before.calls) + len(calls)):
             self._before_call[number] = before
         self._state = dataclasses.replace(before, states=states, calls=before.calls + calls)
-        self._logged += control.logged
+        self._logged |= control.logged
         if control.stopping and not self.stopped:
             _log.info("The callback %s ends the run at step %s.", name, f"{control.step:,}")
             self._state = dataclasses.replace(self._state, stopped_by=name, budget=self._budget)

@@ -107,11 +107,14 @@ class Run:
         if not self._changing.acquire(timeout=3):
             _log.warning("Waiting for the update in progress. Ctrl+C exits without a last save.")
             self._changing.acquire()
+        own = Status(at_goal=self._ended_early, leaving=1, failed=failed, signal=signal or 0)
         try:
             if self._whole:
-                self._save_last(
-                    Status(at_goal=self._ended_early, leaving=1, failed=failed, signal=signal or 0)
-                )
+                self._save_last(own)
+        except Exception:
+            self._end_callbacks(failed=True)
+            raise
+        else:
             self._end_callbacks(failed or bool(self.last_word and self.last_word.failed))
         finally:
             self._changing.release()
@@ -186,12 +189,12 @@ class Run:
         replicas.wait_for_all(self.trainer)  # None exits before the chief has saved.
 
     def _end_callbacks(self, failed: bool) -> None:
-        if not self.writer:
+        if not (self.writer and self.callbacks):
             return
         status = "failed" if failed else "finished" if self.over else "interrupted"
         self.callbacks.notify("on_end", self.count, status)
         self.writer.log(self.step, self.callbacks.take_logged())
-        if self._whole:  # Or else the newest checkpoint is of an earlier step than this state.
+        if self.writer.saved_step == self.step:
             self.writer.amend(self.callbacks.to_text())
 
     def _agree(self, own: Status) -> Status:

@@ -12,6 +12,9 @@ from tfagents_lab.runtime.logs.totals import Totals
 
 _log = logging.getLogger(__name__)
 
+_HIGHEST = "max:"
+_USUALLY_MINIMIZED = {"loss", "error", "mse", "mae", "rmse"}
+
 
 class Scores(NamedTuple):
     """The two scores of one validation. They are NaN where there was none."""
@@ -22,38 +25,49 @@ class Scores(NamedTuple):
 
 def rules(trainer: Trainer) -> str:
     """Returns the trainer's rules of validation, and `--best_by` only if it is set."""
-    if not (choice := trainer.settings.best_by):
-        return trainer.validation_rules()
-    sign = LOWEST if choice.startswith(LOWEST) else ""
-    return f"{trainer.validation_rules()} --best_by={sign}{_short(choice.removeprefix(LOWEST))}"
+    choice = trainer.settings.best_by
+    return trainer.validation_rules() + (f" --best_by={choice}" if choice else "")
 
 
 def scores(trainer: Trainer, validation: Validation) -> Scores:
-    """Returns its scores. One that lacks the chosen metric does not compete."""
+    """Returns a validation's scores. One that lacks the chosen metric does not compete."""
     if not (choice := trainer.settings.best_by):
         return Scores(validation.score, validation.score)
-    value = _metrics(validation).get(_short(choice.removeprefix(LOWEST)), math.nan)
-    if math.isnan(value):
+    value = _find(choice, validation)
+    if value is None or math.isnan(value):
         _log.warning("This validation has no figure for --best_by=%s, so it is left out.", choice)
-    return Scores(-value if choice.startswith(LOWEST) else value, validation.score)
+        return Scores(math.nan, validation.score)
+    return Scores(0.0 - value if choice.startswith(LOWEST) else value, validation.score)
 
 
 def check(trainer: Trainer) -> None:
-    """Refuses an unknown `--best_by` before training. Only a validation shows the names."""
+    """Refuses a bad `--best_by` before training. Only a validation shows the metrics' names."""
     if not (choice := trainer.settings.best_by):
         return
+    if choice == _metric(choice) and _USUALLY_MINIMIZED & set(_short(choice).split("_")):
+        raise InputError(
+            f"--best_by={choice} would keep the checkpoint with the highest. Give "
+            f"{LOWEST}{choice}, or {_HIGHEST}{choice} if that is meant."
+        )
     if (validation := trainer.validate()) is None:
         raise InputError(f"--best_by={choice}: this run has no validation to choose by.")
-    metrics = _metrics(validation)
-    if _short(choice.removeprefix(LOWEST)) not in metrics:
+    if _find(choice, validation) is None:
+        names = ", ".join(map(_short, Totals(validation.scalars).pooled())) or "only its score"
         raise InputError(
-            f"--best_by={choice}: validation has no such metric. It has "
-            f"{', '.join(metrics) or 'only its score'}. Put {LOWEST} before one if lower is better."
+            f"--best_by={choice}: validation has no such metric. It has {names}. "
+            f"Put {LOWEST} before one if lower is better."
         )
 
 
-def _metrics(validation: Validation) -> dict[str, float]:
-    return {_short(name): mean for name, mean in Totals(validation.scalars).pooled().items()}
+def _find(choice: str, validation: Validation) -> float | None:
+    """Returns the chosen metric's mean over tasks. A name as it is logged precedes a short one."""
+    means = Totals(validation.scalars).pooled()
+    by_short_name = {_short(name): mean for name, mean in means.items()}
+    return means.get(_metric(choice), by_short_name.get(_short(_metric(choice))))
+
+
+def _metric(choice: str) -> str:
+    return choice.removeprefix(LOWEST if choice.startswith(LOWEST) else _HIGHEST)
 
 
 def _short(name: str) -> str:
