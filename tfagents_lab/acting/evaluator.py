@@ -77,7 +77,8 @@ class Evaluator:
             with contextlib.closing(self._tasks.open(np.full(size, task))) as batch:
                 seeds = list(range(seed, seed + size))
                 played.append(episodes.play(batch, seeds, player, count, self._cap, self.goes_on))
-            for found in played[-1].numbers:
+            # Those that report their success come first, so that all others count as failures.
+            for found in sorted(played[-1].numbers, key=lambda each: infos.SUCCESS_KEY not in each):
                 self._names.add(totals, found, task, tasks)
         capped = any(self._cap in each.lengths for each in played)
         if capped and self._warns_of_cap:

@@ -118,7 +118,7 @@ class GymWorld(NamedWorld):
             settings.refuse(["initial_log_std"], f"the discrete actions {self.actions.space}")
         if not any(map(encoders.can_standardize, self.observations.describe().values())):
             settings.refuse(["normalize_observations"], "categories and pictures with bounds")
-        if self.tasks.survey.has_own_mask and self.stack == 1:
+        if self.tasks.survey.has_own_mask:
             settings.refuse(["action_mask"], f"an observation whose own {MASK} is always obeyed")
 
     def _classic(self) -> TensorEnv:

@@ -6,6 +6,7 @@ import pytest
 from tests.support import worlds
 from tfagents_lab.envs.host import episodes, infos, recipes
 from tfagents_lab.envs.host.batches import Call
+from tfagents_lab.envs.host.masks import ObserveActionMask
 from tfagents_lab.envs.host.tasks import Tasks
 from tfagents_lab.errors import InputError
 
@@ -139,3 +140,27 @@ def test_only_numbers_are_taken_from_an_info_and_only_so_many(caplog):
         names.add(totals, {f"key_{number}": 1, "is_success": number % 2}, task=1, tasks=2)
     assert len(totals) == infos.MOST_NAMES + 1 and caplog.text.count("Only the first") == 1
     assert totals["is_success"].tolist() == [[0, 50], [0, 100]]
+
+
+@pytest.mark.parametrize("vectorization", ["inline", "native"])
+def test_an_episode_that_is_cut_off_gives_its_latest_info(vectorization):
+    with opened("CountSameStep-v0", vectorization) as batch:
+        batch.call(Call("report", (7, "level"), {}))
+        played = episodes.play(batch, [0, 1], lambda *_: np.int32([0, 0]), episodes=3, cap=2)
+    assert played.numbers == [{"level": 14}] * 3
+
+
+def test_an_episode_that_does_not_report_its_success_has_failed():
+    names, totals = infos.Names(), {}
+    for task, found in [(0, {"is_success": 1}), (0, {}), (1, {})]:
+        names.add(totals, found, task, tasks=2)
+    assert totals["is_success"].tolist() == [[1, 0], [2, 0]]
+
+
+def test_a_mask_inside_the_observation_is_not_stacked():
+    recipe = recipes.Recipe("Own", lambda: ObserveActionMask(worlds.Masked()), {}, frame_stack=2)
+    (env := Tasks([recipe], "inline").recipes[0].make()).reset(seed=0)
+    for _ in range(3):
+        seen, *_, info = env.step(5 + env.unwrapped.cue)
+        assert seen["observation"].shape == (2, 3)
+        np.testing.assert_array_equal(seen["action_mask"], info["action_mask"])

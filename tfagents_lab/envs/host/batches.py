@@ -50,6 +50,10 @@ class Batch(abc.ABC):
     def step(self, actions: np.ndarray) -> Stepped: ...
 
     @abc.abstractmethod
+    def latest_numbers(self) -> list[infos.Numbers]:
+        """Returns those of each row's `info` at the last step, for episodes that are cut off."""
+
+    @abc.abstractmethod
     def call(self, call: Call) -> list[Any]:
         """Returns what each environment's method returned."""
 
@@ -87,17 +91,20 @@ class Inline(Batch):
             results = [conformance.step(self._task, env, action) for env, action in pairs]
             conformance.check_parts(self._observations, results[0][0])
             self._has_stepped = True
-        observations, rewards, *flags, last = zip(*results, strict=True)
+        observations, rewards, *flags, self._infos = zip(*results, strict=True)
         terminated, truncated = (np.fromiter(map(bool, each), bool) for each in flags)
         reward = conformance.rewards(self._task, rewards)
         following = reached = self._observations.stack(observations)
         numbers = {}
         if ended := [row for row, result in enumerate(results) if result[2] or result[3]]:
             # Before the reset, which may clear the very same dictionary.
-            numbers = {row: infos.numbers(last[row]) for row in ended if last[row]}
+            numbers = {row: infos.numbers(self._infos[row]) for row in ended}
             firsts = [self.envs[row].reset()[0] for row in ended]
             following = self._observations.with_rows(reached, ended, firsts)
         return Stepped(following, reward, terminated, truncated, reached, self._valid, numbers)
+
+    def latest_numbers(self) -> list[infos.Numbers]:
+        return list(map(infos.numbers, self._infos))
 
     def call(self, call: Call) -> list[Any]:
         return [call.on(env, self._task) for env in self.envs]
@@ -127,6 +134,7 @@ class Native(Batch):
         reward = conformance.rewards(self._task, rewards)
         terminated, truncated = np.array(flags, bool)
         following = reached = self._observations.copy(observation)
+        self._info = info
         valid = self._valid
         ended = terminated | truncated
         rows = np.flatnonzero(ended).tolist()
@@ -140,6 +148,9 @@ class Native(Batch):
         elif rows:
             following = self._observations.copy(self._env.reset(options={"reset_mask": ended})[0])
         return Stepped(following, reward, terminated, truncated, reached, valid, numbers)
+
+    def latest_numbers(self) -> list[infos.Numbers]:
+        return [infos.numbers(infos.of_row(self._info, row)) for row in range(len(self._valid))]
 
     def call(self, call: Call) -> list[Any]:
         """A vector environment that holds no single ones is called once itself."""
@@ -170,6 +181,9 @@ class Joined(Batch):
             for row, found in own.items()
         }
         return Stepped._make([*joined, moved])
+
+    def latest_numbers(self) -> list[infos.Numbers]:
+        return [found for part, _ in self._parts for found in part.latest_numbers()]
 
     def call(self, call: Call) -> list[Any]:
         return [result for part, _ in self._parts for result in part.call(call)]

@@ -25,7 +25,7 @@ _SHORTEST_FRAME_MILLISECONDS = 20  # Browsers slow a GIF with shorter ones right
 class Episodes(NamedTuple):
     returns: np.ndarray
     lengths: np.ndarray
-    numbers: list[Numbers]  # Of the last `info` of each episode that gave any.
+    numbers: list[Numbers]  # Of the last `info` of each episode.
 
 
 def play(
@@ -54,11 +54,14 @@ def play(
                 break
             stepped = batch.step(player(observation, first))
             totals += live * np.array([stepped.reward, live])
-            numbers += [found for row, found in stepped.numbers.items() if live[row] and found]
+            numbers += [found for row, found in stepped.numbers.items() if live[row]]
             observation = stepped.observation
             first = stepped.terminated | stepped.truncated
             if not (live := live & ~first).any():
                 break
+        else:
+            latest = batch.latest_numbers()
+            numbers += [latest[row] for row in np.flatnonzero(live)]
         waves.append(totals[:, :wanted])
     returns, lengths = np.concatenate(waves, axis=1)
     return Episodes(returns, lengths, numbers)

@@ -55,6 +55,7 @@ class Names:
 
     def __init__(self) -> None:
         self._admitted = {SUCCESS_KEY}
+        self._reporting_success: set[int] = set()
         self._has_warned = False
 
     def admits(self, name: str) -> bool:
@@ -72,7 +73,14 @@ class Names:
         return False
 
     def add(self, totals: Totals, found: Numbers, task: int, tasks: int) -> None:
-        """Adds one episode of one of so many `tasks` to the `totals`."""
+        """Adds one episode of one of so many `tasks` to the `totals`.
+
+        Once a task has reported `is_success`, an episode of it that says nothing has failed.
+        """
+        if SUCCESS_KEY in found:
+            self._reporting_success.add(task)
+        elif task in self._reporting_success:
+            found = {**found, SUCCESS_KEY: 0.0}
         for name, value in found.items():
             if name not in totals:
                 if not self.admits(name):

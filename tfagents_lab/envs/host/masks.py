@@ -1,6 +1,6 @@
 """Moves an environment's action mask into its observation, where a policy and a rollout see it."""
 
-from typing import Any
+from typing import Any, TypeGuard
 
 import gymnasium
 import numpy as np
@@ -8,6 +8,25 @@ from gymnasium import spaces
 
 from tfagents_lab.envs.spaces import MASK, Actions
 from tfagents_lab.errors import InputError
+
+
+def stacked(env: gymnasium.Env, frames: int) -> gymnasium.Env:
+    """Stacks the last observations, but of a mask inside them, keeps only the newest."""
+    own = env.observation_space
+    env = gymnasium.wrappers.FrameStackObservation(env, frames)
+    if not has_mask(own):
+        return env
+    parts: Any = env.observation_space
+    space = spaces.Dict({**parts.spaces, MASK: own[MASK]})
+    return gymnasium.wrappers.TransformObservation(env, _with_newest_mask, space)
+
+
+def has_mask(space: Any) -> TypeGuard[spaces.Dict]:
+    return isinstance(space, spaces.Dict) and MASK in space.spaces
+
+
+def _with_newest_mask(stack: Any) -> dict[str, Any]:
+    return {**stack, MASK: stack[MASK][-1]}
 
 
 class ObserveActionMask(gymnasium.Wrapper):
@@ -19,7 +38,7 @@ class ObserveActionMask(gymnasium.Wrapper):
             raise InputError(f"--action_mask needs discrete actions, not {env.action_space}.")
         own = env.observation_space
         self._size = sum(sizes)
-        self._has_one = isinstance(own, spaces.Dict) and MASK in own.spaces
+        self._has_one = has_mask(own)
         if not self._has_one:
             parts = {"observation": own, MASK: spaces.MultiBinary(self._size)}
             self.observation_space = spaces.Dict(parts)

@@ -11,8 +11,7 @@ import gymnasium
 from gymnasium.envs import registration
 from gymnasium.envs.registration import EnvSpec
 
-from tfagents_lab.envs.host import atari, conformance, statistics
-from tfagents_lab.envs.host.masks import ObserveActionMask
+from tfagents_lab.envs.host import atari, conformance, masks, statistics
 from tfagents_lab.envs.host.teams import Team
 from tfagents_lab.envs.spaces import LATEST
 from tfagents_lab.envs.tensor.interface import TensorEnv
@@ -83,8 +82,8 @@ class Recipe:
         if not self.keep_wrapper_statistics:
             statistics.turn_off(self.task, env)
         if self.stack > 1 and not self.is_atari:
-            env = gymnasium.wrappers.FrameStackObservation(env, self.stack)
-        return ObserveActionMask(env) if self.action_mask else env
+            env = masks.stacked(env, self.stack)
+        return masks.ObserveActionMask(env) if self.action_mask else env
 
     def make_native(self, count: int) -> gymnasium.vector.VectorEnv:
         spec = self.source

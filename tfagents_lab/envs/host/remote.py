@@ -17,6 +17,7 @@ import numpy as np
 
 from tfagents_lab.envs.host.batches import Batch, Call, Stepped
 from tfagents_lab.envs.host.generators import seed_global_generators
+from tfagents_lab.envs.host.infos import Numbers
 from tfagents_lab.envs.spaces import Arrays
 from tfagents_lab.errors import InputError, RunError
 
@@ -50,6 +51,9 @@ class Remote(Batch):
     def step(self, actions: np.ndarray) -> Stepped:
         return self._call("step", actions)
 
+    def latest_numbers(self) -> list[Numbers]:
+        return self._call("latest_numbers")
+
     def call(self, call: Call) -> list[Any]:
         return self._call("call", cloudpickle.dumps(call))
 
@@ -61,10 +65,10 @@ class Remote(Batch):
         self._server.wait()
         self._guard.communicate()
 
-    def _call(self, method: str, argument: Any) -> Any:
+    def _call(self, method: str, *arguments: Any) -> Any:
         try:
             with contextlib.suppress(ConnectionError):  # Its last words may still be there.
-                self._connection.send((method, argument))
+                self._connection.send((method, *arguments))
             result = self._connection.recv()
         except (EOFError, ConnectionError):
             code = self._server.wait()
@@ -90,15 +94,15 @@ def serve() -> None:
             connection.send(_portable(error))
 
 
-def _answer(batch: Batch, method: str, argument: Any) -> bytes:
+def _answer(batch: Batch, method: str, *arguments: Any) -> bytes:
     if method == "call":  # Its caller may catch a failure, so the environments outlive one.
         try:
-            return cloudpickle.dumps(batch.call(pickle.loads(argument)))
+            return cloudpickle.dumps(batch.call(pickle.loads(*arguments)))
         except Exception as error:
             return pickle.dumps(_portable(error))
     if method == "reset":
-        seed_global_generators(argument)
-    return pickle.dumps(getattr(batch, method)(argument))
+        seed_global_generators(*arguments)
+    return pickle.dumps(getattr(batch, method)(*arguments))
 
 
 def _portable(error: Exception) -> Exception:
@@ -108,7 +112,7 @@ def _portable(error: Exception) -> Exception:
     return RunError(f"in its subprocess:\n{trace}")
 
 
-def _receive(connection: Connection) -> tuple[str, Any] | None:
+def _receive(connection: Connection) -> tuple[Any, ...] | None:
     try:
         return connection.recv()
     except EOFError:

@@ -8,10 +8,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from gymnasium import spaces
 
-from tfagents_lab.envs.host import conformance, statistics
+from tfagents_lab.envs.host import conformance, masks, statistics
 from tfagents_lab.envs.host.batches import Batch, Call, Stepped, is_native, open_tasks
+from tfagents_lab.envs.host.infos import Numbers
 from tfagents_lab.envs.host.recipes import Recipe
 from tfagents_lab.envs.host.remote import Remote
 from tfagents_lab.envs.spaces import MASK, Actions, Arrays, Observations
@@ -118,7 +118,6 @@ def _survey(recipe: Recipe) -> Survey:
     tensor_env = bare if isinstance(bare, TensorEnv) and not recipe.team else None
     if tensor_env:
         check.at_start(recipe.task, tensor_env)
-    space = getattr(bare, "observation_space", None)
     with contextlib.closing(recipe.wrapped(bare)) as env:
         if callable(recipe.source):
             with contextlib.closing(recipe.make()) as other:
@@ -131,7 +130,7 @@ def _survey(recipe: Recipe) -> Survey:
             Actions(env.action_space, recipe.version),
             statistics.turned_off(env),
             tensor_env,
-            has_own_mask=isinstance(space, spaces.Dict) and MASK in space.spaces,
+            has_own_mask=masks.has_mask(getattr(bare, "observation_space", None)),
         )
 
 
@@ -174,6 +173,9 @@ class _Checked(Batch):
             free = stepped.observation[MASK].any(axis=1) | stepped.terminated | stepped.truncated
             self._require(free, "a mask that allows no action, though its episode goes on")
         return stepped
+
+    def latest_numbers(self) -> list[Numbers]:
+        return self._batch.latest_numbers()
 
     def call(self, call: Call) -> list[Any]:
         return self._batch.call(call)

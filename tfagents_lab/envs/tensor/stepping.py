@@ -55,10 +55,14 @@ class TensorRows(Batch):
 
     def step(self, actions: np.ndarray) -> Stepped:
         self._state, step = self._stepper.advance(self._state, actions, self._noise())
-        following, reward, terminated, truncated, reached, valid, info = _arrays(step)
+        following, reward, terminated, truncated, reached, valid, self._info = _arrays(step)
         ended = np.flatnonzero(terminated | truncated).tolist()
-        numbers = {row: infos.numbers(infos.of_row(info, row)) for row in ended}
+        numbers = {row: infos.numbers(infos.of_row(self._info, row)) for row in ended}
         return Stepped(following, reward, terminated, truncated, reached, valid, numbers)
+
+    def latest_numbers(self) -> list[infos.Numbers]:
+        rows = range(len(self._generators))
+        return [infos.numbers(infos.of_row(self._info, row)) for row in rows]
 
     def call(self, call: Call) -> list[Any]:
         return self._stepper.batch.call(0, call.method)
