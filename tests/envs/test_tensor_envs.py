@@ -18,6 +18,7 @@ from tfagents_lab.envs import classic
 from tfagents_lab.envs.tensor.batch import SpacedBatch
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "tensor_environment.py"
+TOTAL = tf.Variable(0.0)
 
 
 class Walk(api.TensorEnv):
@@ -72,6 +73,7 @@ def branching(env, state, reward, over):
     [
         (lambda _, s, r, t: (s + 1e-9 * tf.random.normal(s.shape), r, t), "op RandomStandard"),
         (lambda _, s, r, t: (s + np.random.rand(), r, t), "gave two results"),
+        (lambda _, s, r, t: (s + 0 * TOTAL.assign_add(1), r, t), "op AssignAdd"),
         (counting, "changes self.calls"),
         (branching, "does not compile"),
         (lambda _, s, r, t: (s / tf.norm(s), r, t), "mixes the environments"),

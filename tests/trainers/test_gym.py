@@ -78,7 +78,7 @@ def test_a_users_encoder_is_trained_and_saved(tmp_path):
         (("--env=CartPole-v1", "--env_kwargs=gravitty=3"), "gravitty"),
         (("--env=CartPole-v1", "--env_kwargs={'a': 1"), "check its brackets"),
         (("--env=CartPole-v1", "--whiten=8"), "--whiten does not apply"),
-        (("--env=CartPole-v1", "--encoder=math:pi"), "not a function"),
+        (("--env=CartPole-v1", "--encoder=math:pi"), "must be a function"),
         (("--env=CartPole-v1", "--action_mask"), "has no info"),
         (("--env=Pendulum-v1", "--action_mask"), "needs discrete actions"),
         (("--env=Acrobot-v1", "--vectorization=native"), "no native vector version"),

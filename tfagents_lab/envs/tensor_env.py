@@ -59,9 +59,6 @@ class TensorBatch(BatchEnv):
         return Step(state, reward, terminated, truncated, self.observe(after), valid, info)
 
 
-TensorEnv = TensorBatch
-
-
 def pick(uniform: tf.Tensor, count: tf.Tensor | np.ndarray | int) -> tf.Tensor:
     """Returns whole numbers from 0 to `count - 1`."""
     return tf.cast(uniform * tf.cast(count, tf.float32), tf.int32)

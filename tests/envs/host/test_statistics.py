@@ -8,7 +8,7 @@ from gymnasium import wrappers
 from gymnasium.wrappers.utils import RunningMeanStd
 
 from tests.support import runs
-from tests.support.worlds import Match
+from tests.support.worlds import Masked, Match
 from tfagents_lab import api
 from tfagents_lab.envs.host.recipes import Recipe
 from tfagents_lab.envs.host.tasks import Tasks
@@ -105,6 +105,18 @@ def test_noise_and_frozen_statistics_are_left_alone():
 
     assert not tasks(lambda: Noisy(far())).survey.normalized
     assert tasks(frozen).recipes[0].make().reset()[0].max() == pytest.approx(1)
+
+
+def test_a_stack_and_a_mask_may_lie_over_a_normaliser():
+    found = tasks(lambda: wrappers.NormalizeObservation(Masked()), frame_stack=2, action_mask=True)
+    assert found.survey.normalized == {"observation"}
+
+
+def test_a_run_that_was_stored_without_the_flags_keeps_its_wrappers_and_scales():
+    settings = api.PPOSettings.assemble({}, saved={"env": "python", "trainer": "ppo"})
+    world = api.GymWorld(settings.world, settings, env=make_env)
+    assert not world.normalizes and not world.needs_scaled_rewards
+    assert world.make_env(None).reset()[0].max() < 10 and world.observations.version == 1
 
 
 def test_replay_refuses_scaled_rewards(tmp_path):

@@ -138,7 +138,7 @@ class Native(Batch):
         valid = self._valid
         ended = terminated | truncated
         rows = np.flatnonzero(ended).tolist()
-        last = info.get("final_info", info) if self._mode is AutoresetMode.SAME_STEP else info
+        last = info.get("final_info") if self._mode is AutoresetMode.SAME_STEP else info
         numbers = {row: infos.numbers(infos.of_row(last, row)) for row in rows}
         if self._mode is AutoresetMode.NEXT_STEP:
             self._valid = ~ended

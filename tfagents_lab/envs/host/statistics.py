@@ -26,6 +26,7 @@ _REARRANGING = (
     wrappers.ReshapeObservation,
     wrappers.DelayObservation,
 )
+_KNOWN = ("gymnasium.", "tfagents_lab.")  # The packages whose wrappers need no trial.
 _MARK = 1234.5  # Beyond any clip.
 _SMALLEST_CLIP = 3  # In deviations. A tighter clip is more than a guard against outliers.
 
@@ -53,7 +54,7 @@ def turned_off(env: Any) -> set[str]:
 def refuse_others(task: str, env: gymnasium.Env, make: Callable[[], gymnasium.Env]) -> None:
     """Tries a user's own wrappers in `env`, which is then of no more use. `make` makes another."""
     for depth, wrapper in enumerate(_inside_out(env)):
-        if type(wrapper).__module__.startswith("gymnasium.") or _TURNED_OFF in vars(wrapper):
+        if type(wrapper).__module__.startswith(_KNOWN) or _TURNED_OFF in vars(wrapper):
             continue
         if isinstance(wrapper, wrappers.NormalizeObservation | wrappers.NormalizeReward):
             continue  # Its statistics are frozen.
@@ -128,7 +129,11 @@ def _only_clips(function: Callable[[Any], Any], shape: tuple[int, ...]) -> bool:
 
 def _holds_moments(wrapper: gymnasium.Wrapper) -> bool:
     """Copies of Gymnasium's and Stable-Baselines' normalisers hold such a `RunningMeanStd`."""
-    held = (getattr(value, "__dict__", {}) for value in vars(wrapper).values())
+    held = (
+        getattr(value, "__dict__", {})
+        for value in vars(wrapper).values()
+        if value is not wrapper.env
+    )
     return any({"mean", "var", "count"} <= each.keys() for each in held)
 
 

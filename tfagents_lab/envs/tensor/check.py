@@ -17,7 +17,7 @@ from tfagents_lab.plumbing import nests
 _ROWS, _FEWER_ROWS = 7, 2  # Not 1, which any shape broadcasts to.
 _STEPS_AT_START = 2
 _RANDOM_OP = re.compile(r"Random|Truncated|ParameterizedTruncated|Multinomial|Rng|Stateful[^P]")
-_STATEFUL_OP = re.compile(r"\w*Variable|Resource|(Eager)?PyFunc$")
+_STATEFUL_OP = re.compile(r"Assign|Resource(Scatter|StridedSliceAssign|Apply)|(Eager)?PyFunc$")
 _REMEDY = "Take all chance from `noise`, and keep all that changes in the state."
 
 
