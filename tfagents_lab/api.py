@@ -95,7 +95,7 @@ _Path = str | os.PathLike[str]
 
 
 def read_settings(flagfile: _Path, **flags: Any) -> RunSettings:
-    """The settings of a flag file, which may be a shipped one's name, with `flags` over them."""
+    """Returns the settings of a flag file, given by path or shipped name, with `flags` over it."""
     return commands.for_train(_arguments({"flagfile": flagfile, **flags}))
 
 
@@ -116,7 +116,8 @@ class Training:
     """A run in the background. If Python exits first, it is saved and stopped."""
 
     def __init__(self, run: Callable[[Stop], Outcome]) -> None:
-        self._stop, self._outcome = Stop(), concurrent.futures.Future[Outcome]()
+        self._stop = Stop()
+        self._outcome = concurrent.futures.Future[Outcome]()
         # Not an executor's thread, which Python would join before it ends the main one.
         threading.Thread(target=self._run, args=[run], daemon=False).start()
         threading.Thread(target=self._stop_at_exit, daemon=True).start()
@@ -149,7 +150,8 @@ class Training:
 def evaluate(run_dir: _Path, **flags: Any) -> dict[str, Any]:
     """Writes `evaluation.json`, and returns its content.
 
-    `flags` are those of the command, and the objects that `train` was given. So it is below.
+    Here, as in `predict`, `export` and `load`, `flags` are the command's, and the objects that
+    `train` was given.
     """
     arguments, objects = _split(run_dir, flags)
     settings, request = commands.for_evaluate(arguments)
@@ -209,7 +211,7 @@ class Agent:
         self._player = Player(trainer.scored_policy, trainer.settings.seed)
 
     def make_env(self, render_mode: str | None = None) -> gymnasium.Env:
-        """A new environment of the run's first task, with its arguments and preprocessing."""
+        """Returns a new environment of the run's first task, with its preprocessing."""
         return self._world.make_env(render_mode)
 
     def reset(self) -> None:
@@ -217,10 +219,11 @@ class Agent:
         self._first = True
 
     def act(self, observation: Any, action_mask: Any = None) -> Any:
-        """The action for one observation, both as the Gymnasium environment has them."""
+        """Returns the action for one observation, both as the Gymnasium environment has them."""
         with self._on_device():
             inputs = self._world.inputs_of(observation, action_mask)
-            actions, self._first = self._player(inputs, np.array([self._first])), False
+            actions = self._player(inputs, np.array([self._first]))
+        self._first = False
         return self._world.action_of(actions)
 
 
