@@ -151,6 +151,25 @@ def test_a_flag_that_the_data_leaves_idle_is_refused(tmp_path):
             opened(tmp_path, **{flag: value})
 
 
+@pytest.mark.parametrize("place", ["flowers", "archive/data/train", "seg_train/seg_train"])
+def test_folders_that_unzipping_leaves_are_looked_through(place, tmp_path):
+    datasets.class_folders(tmp_path / place, 30)
+    assert examples(opened(tmp_path)) == CLEAN
+
+
+def test_a_list_of_classes_is_no_table_of_images(tmp_path):
+    (datasets.class_folders(tmp_path, 30) / "classes.csv").write_text("id,label\n0,across\n1,down")
+    assert examples(opened(tmp_path)) == CLEAN
+
+
+def test_a_table_may_label_the_test_folder_alone(tmp_path):
+    datasets.class_folders(tmp_path / "train", 30)
+    datasets.save(tmp_path / "test" / "0.png", X[1])
+    (tmp_path / "test.csv").write_text("file,label\n0.png,down\n")
+    (record,) = opened(tmp_path).splits.test
+    assert (record.content, record.label) == (tmp_path / "test" / "0.png", "down")
+
+
 def test_an_unusual_label_column_is_asked_for(tmp_path):
     table(tmp_path, "id,breed", "{},{}".format)
     with pytest.raises(InputError, match="--label_column"):

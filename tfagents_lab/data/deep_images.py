@@ -53,11 +53,13 @@ def _read_ppm(path: Path, most_pixels: int) -> np.ndarray | None:
     if decoder == "raw" or not isinstance(arguments, tuple) or (white := arguments[-1]) <= 255:
         return None
     levels = np.fromfile(path, ">u2", 3 * image.width * image.height, offset=offset)
-    return (levels * (65535 / white)).round().astype(np.uint16).reshape(-1, image.width, 3)
+    return (levels * (65535 / white)).round().astype(np.uint16).reshape(*image.size[::-1], 3)
 
 
 def _read_tiff(path: Path, most_pixels: int) -> np.ndarray | None:
     with tifffile.TiffFile(path) as file:
+        if not file.pages:
+            raise ValueError("it is damaged")
         page = file.pages.first
         if page.bitspersample <= 8:
             return None
@@ -65,6 +67,7 @@ def _read_tiff(path: Path, most_pixels: int) -> np.ndarray | None:
             raise ValueError("it is a stack of pages. Save them apart, or as NIfTI")
         require_room(page.imagewidth, page.imagelength, most_pixels)
         alpha = any(extra in _ALPHA for extra in page.extrasamples)
+        alpha |= page.photometric == tifffile.PHOTOMETRIC.RGB and page.samplesperpixel == 4
         known = page.photometric in (*_GREY, tifffile.PHOTOMETRIC.RGB)
         if not known or page.samplesperpixel - alpha not in (1, 3):
             raise ValueError(f"its {page.samplesperpixel} channel(s) are neither grey nor RGB")

@@ -1,6 +1,7 @@
 """What the data sets of whole images share: their layouts, and the scale of their pixels."""
 
 import abc
+import contextlib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,7 +21,7 @@ from tfagents_lab.data import (
 from tfagents_lab.data.columns import Column
 from tfagents_lab.data.dataset import Dataset
 from tfagents_lab.data.reading import UnlabelledError
-from tfagents_lab.data.records import TRAIN, Parts, Record
+from tfagents_lab.data.records import TRAIN, Parts, Record, part_named
 from tfagents_lab.errors import InputError
 
 
@@ -112,28 +113,54 @@ class ImageDataset(Dataset):
         return any(black < 0 or white > 255 for black, white in self.ranges.values())
 
     def _read_folder(self, folder: Path, labelled: bool, listed_classes: Sequence[str]) -> Parts:
+        trained_on = folder == self.settings.data
+        while trained_on and (inner := self._wrapped(folder)) and not part_named(inner.name):
+            folder = inner
+        tables = self._tables_in(folder)
+
         def read_part(inner: Path) -> list[Record]:
-            if inner != folder and (own := self._tables_in(inner)):
-                parts = self._read_tables(own, labelled, listed_classes)
-                return [record for records in parts.values() for record in records]
+            if inner == folder:
+                return _class_folders(folder, labelled)
+            if (twin := self._wrapped(inner)) and twin.name == inner.name:
+                inner = twin
+            own = self._tables_in(inner)
+            part = part_named(inner.name)
+            if not own and part in tables and TRAIN not in tables:
+                own = {part: tables[part]}
+            if own:
+                with contextlib.suppress(UnlabelledError):  # Its folders may give the labels.
+                    parts = self._read_tables(own, labelled, listed_classes)
+                    return [record for records in parts.values() for record in records]
             return _class_folders(inner, labelled)
 
-        if tables := self._tables_in(folder):
-            try:
-                return self._read_tables(tables, labelled, listed_classes)
-            except UnlabelledError as lack:  # It may be a list of files beside folders of classes.
-                try:
-                    parts = listing.read_folders(folder, read_part, self.reading, images.SUFFIXES)
-                except InputError:
-                    raise lack from None
-                if len({record.label for record in parts[TRAIN]}) < 2:
-                    raise
-                self.reading.notes.pop("Tables")
-                self.reading.leave(tables[TRAIN], "has no labels, so the folders give them.")
-                return parts
-        return listing.read_folders(
-            folder, read_part, self.reading, images.SUFFIXES, listed_classes
-        )
+        def read_parts() -> Parts:
+            suffixes = images.SUFFIXES
+            return listing.read_folders(folder, read_part, self.reading, suffixes, listed_classes)
+
+        if not tables or (trained_on and TRAIN not in tables):
+            return read_parts()
+        try:
+            return self._read_tables(tables, labelled, listed_classes)
+        except UnlabelledError:  # It may be a mere list of the files in folders of classes.
+            self.reading.notes.pop("Tables", None)
+            with contextlib.suppress(UnlabelledError):
+                parts = read_parts()
+                if len({record.label for part in parts.values() for record in part}) > 1:
+                    for table in tables.values():
+                        self.reading.leave(table, "has no labels, so the folders give them.")
+                    return parts
+            raise
+
+    def _wrapped(self, folder: Path) -> Path | None:
+        """Returns the one folder of folders that holds all its images, as unzipping leaves it."""
+        entries = listing.entries(folder)
+        if self.reading.stored or listing.having(entries, images.SUFFIXES):
+            return None
+        inner = [path for path in entries if path.is_dir() and not path.is_symlink()]
+        alone = sum(path.is_dir() for path in entries) == len(inner) == 1
+        if not alone or listing.having(listing.entries(inner[0]), images.SUFFIXES):
+            return None
+        return None if self._tables_in(folder) else inner[0]
 
     def _tables_in(self, folder: Path) -> dict[str, Path]:
         return {} if self.reading.stored else image_tables.find(folder, self.settings.file_column)
@@ -147,7 +174,7 @@ class ImageDataset(Dataset):
             settings.label_column,
             settings.group_column,
             listed_classes,
-            needs_groups=settings.data in (paths[TRAIN], *paths[TRAIN].parents),
+            needs_groups=next(iter(paths.values())).is_relative_to(settings.data or ""),
             needs_labels=labelled,
         )
         return image_tables.read(paths, layout, self.reading)

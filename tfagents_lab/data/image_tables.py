@@ -14,8 +14,10 @@ from tfagents_lab.data.reading import Reading
 from tfagents_lab.data.records import TRAIN, Parts, Record, part_named
 from tfagents_lab.errors import InputError
 
-_FILES = ("file", "filename", "file_name", "filepath", "file_path", "path", "fname")
-_FILES += ("image", "image_path", "image_name", "image_file", "img", "img_path", "img_name")
+_FILES = (
+    *("file", "filename", "file_name", "filepath", "file_path", "path", "fname"),
+    *("image", "image_path", "image_name", "image_file", "img", "img_path", "img_name"),
+)
 _IDS = ("image_id", "id")  # These name the files only in a table that has none of the above.
 _HEADER_ROWS = 50
 
@@ -24,38 +26,28 @@ def is_table(path: Path) -> bool:
     return path.name.lower().endswith(tables.SUFFIXES) and not path.is_dir()
 
 
-def file_column(path: Path, flag: str) -> Column | None:
-    """Returns the column that names a table's files, if it can be read and has one."""
-    try:
-        rows = itertools.islice(tables.read_rows(path).values(), _HEADER_ROWS)
-    except InputError:
-        return None
-    cells = {_plain(cell) for row in rows for cell in row}
-    if flag:
-        return Column("file", flag) if flag.isdecimal() or _plain(flag) in cells else None
-    return next((Column("file", usual=each) for each in (_FILES, _IDS) if cells & {*each}), None)
-
-
 def find(folder: Path, flag: str) -> dict[str, Path]:
     """Returns the tables of image files in a folder, by the part that each is."""
     found = [path for path in listing.entries(folder) if is_table(path)]
     found = [path for path in found if "submission" not in path.name.lower()]
-    found = [path for path in found if file_column(path, flag)]
-    if len(found) == 1 and part_named(found[0].name) in (None, TRAIN, part_named(folder.name)):
+    found = [path for path in found if _lists_images(path, flag)]
+    if len(found) == 1 and part_named(found[0].name) is None:
         return {TRAIN: found[0]}
     parts = listing.by_part(found)
     if TRAIN not in parts and len(found) > len(parts):
         names = " and ".join(path.name for path in found)
         raise InputError(f"{folder}: {names} could each list the images. Give one as --data.")
-    return parts if TRAIN in parts else {}
+    return parts
 
 
 def read(paths: Mapping[str, Path], layout: labelled_tables.Layout, reading: Reading) -> Parts:
     """Returns a record for each row, whose content is the path of its image."""
     flag = layout.content.flag
-    column = file_column(paths[TRAIN], flag) or Column("file", flag, _FILES)
+    table = paths.get(TRAIN) or next(iter(paths.values()))
+    cells = _first_cells(table)
+    column = Column("file", flag, _IDS if cells.isdisjoint(_FILES) else _FILES)
     layout = layout._replace(content=column)
-    locator = _Locator(paths[TRAIN].parent)
+    locator = _Locator(table.parent)
     parts: Parts = {}
     first: dict[Path, Record] = {}
     for part, records in labelled_tables.read(paths.items(), layout, reading).items():
@@ -104,6 +96,29 @@ class _Locator:
             found[name].append(path)
             found[listing.stem(name)].append(path)
         return found
+
+
+def _lists_images(path: Path, flag: str) -> bool:
+    cells = _first_cells(path)
+    if flag:
+        return flag.isdecimal() or _plain(flag) in cells
+    if not cells.isdisjoint(_FILES):
+        return True
+    # A table of ids that names the folders of classes is a list of those classes.
+    inner = [each for each in listing.entries(path.parent) if each.is_dir()]
+    trains = [each for each in inner if part_named(each.name) == TRAIN]
+    inner += [each for train in trains for each in listing.entries(train) if each.is_dir()]
+    named = cells & {_plain(each.name) for each in inner if not part_named(each.name)}
+    return not cells.isdisjoint(_IDS) and (len(named) < 2 or "split" in cells)
+
+
+def _first_cells(path: Path) -> set[str]:
+    """Returns the cells of the rows that may hold a header, or none if it is no table."""
+    try:
+        rows = itertools.islice(tables.read_rows(path).values(), _HEADER_ROWS)
+    except InputError:
+        return set()
+    return {_plain(cell) for row in rows for cell in row}
 
 
 def _plain(name: str) -> str:
