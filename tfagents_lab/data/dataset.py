@@ -15,6 +15,7 @@ from tfagents_lab.config.trainers.data import DataSettings
 from tfagents_lab.data import listing, splits, stream, summary
 from tfagents_lab.data.reading import Reading
 from tfagents_lab.data.records import TEST, Parts, Record
+from tfagents_lab.data.splits import Splits
 from tfagents_lab.data.stream import Batch, Example
 from tfagents_lab.errors import InputError
 
@@ -95,7 +96,7 @@ class Dataset(abc.ABC):
         return np.arange(len(records))
 
     @functools.cached_property
-    def splits(self) -> splits.Splits:
+    def splits(self) -> Splits:
         drawn_before = self.schema.get("held_out", ())
         found = splits.read(self.settings, self._parts, drawn_before, self.reading.stored)
         if not self._screening:
@@ -264,7 +265,7 @@ class Dataset(abc.ABC):
                 facts += [shared.setdefault(each, each) for each in found]
         return facts
 
-    def _require_same_held_out(self, found: "splits.Splits") -> None:
+    def _require_same_held_out(self, found: Splits) -> None:
         trained_without = self.schema.get("held_out", found.held_out)
         for part, fingerprint in found.held_out.items():
             if trained_without.get(part) != fingerprint:

@@ -63,7 +63,7 @@ def _read_tiff(path: Path, most_pixels: int) -> np.ndarray | None:
         page = file.pages.first
         if page.bitspersample <= 8:
             return None
-        if page.imagedepth > 1 or not all(other.is_reduced for other in file.pages[1:]):
+        if page.imagedepth > 1 or not all(other.aspage().is_reduced for other in file.pages[1:]):
             raise ValueError("it is a stack of pages. Save them apart, or as NIfTI")
         require_room(page.imagewidth, page.imagelength, most_pixels)
         alpha = any(extra in _ALPHA for extra in page.extrasamples)
