@@ -25,9 +25,8 @@ def test_budget_saves_and_schedules_count_episodes_through_a_resume(tmp_path):
     with pytest.raises(InputError, match=r"--episodes is a total"):
         runs.train(tmp_path / "branch", f"--resume_from={tmp_path}")
     first = runs.record(tmp_path)["step"]
-    runs.train(
-        tmp_path, "--episodes=200", "--learning_rate=1e-3", "--learning_rate_schedule=linear"
-    )
+    decaying = ("--learning_rate=1e-3", "--learning_rate_schedule=linear")
+    runs.train(tmp_path, "--episodes=200", *decaying, "--resume")
 
     prefixes = (tmp_path / "checkpoints" / f"checkpoint-{n}" for n in runs.saved_steps(tmp_path))
     saved = [load_chosen(prefix).episodes for prefix in prefixes]

@@ -156,3 +156,9 @@ def test_a_users_files_among_the_checkpoints_are_left_alone(place):
     theirs = [path for path in folder.iterdir() if not path.name.startswith("checkpoint")]
     api.train(ProbeSettings(run_dir=FIRST, steps=80, keep_checkpoints=1))
     assert len(theirs) == 5 and all(path.exists() for path in theirs)
+
+
+def test_objects_from_python_need_a_folder_of_their_own(place):
+    with pytest.raises(InputError, match=r"Give run_dir.* your env"):
+        api.train(api.PPOSettings(), env=lambda: None)
+    assert not Path("runs").exists()

@@ -138,7 +138,8 @@ def _refuse_missing_trainer(given: Sequence[Assignment]) -> NoReturn:
 
 def _flags_and_paths(arguments: Sequence[str]) -> tuple[list[str], list[Path]]:
     """Splits off the paths, which are the arguments that are neither flags nor their values."""
-    given, paths = [], []
+    given = []
+    paths = []
     for before, argument in itertools.pairwise(["", *arguments]):
         if argument.startswith("-") or (before.startswith("-") and "=" not in before):
             given.append(argument)
@@ -178,7 +179,8 @@ def _of_saved_run(
 
 def _flags_to_resume(given: Sequence[Assignment]) -> list[Assignment]:
     """Returns the saved flags of the run in --run_dir, or else of that of --resume_from."""
-    run_dir, source = _peek(given, "run_dir"), _peek(given, "resume_from")
+    run_dir = _peek(given, "run_dir")
+    source = _peek(given, "resume_from")
     folders = [run_dir] if run_dir else []
     if source:
         folders += [source, *source.absolute().parents[:2]]

@@ -33,6 +33,17 @@ class SweepSettings(Settings):
         None, "Runs at a time, which share the cores. If empty, one per core.", low=1, high=1024
     )
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.grid and self.search:
+            raise InputError(
+                "Give --grid or --search, not both. A search takes lists of values too."
+            )
+        if "trials" in self.given and not self.search:
+            raise InputError("--trials is for a --search.")
+        if not self.seeds or len(set(self.seeds)) < len(self.seeds):
+            raise InputError("--seeds takes different numbers, such as 0,1,2.")
+
 
 @dataclasses.dataclass(frozen=True)
 class Range:
@@ -60,35 +71,18 @@ class Sweep:
 
 
 def parse(arguments: Sequence[str]) -> Sweep:
-    """The sweep's own flags are typed. All others, and flag files, go to `train`."""
+    """Takes the sweep's own flags from those typed. All others, and flag files, go to `train`."""
     typed = flagfile.split_arguments(arguments)
     if flags.wants_help(typed):
         raise commands.HelpRequest(flags.describe(options(SweepSettings)))
     own = [each for each in typed if each.name in names(SweepSettings)]
-    settings = SweepSettings(**flags.parse(options(SweepSettings), own))
     others = [each for each in typed if each.name not in names(SweepSettings)]
-    if settings.grid and settings.search:
-        raise InputError("Give --grid or --search, not both. A search takes lists of values too.")
-    if any(each.name == "trials" for each in own) and not settings.search:
-        raise InputError("--trials is for a --search.")
-    if not settings.seeds or len(set(settings.seeds)) < len(settings.seeds):
-        raise InputError("--seeds takes different numbers, such as 0,1,2.")
     varied = [each for each in own if each.name in ("grid", "search")]
-    given = [each.name for each in others] + [_flag_of(each) for each in varied]
-    for name in set(given) & _SET_BY_SWEEP.keys():
-        raise InputError(f"A sweep takes no --{name}. Use {_SET_BY_SWEEP[name]}.")
-    if "resume" in given:
-        raise InputError("A sweep takes no --resume. The same command resumes it.")
+    settings = SweepSettings(**flags.parse(options(SweepSettings), own))
+    _refuse_flags_of_runs([each.name for each in others] + [_flag_of(each) for each in varied])
 
     common = tuple(f"--{e.name}" + ("" if e.value is None else f"={e.value}") for e in others)
-    axes: dict[str, Axis] = {}
-    for each in varied:
-        if _flag_of(each) in axes:
-            raise InputError(f"--{each.name}={_flag_of(each)} is given twice.")
-        axes[_flag_of(each)] = _axis(each)
-    points = math.prod(len(axis) for axis in axes.values() if isinstance(axis, tuple))
-    if (settings.trials if settings.search else points) * len(settings.seeds) > MOST_RUNS:
-        raise InputError(f"A sweep has at most {MOST_RUNS:,} runs.")
+    axes = _axes(varied, settings)
     firsts = {name: axis[0] for name, axis in axes.items() if isinstance(axis, tuple)}
     first = commands.for_train(_arguments(common, firsts))
     axes = {name: _checked(name, axes[name], common, firsts) for name in sorted(axes)}
@@ -98,14 +92,35 @@ def parse(arguments: Sequence[str]) -> Sweep:
     return Sweep(folder, settings, common, axes)
 
 
+def _refuse_flags_of_runs(given: Sequence[str]) -> None:
+    """Raises for a flag of `train` that the sweep itself decides."""
+    for name in set(given) & _SET_BY_SWEEP.keys():
+        raise InputError(f"A sweep takes no --{name}. Use {_SET_BY_SWEEP[name]}.")
+    if "resume" in given:
+        raise InputError("A sweep takes no --resume. The same command resumes it.")
+
+
+def _axes(varied: Sequence[Assignment], settings: SweepSettings) -> dict[str, Axis]:
+    """Returns the values or range of each flag that varies."""
+    axes: dict[str, Axis] = {}
+    for each in varied:
+        if _flag_of(each) in axes:
+            raise InputError(f"--{each.name}={_flag_of(each)} is given twice.")
+        axes[_flag_of(each)] = _axis(each)
+    points = math.prod(len(axis) for axis in axes.values() if isinstance(axis, tuple))
+    if (settings.trials if settings.search else points) * len(settings.seeds) > MOST_RUNS:
+        raise InputError(f"A sweep has at most {MOST_RUNS:,} runs.")
+    return axes
+
+
 def _arguments(common: Sequence[str], point: Mapping[str, str]) -> list[str]:
-    """A flag file that varies goes first, under all that was typed."""
+    """Returns one run's arguments. A flag file that varies goes under all that was typed."""
     own = {name: f"--{name}={text}" for name, text in point.items()}
     return [*([own.pop("flagfile")] if "flagfile" in own else []), *common, *own.values()]
 
 
 def _checked(name: str, axis: Axis, common: Sequence[str], firsts: Mapping[str, str]) -> Axis:
-    """With each value as a run would save it, so that 0.90 and 0.9 are one setting."""
+    """Returns each value as a run would save it, so that 0.90 and 0.9 are one setting."""
 
     def settings(text: object) -> Settings:
         return commands.for_train(_arguments(common, {**firsts, name: str(text)}))

@@ -47,7 +47,7 @@ def show_messages(verbosity: int) -> None:
 
 
 def start_tensorflow(verbosity: int) -> None:
-    """Imports it, which takes seconds, with as much of its log as `verbosity` asks for."""
+    """Imports TensorFlow, which takes seconds, with as much of its log as `verbosity` asks for."""
     show_messages(verbosity)
     if verbosity > 0:
         os.environ["TF_CPP_MIN_LOG_LEVEL"] = "0"
@@ -58,7 +58,7 @@ def start_tensorflow(verbosity: int) -> None:
 
 @contextlib.contextmanager
 def native_log_muted() -> Iterator[None]:
-    """For whatever may import TensorFlow, whose libraries write before they read their level."""
+    """Silences TensorFlow's libraries, which write on import before they read their level."""
     # Python's own messages still get through. This stays open, as log handlers may keep it.
     sys.stderr = os.fdopen(os.dup(2), "w", buffering=1, errors="backslashreplace")
     try:
@@ -70,7 +70,7 @@ def native_log_muted() -> Iterator[None]:
 
 
 class _Printer(logging.Handler):
-    """Progress to stdout and trouble to stderr, wherever those now lead: the bar redirects them."""
+    """Prints progress to stdout and trouble to stderr, even while the bar redirects those."""
 
     def emit(self, record: logging.LogRecord) -> None:
         trouble = record.levelno >= logging.WARNING

@@ -13,7 +13,8 @@ import tensorflow as tf
 from tfagents_lab.errors import InputError
 
 # A running graph holds one of TensorFlow's threads for each function nested in it.
-_POOL_PER_THREAD, _SMALLEST_POOL = 4, 16
+_POOL_PER_THREAD = 4
+_SMALLEST_POOL = 16
 
 SERIAL = contextvars.ContextVar("serial", default=False)  # Set by `executor`.
 IN_USE = contextvars.ContextVar[tuple[str, ...]]("devices", default=())  # Set by a `Placement`.

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from tfagents_lab.config import commands, values
+from tfagents_lab.config.imports import FROM_PYTHON
 from tfagents_lab.config.run import RunSettings
 from tfagents_lab.config.settings import Option, names, options
 from tfagents_lab.errors import InputError
@@ -93,6 +94,8 @@ def _candidates(settings: RunSettings) -> Iterator[RunFolder]:
         _refuse_other_experiment(settings, first)
         yield first
         return
+    if settings.run_dir is None:
+        _refuse_unnamed_objects(settings)
     runs = [folder for folder in _numbered(first) if folder.flags.is_file()]
     matches = [folder for folder in runs if _is_match(settings, folder)]
     yield from sorted(matches, key=lambda folder: len(_left_to_saved(settings, folder)))
@@ -146,6 +149,17 @@ def _left_to_saved(settings: RunSettings, folder: RunFolder) -> list[str]:
         and not option.spec.may_change
         and not _reads_as(option, saved[option.name], getattr(settings, option.name))
     ]
+
+
+def _refuse_unnamed_objects(settings: RunSettings) -> None:
+    """Raises for an object from Python, as no flag tells which run had the same one."""
+    for option in options(type(settings)):
+        is_object = option.spec.from_python and getattr(settings, option.name) == FROM_PYTHON
+        if is_object and not option.spec.may_change:
+            raise InputError(
+                f"Give run_dir, the folder for the run. Its flags cannot tell your {option.name} "
+                "from another run's."
+            )
 
 
 def _refuse_other_experiment(settings: RunSettings, folder: RunFolder) -> None:

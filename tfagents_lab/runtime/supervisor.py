@@ -23,19 +23,10 @@ _POLL_SECONDS = 0.05
 
 def supervise(run: Run, pool: Pool, folder: RunFolder, stop: Stop) -> bool:
     """Returns whether the run finished, rather than stopped on request. Raises if it failed."""
-    status, writer = "failed", run.writer
+    status = "failed"
     stop.saving = True
     try:
-        try:
-            pool.start()
-            _watch(run, pool, folder, stop)
-        finally:
-            pool.stop()
-            run.close(failed=pool.failure is not None, signal=stop.signal)
-        if run.last_word and run.last_word.failed:
-            raise RunError("Another process of the cluster failed. See its log.")
-        if pool.failure is None:
-            status = "finished" if run.over else "interrupted"
+        status = _run_to_its_end(run, pool, folder, stop)
     except KeyboardInterrupt:  # Called from Python, with the default handler in place.
         status = "interrupted"
         raise
@@ -43,27 +34,45 @@ def supervise(run: Run, pool: Pool, folder: RunFolder, stop: Stop) -> bool:
         if pool.failure is None:  # Or else this only follows from that.
             raise
     finally:
-        with contextlib.suppress(RunError) if status == "failed" else contextlib.nullcontext():
-            if writer:
-                writer.record(status)
-        pool.close()
+        _wind_up(run.writer, pool, status)
         stop.saving = False
-        if status == "failed" and writer and writer.saved_step:
-            _log.warning(
-                "The last save, which the same command resumes, is of step %s.",
-                f"{writer.saved_step:,}",
-            )
     if pool.failure:
         raise pool.failure
     if not stop.signal and run.last_word and (number := run.last_word.signal):
         stop.request(number)
         stop.cause = f"by {signal.Signals(number).name} in another process"
-    if writer and status == "finished":
-        _say_finished(run, writer, folder)
-    elif writer:
+    if run.writer and status == "finished":
+        _say_finished(run, run.writer, folder)
+    elif run.writer:
         step = f"{run.step:,}"
         _log.info("Stopped %s, saved at step %s. The same command resumes.", stop.cause, step)
     return status == "finished"
+
+
+def _run_to_its_end(run: Run, pool: Pool, folder: RunFolder, stop: Stop) -> str:
+    """Starts the workers, watches them, saves at the end, and returns the run's status."""
+    try:
+        pool.start()
+        _watch(run, pool, folder, stop)
+    finally:
+        pool.stop()
+        run.close(failed=pool.failure is not None, signal=stop.signal)
+    if run.last_word and run.last_word.failed:
+        raise RunError("Another process of the cluster failed. See its log.")
+    if pool.failure:
+        return "failed"
+    return "finished" if run.over else "interrupted"
+
+
+def _wind_up(writer: RunWriter | None, pool: Pool, status: str) -> None:
+    """Records the status and closes the workers. After a failure, it names the last save."""
+    with contextlib.suppress(RunError) if status == "failed" else contextlib.nullcontext():
+        if writer:
+            writer.record(status)
+    pool.close()
+    if status == "failed" and writer and writer.saved_step:
+        step = f"{writer.saved_step:,}"
+        _log.warning("The last save, which the same command resumes, is of step %s.", step)
 
 
 def _say_finished(run: Run, writer: RunWriter, folder: RunFolder) -> None:

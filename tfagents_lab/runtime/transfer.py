@@ -98,7 +98,8 @@ def _weights(trainer: Trainer) -> dict[str, keras.Variable]:
 
 def _mismatches(weights: Mapping[str, keras.Variable], saved: Mapping[str, Any]) -> dict[str, str]:
     """Returns a line on each weight that cannot be loaded. A layer's statistics go together."""
-    reasons, statistics = {}, defaultdict(list)
+    reasons = {}
+    statistics = defaultdict(list)
     for name, weight in weights.items():
         if name not in saved:
             reasons[name] = "only here"

@@ -24,7 +24,7 @@ def colour(number: int) -> str:
 
 
 def all_charts(groups: Sequence[Group]) -> Iterator[tuple[str, bytes]]:
-    """The title and SVG of each, with the validation score first, and then episodes' figures."""
+    """Draws each chart as a title and SVG: the validation score first, then episodes' figures."""
     tasks: dict[str, dict[str, None]] = defaultdict(dict)
     runs = [run for group in groups for run in group.runs]
     for run in runs:
@@ -42,9 +42,10 @@ def all_charts(groups: Sequence[Group]) -> Iterator[tuple[str, bytes]]:
 
 
 def pooled(curves: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Places, means and margins of `[N, 2]` curves, along the stretch that all of them cover."""
+    """Returns places, means and margins of `[N, 2]` curves, on the stretch that all cover."""
     places = np.unique(np.concatenate([curve[:, 0] for curve in curves]))
-    first, last = max(curve[0, 0] for curve in curves), min(curve[-1, 0] for curve in curves)
+    first = max(curve[0, 0] for curve in curves)
+    last = min(curve[-1, 0] for curve in curves)
     places = places[(places >= first) & (places <= last)] if first <= last else np.array([first])
     if len(places) > _MOST_POINTS:
         places = np.linspace(first, last, _MOST_POINTS)
@@ -81,7 +82,7 @@ def _chart(groups: Sequence[Group], name: str, tasks: Sequence[str]) -> bytes:
 
 
 def _curve(run: Run, name: str, tasks: Sequence[str]) -> np.ndarray:
-    """`[N, 3]` points: the mean of the tasks, each interpolated where it did not log."""
+    """Returns the mean of the tasks as `[N, 3]` points, each interpolated where it did not log."""
     logged = [np.array(points) for t in tasks if (points := run.curves.get(name, {}).get(t))]
     if not logged:
         return np.empty((0, 3))

@@ -16,7 +16,8 @@ from tfagents_lab.runtime.storage.folder import RunFolder, decisive_flags
 
 _log = logging.getLogger(__name__)
 
-_DEEPEST, _LONGEST_LABEL = 3, 60
+_DEEPEST = 3
+_LONGEST_LABEL = 60
 
 Table = dict[str, dict[str, float]]  # By task, and then by metric.
 

@@ -128,7 +128,7 @@ def _last_values(run: Run) -> Table:
 
 
 def _videos(groups: Sequence[Group]) -> Iterator[Element]:
-    """Those of each group's first run that has any, within an equal share of the page."""
+    """Yields the videos of each group's first run with any, within an equal share of the page."""
     for group in groups:
         run = next((run for run in group.runs if run.folder.videos.is_dir()), group.runs[0])
         samples = sorted(run.folder.samples.glob("*.png"), key=lambda p: (len(p.name), p.name))
@@ -164,7 +164,7 @@ def _tiles(figures: Sequence[Element]) -> Element:
 
 
 def _tag(tag: str, /, *content: Element | str, **attributes: str) -> Element:
-    """Text is escaped when the page is written, so a user's names stay text."""
+    """Makes an element. Its text is escaped when the page is written, so names stay text."""
     element = Element(tag, {name.rstrip("_"): value for name, value in attributes.items()})
     element.text = "".join(each for each in content if isinstance(each, str))
     element.extend([each for each in content if not isinstance(each, str)])

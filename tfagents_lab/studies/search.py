@@ -10,7 +10,7 @@ Point = dict[str, str]  # The value of each flag that varies.
 
 
 def suggest(axes: Mapping[str, Axis], tried: Sequence[tuple[Point, float | None]]) -> Point:
-    """By tree-structured Parzen estimators. A score is None while it is unknown."""
+    """Chooses the next point by tree-structured Parzen estimators. An unknown score is None."""
     optuna = extras.require("optuna", "search")
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     space = {name: _distribution(optuna.distributions, axis) for name, axis in axes.items()}
@@ -34,7 +34,7 @@ def _distribution(kinds: Any, axis: Axis) -> Any:
 
 
 def _text(value: Any, axis: Axis) -> str:
-    """With as few digits as a person would type."""
+    """Writes a value with as few digits as a person would type."""
     if isinstance(value, float) and isinstance(axis, Range):
         value = min(max(float(f"{value:.4g}"), axis.low), axis.high)
     return str(value)

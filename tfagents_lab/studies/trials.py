@@ -48,10 +48,11 @@ class Job:
         return record.get("status") == "finished" and not changed & _BUDGETS
 
     def _refuse_changes(self, settings: RunSettings, changed: list[str]) -> None:
-        """A sweep is stricter than `train`, since its runs are compared with each other."""
+        """Raises for more changes than `train` does, since a sweep compares its runs."""
         if changed:
             name = changed[0]
-            before, now = self.folder.saved_flags()[name], settings.as_text()[name]
+            before = self.folder.saved_flags()[name]
+            now = settings.as_text()[name]
             cause = f"was trained with --{name}={before}, not {now}"
         elif found := experiments.differences(settings, self.folder):  # In a flag that it lacks.
             cause = f"holds another experiment: {found[0]}"

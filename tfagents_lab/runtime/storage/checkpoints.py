@@ -15,7 +15,8 @@ from tfagents_lab.runtime.storage.snapshot import DamagedError, Snapshot, read_s
 
 _log = logging.getLogger(__name__)
 
-_DATA, _INDEX = ".data-00000-of-00001", ".index"
+_DATA = ".data-00000-of-00001"
+_INDEX = ".index"
 _SUFFIX = re.compile(rf"({re.escape(_DATA)}|{re.escape(_INDEX)})$")
 _OWN_NAME = re.compile(r"checkpoint-\d+")  # Files with other names are the user's.
 

@@ -32,6 +32,8 @@ class DamagedError(Exception):
 
 @dataclasses.dataclass(frozen=True)
 class Snapshot:
+    """The content of one checkpoint, in memory."""
+
     step: int
     seconds: float  # Of training so far.
     score: float  # In validation at this very step; NaN if there was none.
@@ -121,14 +123,15 @@ class Snapshot:
                 raise InputError(f"it lacks the variable {name}")
             if name not in wanted:
                 raise InputError(f"it holds {name}, which this run lacks")
-            found, shape = np.shape(self.variables[name]), tuple(wanted[name].shape)
+            found = np.shape(self.variables[name])
+            shape = tuple(wanted[name].shape)
             if found != shape:
                 raise InputError(f"its {name} has shape {found}, but this run's has {shape}")
         for name, variable in wanted.items():
             variable.assign(self.variables[name])
 
     def restore_states(self, like: Sequence[State]) -> list[State] | None:
-        """The workers' states, or None if they have another number or shape than `like`."""
+        """Returns the workers' states, or None if they have another number or shape than `like`."""
         wanted = flatten_states(like)
         if {name: np.shape(leaf) for name, leaf in self.workers.items()} != {
             name: tuple(leaf.shape) for name, leaf in wanted.items()
@@ -139,7 +142,7 @@ class Snapshot:
 
 
 def read_standing(prefix: Path) -> tuple[int, float, str]:
-    """The step, the score and its rules."""
+    """Returns a checkpoint's step, score and rules of validation, and reads nothing else."""
     with _reader(prefix) as reader:
         step, score, rules = (f"{name}{_VALUE}" for name in ("step", "score", "rules"))
         text = reader.get_tensor(rules).decode()
@@ -155,7 +158,7 @@ def by_path(variables: Sequence[keras.Variable]) -> dict[str, keras.Variable]:
 
 
 def flatten_states(states: Sequence[State]) -> dict[str, tf.Tensor]:
-    """Each leaf by its path, such as `0/env/goal`, in the order of `tf.nest.flatten`."""
+    """Returns each leaf by its path, such as `0/env/goal`, in the order of `tf.nest.flatten`."""
 
     def leaves(node: Any, path: str) -> Iterator[tuple[str, tf.Tensor]]:
         if not tf.nest.is_nested(node):
