@@ -1,5 +1,8 @@
 """The networks on images, with the resizing and scaling that their data sets do in Pillow."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import keras
 import tensorflow as tf
 
@@ -11,8 +14,11 @@ from tfagents_lab.serving.model import Served, Tensors, labelled
 
 @keras.saving.register_keras_serializable(package="tfagents_lab")
 class ServedClassifier(Served):
+    """Resizes an image of any size to the network's own."""
+
     def serve(self, inputs: Tensors) -> Tensors:
-        image, facts = inputs["image"], self.facts
+        image = _as_bytes(inputs["image"], self.facts)
+        facts = self.facts
         down, across = map(_resizing, _sides(image), self.network.input_shape[1:3])
         pixels = _mixed(image, down, across)
         logits = with_mirror_image(self.network, pixels) if facts["flip"] else self.network(pixels)
@@ -24,7 +30,9 @@ class ServedPose(Served):
     """Looks at the smallest square that holds the image."""
 
     def serve(self, inputs: Tensors) -> Tensors:
-        image, facts, side = inputs["image"], self.facts, self.network.input_shape[1]
+        image = _as_bytes(inputs["image"], self.facts)
+        facts = self.facts
+        side = self.network.input_shape[1]
         height, width = _sides(image)
         longer = tf.maximum(height, width)
         pixels = _mixed(image, *(_squaring(each, longer, side) for each in (height, width)))
@@ -42,7 +50,8 @@ class ServedSegmenter(Served):
     """Takes the whole image or volume as one window."""
 
     def serve(self, inputs: Tensors) -> Tensors:
-        image, facts = inputs["image"], self.facts
+        image = inputs["image"]
+        facts = self.facts
         if limits := facts["intensity_range"]:
             scaled = tf.clip_by_value((image - limits[0]) / (limits[1] - limits[0]), 0, 1) * 2 - 1
         else:  # Axis 3 is an image's channels, and a volume's depth.
@@ -57,12 +66,19 @@ class ServedSegmenter(Served):
         return {"probabilities": tf.nn.softmax(logits), "mask": mask}
 
 
+def _as_bytes(image: tf.Tensor, facts: Mapping[str, Any]) -> tf.Tensor:
+    """Scales an image of more than 8 bits, which comes as floats, to lie from 0 to 255."""
+    if limits := facts.get("levels"):
+        return (image - limits[0]) * (255 / (limits[1] - limits[0]))
+    return image
+
+
 def _sides(image: tf.Tensor) -> list[tf.Tensor]:
     return tf.unstack(tf.cast(tf.shape(image)[1:3], tf.float32))
 
 
 def _mixed(image: tf.Tensor, down: tf.Tensor, across: tf.Tensor) -> tf.Tensor:
-    """Bytes as pixels from 0 to 1, with rows and columns mixed by these `[new, old]` matrices."""
+    """Scales bytes to 0 to 1, and mixes their rows and columns by these `[new, old]` matrices."""
     planes = tf.transpose(tf.cast(image, tf.float32) / 255, [0, 3, 1, 2])
     return tf.transpose(tf.matmul(down @ planes, across, transpose_b=True), [0, 2, 3, 1])
 
@@ -77,12 +93,12 @@ def _triangles(places: tf.Tensor, old: tf.Tensor, reach: tf.Tensor | float) -> t
 
 
 def _resizing(old: tf.Tensor, new: tf.Tensor | int) -> tf.Tensor:
-    """`data.images.resized` along one axis."""
+    """Returns the matrix that does along one axis what `data.images.resized` does."""
     return _triangles(_centres(new) * old / new, old, tf.maximum(old / new, 1))
 
 
 def _squaring(old: tf.Tensor, longer: tf.Tensor, side: int) -> tf.Tensor:
-    """Along one axis, how `data.posed_images` shrinks an image and then warps it to a square."""
+    """Returns the matrix by which `data.posed_images` shrinks and squares one axis of an image."""
     shrunk = tf.minimum(old, tf.math.ceil(old * (OVERSIZE * side) / longer))
     places = (_centres(side) * longer / side + (old - longer) / 2) * shrunk / old
     inside = tf.cast((places >= 0) & (places < shrunk), tf.float32)
