@@ -1,16 +1,18 @@
 """A segmenter of images and volumes: a U-Net that learns on patches and predicts on windows."""
 
-import logging
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
+from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
+from tfagents_lab.config.mask_values import COLOUR, as_text
 from tfagents_lab.config.trainers.segmenter import SegmenterSettings
-from tfagents_lab.data import images, listing, pictures, volumes
+from tfagents_lab.data import images, listing, masks, pictures, resampling
 from tfagents_lab.data.masked_images import MaskedImages
 from tfagents_lab.data.records import Record
 from tfagents_lab.data.stream import Batch
@@ -18,12 +20,10 @@ from tfagents_lab.errors import InputError
 from tfagents_lab.io import sheets
 from tfagents_lab.losses import segmentation
 from tfagents_lab.metrics import overlap
-from tfagents_lab.networks import spreading, windows
+from tfagents_lab.networks import batch_norm, own_model, spreading, windows
 from tfagents_lab.networks.unet import unet, unet_stages
 from tfagents_lab.serving.images import ServedSegmenter
 from tfagents_lab.trainers.base.supervised import Model, Report, SupervisedTrainer
-
-_log = logging.getLogger(__name__)
 
 _SHOWN = 4
 
@@ -35,11 +35,18 @@ class Segmenter(SupervisedTrainer):
     tags = MappingProxyType({"dice": "Dice"})
 
     def __init__(
-        self, settings: SegmenterSettings, assets: Mapping[str, bytes] | None = None
+        self,
+        settings: SegmenterSettings,
+        assets: Mapping[str, bytes] | None = None,
+        model: Any = None,
     ) -> None:
+        self._make_model = model
         dataset = MaskedImages(settings, assets or {})
         self._window = settings.window_size or dataset.patch_size
-        self._multiple = multiple = 2 ** (len(settings.filters) - 1)
+        multiple = 2 ** (len(dataset.filters) - 1)
+        if settings.model:  # It halves the sides no more often than those of a patch allow.
+            multiple = math.gcd(2**12, *dataset.patch_size, *self._window)
+        self._multiple = multiple
         for flag, size in {"patch_size": dataset.patch_size, "window_size": self._window}.items():
             if len(size) != dataset.rank or any(side % multiple for side in size):
                 raise InputError(
@@ -47,7 +54,9 @@ class Segmenter(SupervisedTrainer):
                     f"expected {dataset.rank} sides that are multiples of {multiple}."
                 )
         super().__init__(settings, dataset)
-        if settings.model_parallel and len(self.devices) > 1:
+        if len(self.devices) < 2:
+            settings.refuse(["model_parallel"], "a run on one --device")
+        elif settings.model_parallel:
             stages = unet_stages(self.network)
             spreading.by_layers(
                 {
@@ -57,10 +66,11 @@ class Segmenter(SupervisedTrainer):
                 }
             )
 
-    def prepare(self) -> None:
-        if self.settings.model_parallel and len(self.devices) < 2:
-            _log.warning("--model_parallel does nothing on one device. List several in --device.")
-        super().prepare()
+    def initialize(self) -> tuple[str, ...]:
+        if self.settings.model:
+            first = next(self.dataset.training_batches(range(1)))
+            batch_norm.start_statistics(self.network, first["inputs"])
+        return ()
 
     def forward(self, inputs: tf.Tensor, rows: int) -> tf.Tensor:
         if self.settings.model_parallel:
@@ -69,7 +79,11 @@ class Segmenter(SupervisedTrainer):
 
     def build_network(self) -> keras.Model:
         dataset = self.dataset
-        return unet(dataset.rank, dataset.channels, len(dataset.values), self.settings.filters)
+        if name := self.settings.model:
+            shape = (*[None] * dataset.rank, dataset.channels)
+            sizes = [dataset.patch_size, self._window]
+            return own_model.for_classes(name, self._make_model, shape, len(dataset.values), sizes)
+        return unet(dataset.rank, dataset.channels, len(dataset.values), dataset.filters)
 
     def measure(self, outputs: tf.Tensor, batch: Batch) -> dict[str, tf.Tensor]:
         return {
@@ -82,7 +96,7 @@ class Segmenter(SupervisedTrainer):
         losses, dice, baseline, shown = [], [], [], list[np.ndarray]()
         for record in records:
             pixels, true = self.dataset.whole(record)
-            probabilities = self._probabilities(model, pixels)
+            probabilities = self._at_own_spacing(model, record, pixels)
             chosen = probabilities.argmax(axis=-1)
             losses.append(self._loss(tf.math.log(probabilities + 1e-12), tf.cast(true, tf.int32)))
             dice.append(overlap.dice(chosen, true, len(values)))
@@ -94,7 +108,7 @@ class Segmenter(SupervisedTrainer):
         summary = {"dice": _mean_dice(np.array(dice)), "loss": float(np.mean(losses))}
         if baseline:
             summary["threshold_dice"] = _mean_dice(np.array(baseline))
-        names = [f"class {value}" for value in values[1:]]
+        names = [f"class {value}" for value in as_text(values[1:])]
         columns = zip(names, np.array(dice).T, strict=True)
         tasks = {
             name: {"dice": _mean_dice(each[:, None])}
@@ -111,32 +125,37 @@ class Segmenter(SupervisedTrainer):
         )
 
     def predict(self, paths: Sequence[Path]) -> Iterator[tuple[str, bytes]]:
-        records, values = self.dataset.read_unlabelled(paths), np.array(self.dataset.values)
-        narrowest = next(
-            k for k in (np.uint8, np.uint16, np.int32) if (values.astype(k) == values).all()
-        )
+        records = self.dataset.records_to_predict(paths)
         for record, name in zip(records, listing.output_names(records), strict=True):
             pixels, _ = self.dataset.whole(record)
-            chosen = self._probabilities(self.models[0], pixels).argmax(axis=-1)
-            mask = values.astype(narrowest)[chosen]
-            if self.dataset.rank == 3:
-                yield f"{name}_mask.nii.gz", volumes.to_nifti(mask, like=record.path)
-            else:
-                yield f"{name}_mask.png", images.to_png(mask)
+            chosen = self._at_own_spacing(self.models[0], record, pixels).argmax(axis=-1)
+            suffix, content = masks.encode(chosen, self.dataset.values, like=record.path)
+            yield f"{name}_mask{suffix}", content
             yield f"{name}_overlay.png", images.to_png(_overlay(pixels, chosen, chosen))
 
     def served(self) -> ServedSegmenter:
         signature = {"image": ([*[None] * self.dataset.rank, self.dataset.channels], "float32")}
-        facts = {"mask_values": list(self.dataset.values), "multiple": self._multiple}
-        scaling = {"intensity_range": self.settings.intensity_range}
-        return ServedSegmenter(self.final_network(), signature, facts | scaling)
+        values = self.dataset.values
+        facts: dict[str, Any] = {
+            "mask_values": values,
+            "multiple": self._multiple,
+            "intensity_range": self.settings.intensity_range,
+        }
+        if max(values) >= COLOUR:
+            colours = masks.to_rgb(np.array(values)).tolist()
+            facts |= {"mask_values": list(range(len(values))), "mask_colours": colours}
+        if self.dataset.rank == 3:
+            facts |= {"axes": "RAS", "spacing": self.dataset.spacing}
+        return ServedSegmenter(self.final_network(), signature, facts)
 
     def identity(self) -> dict[str, str]:
-        scaling = self.settings.as_text()["intensity_range"]
-        return {
-            "--mask_values": ",".join(map(str, self.dataset.values)),
-            "--intensity_range": scaling,
+        facts = {
+            "--mask_values": ",".join(as_text(self.dataset.values)),
+            "--intensity_range": self.settings.as_text()["intensity_range"],
         }
+        if self.dataset.spacing:
+            facts["--spacing"] = ",".join(f"{side:.6g}" for side in self.dataset.spacing)
+        return facts
 
     def validation_rules(self) -> str:
         return f"{super().validation_rules()} {self._window} {self.settings.window_overlap}"
@@ -147,6 +166,11 @@ class Segmenter(SupervisedTrainer):
     def _loss(self, logits: tf.Tensor, classes: tf.Tensor) -> tf.Tensor:
         return segmentation.dice_cross_entropy(logits, classes, self.settings.dice_weight)
 
+    def _at_own_spacing(self, model: Model, record: Record, pixels: np.ndarray) -> np.ndarray:
+        """Returns each pixel's probabilities. The network sees a scan at the run's spacing."""
+        probabilities = self._probabilities(model, self.dataset.resampled(record, pixels))
+        return resampling.linear(probabilities, pixels.shape[:-1])
+
     def _probabilities(self, model: Model, pixels: np.ndarray) -> np.ndarray:
         def infer(batch: np.ndarray) -> np.ndarray:
             return tf.nn.softmax(model.infer(tf.constant(batch))).numpy()
@@ -155,14 +179,15 @@ class Segmenter(SupervisedTrainer):
 
 
 def _mean_dice(table: np.ndarray) -> float:
-    """Over `[images, classes]`: first each class, where it occurs. With none at all, that is 1."""
+    """Averages `[images, classes]`, first over the images that have a class. With none, it is 1."""
     occurring = table[:, ~np.isnan(table).all(axis=0)]
     return float(np.nanmean(occurring, axis=0).mean()) if occurring.size else 1.0
 
 
 def _overlay(pixels: np.ndarray, mask: np.ndarray, guide: np.ndarray) -> np.ndarray:
-    """Of a volume, the axial slice in which `guide` has the most foreground."""
+    """Tints an image, or the axial slice of a volume in which `guide` has most foreground."""
     if mask.ndim == 3:
         level = (guide > 0).sum(axis=(0, 1)).argmax()
-        pixels, mask = np.rot90(pixels[:, :, level, :1]), np.rot90(mask[:, :, level])
+        pixels = np.rot90(pixels[:, :, level, :1])
+        mask = np.rot90(mask[:, :, level])
     return pictures.with_mask(pixels, mask)

@@ -2,6 +2,7 @@
 
 import dataclasses
 
+from tfagents_lab.config.mask_values import MaskValue
 from tfagents_lab.config.settings import setting
 from tfagents_lab.config.trainers.data import (
     CACHE_HELP,
@@ -10,29 +11,43 @@ from tfagents_lab.config.trainers.data import (
     TeacherSettings,
     parse_channels,
 )
+from tfagents_lab.config.trainers.model import ModelSettings
 from tfagents_lab.errors import InputError
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class SegmenterSettings(TeacherSettings):
+class SegmenterSettings(ModelSettings, TeacherSettings):
     """Segmenter"""
 
     trainer: str = "segmenter"
     batch_size: int = 8
-    mask_values: tuple[int, ...] = setting(
-        (), "Each class's value in a mask, background first. If empty, 0,255 or 0,1,2 and so on."
+    mask_kind: str = setting(
+        "auto",
+        "Whether a mask's values are classes, or number the objects of one class.",
+        choices=("auto", "classes", "instances"),
+        formerly="classes",
     )
-    ignore_value: int | None = setting(None, "A mask's value for pixels that have no label.")
+    mask_values: tuple[MaskValue, ...] = setting(
+        (), "Each class's value or #rrggbb colour, background first. If empty, from the masks."
+    )
+    ignore_value: MaskValue | None = setting(
+        None, "A mask's value or colour for pixels that have no label."
+    )
     channels: int | None = setting(None, CHANNELS_HELP, parse=parse_channels)
     intensity_range: tuple[float, ...] = setting(
         (), "Of scans: LOW,HIGH become -1 and 1, as for CT. If empty, each is standardised."
     )
+    spacing: tuple[float, ...] = setting(
+        (),
+        "Scans are resampled to these millimetres rightward, forward and up. If empty, the median.",
+        above=0,
+    )
     filters: tuple[int, ...] = setting(
-        (16, 32, 64, 128), "Channels of each level of the U-Net.", low=1, high=4096
+        (), "Channels of each level of the U-Net. If empty, by the data.", low=1, high=4096
     )
     patch_size: tuple[int, ...] = setting(
         (),
-        "Of training: two sides, or three for volumes. If empty, 96,96 or 32,32,32.",
+        "Of training: two sides, or three for volumes. If empty, by the objects' size.",
         low=1,
         high=4096,
     )
@@ -55,13 +70,14 @@ class SegmenterSettings(TeacherSettings):
         may_change=True,
     )
     flip: bool = setting(False, "Mirror training patches at random, along every axis.")
-    jitter: float = setting(0.0, JITTER_HELP, low=0, high=1)
-    noise: float = setting(0.0, "The deviation of noise that is added in training.", low=0)
-    cache_megabytes: int = setting(256, CACHE_HELP, low=0, may_change=True)
+    jitter: float = setting(0.3, JITTER_HELP, low=0, high=1)
+    noise: float = setting(0.1, "The deviation of noise that is added in training.", low=0)
+    cache_megabytes: int = setting(2000, CACHE_HELP, low=0, may_change=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not 1 <= len(self.filters) <= 8:
+        self.refuse_beside_model("filters", "model_parallel")
+        if len(self.filters) > 8:
             raise InputError("--filters takes one to eight numbers, such as 16,32,64.")
         if len(self.mask_values) == 1 or len(set(self.mask_values)) < len(self.mask_values):
             raise InputError("--mask_values takes two or more different values, such as 0,1,2,4.")
@@ -70,3 +86,12 @@ class SegmenterSettings(TeacherSettings):
         limits = self.intensity_range
         if limits and (len(limits) != 2 or limits[0] >= limits[1]):
             raise InputError("--intensity_range takes LOW,HIGH, such as -250,350.")
+        if len(self.spacing) not in (0, 3):
+            raise InputError("--spacing takes three lengths in millimetres, such as 1,1,2.5.")
+        if self.mask_kind == "instances":
+            self.refuse(["mask_values"], "--mask_kind=instances")
+        if self.optimizer == "adam" and not self.model and "learning_rate" not in self.given:
+            self.derive(learning_rate=4e-3, learning_rate_schedule="linear,warmup=200")
+
+    def default_steps(self, examples: int) -> int:
+        return self.steps_for(examples, epochs=30, least=1_000, most=20_000)
