@@ -52,7 +52,7 @@ def test_epochs_set_the_budget_and_the_decay(train, tmp_path):
     rates = [float(row["value"]) for row in runs.rows(tmp_path, "Learning Rate")]
     assert rates == pytest.approx([0.01, 0.01, 0.005, 0.005, 0.0025])
     with pytest.raises(InputError, match="Raise --epochs"):
-        runs.train(tmp_path, "--jitter=0.1")
+        runs.train(tmp_path, "--jitter=0.1", "--resume")
     assert commands.for_train([f"--run_dir={tmp_path}", "--steps=99"]).epochs is None
     with pytest.raises(InputError, match="unknown flag --test_episodes"):
         runs.train(tmp_path, "--test_episodes=3")
@@ -175,7 +175,9 @@ def test_a_3d_segmenter_learns_generated_volumes(tmp_path):
 
 
 def test_a_pose_run_finds_points_in_a_new_image_from_both_views(train, tmp_path):
-    train("pose", tmp_path / "run", "--steps=500", "--flip", "--test_after_train")
+    train(
+        "pose", tmp_path / "run", "--steps=500", "--flip", "--flip_pairs=none", "--test_after_train"
+    )
     report = json.loads((tmp_path / "run" / "evaluation.json").read_text())
     assert report["summary"]["pck"] > 0.8 and list(report["tasks"]) == ["red", "green"]
     assert len(table(tmp_path / "run" / "evaluation" / "keypoints.csv")) == 2 + 4
