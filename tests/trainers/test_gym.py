@@ -107,6 +107,7 @@ def test_validation_has_environments_of_its_own_and_infos_are_logged(tmp_path, c
     flags = (*A3C, env("Graded"), "--steps=400", "--validate_every=400")
     runs.train(tmp_path, *flags, "--env_kwargs=level=2,length=3", "--validation_env_kwargs=level=5")
     assert caplog.text.count("Box(0.0, 3.0, (1,), float32), a vector, not scaled") == 1
+    assert "Validation:  Graded-v0 {'level': 5, 'length': 3}" in caplog.text
     for task, level in {"Graded-v0": 2, "Graded-v0-val": 5}.items():
         found = {row["name"]: row["value"] for row in runs.rows(tmp_path) if row["task"] == task}
         assert found == {

@@ -43,11 +43,11 @@ class HostWorld(World):
         self.actions = self.tasks.actions
         self.batch = max(self.batch, len(self.tasks.names))
         self.stack = min(recipe.stack for recipe in self.tasks.recipes)
-        scored = self.tasks
+        self._scored = self.tasks
         if others := self.make_validation_recipes():
-            scored = Tasks(others, settings.vectorization)
+            self._scored = scored = Tasks(others, settings.vectorization)
             self.tasks.require_alike(f"validation's {scored.names[0]}", scored.survey)
-        self.evaluator = Evaluator(scored, settings, run)
+        self.evaluator = Evaluator(self._scored, settings, run)
         self._observation_lines: list[str] = []
 
     def make_recipes(self) -> Sequence[Recipe]:
@@ -79,8 +79,10 @@ class HostWorld(World):
     def summary(self) -> dict[str, list[str]]:
         """Returns lines that say what the run has read, by their labels."""
         stepping = f"{self.batch} for each worker, --vectorization={self.tasks.stepping}"
+        others = () if self._scored is self.tasks else self._scored.recipes
         return {
             "Environment": [f"{', '.join(self.tasks.names)}; {stepping}"],
+            "Validation": [f"{each.task} {dict(each.keywords) or ''}".strip() for each in others],
             "Observation": list(self._observation_lines),
             "Actions": [summary.of_actions(self.actions)],
         }

@@ -125,11 +125,10 @@ class Team(gymnasium.Env):
             if not over and not mask[row].any():
                 raise RunError(f"{self._task} gave {agent} a mask that allows no action.")
         mask[:, 0] |= ~mask.any(axis=1)
-        state = (
-            seen
-            if self._state_space is None
-            else spaces.flatten(self._state_space, self._env.state()) * self._state_scale
-        )
+        state: Any = seen
+        if self._state_space is not None:
+            state = np.asarray(spaces.flatten(self._state_space, self._env.state()))
+            state = state * self._state_scale
         return {
             "observations": seen,
             "last_actions": last_actions,
