@@ -33,7 +33,8 @@ def test_two_devices_give_the_update_of_one(small, tmp_path):
     command = [sys.executable, "-m", "tests.support.witness", json.dumps(on_two)]
     subprocess.run(command, env=processes.environment(), check=True, timeout=300)
     for name in ("rows", "stages"):  # The generator's batch norm sees each device's rows apart.
-        runs.train(tmp_path / f"{name} on one", *jobs[name])
+        flags = [flag for flag in jobs[name] if "model_parallel" not in flag]
+        runs.train(tmp_path / f"{name} on one", *flags)
         one, two = runs.tensors(tmp_path / f"{name} on one"), runs.tensors(tmp_path / name)
         for variable in one:
             np.testing.assert_allclose(two[variable], one[variable], 1e-4, 1e-6, err_msg=variable)

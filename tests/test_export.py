@@ -104,7 +104,7 @@ OTHER_TRAINERS = [
     ("toy_spiral", of_policy, {}),
     ("fashion_mean_teacher", of_labeller, {"validate_every": 1e9, "unlabelled_batch_size": 4}),
     ("banking_text", of_labeller, {"validate_every": 1e9}),
-    ("mouse_pose", of_pose, {"flip": True}),
+    ("mouse_pose", of_pose, {"flip": True, "flip_pairs": "none"}),
 ]
 OTHER_NETWORKS = [
     ("navigation_unseen", of_policy, {}),

@@ -270,7 +270,7 @@ def test_lone_subjects_in_roboflows_folders_are_seen_whole_as_predict_sees_them(
     [
         ({"keypoints": [1, 2, 2]}, "each of 3 distinct joints"),
         ({"image_id": 99}, "its image_id 99 is not listed"),
-        ({"bbox": [1, 1, 0, 0]}, "expected a box"),
+        ({"bbox": ["1", "1", "0", "0"]}, "expected a box"),
     ],
 )
 def test_a_bad_coco_subject_is_named(change, message, tmp_path):

@@ -70,7 +70,7 @@ def _listed(table: Mapping[Any, Any], entry: Mapping[str, Any], key: str) -> Any
 
 def _pose(entry: Mapping[str, Any], kind: Mapping[str, Any] | None) -> poses.Pose:
     if kind is None:
-        return poses.Pose((), np.empty((0, 2)), _box(*entry["bbox"]))
+        return poses.Pose((), np.empty((0, 2)), _box(*map(float, entry["bbox"])))
     numbers = np.array(entry["keypoints"], float)
     joints = tuple(map(str, kind.get("keypoints") or range(len(numbers) // 3)))
     if numbers.shape != (3 * len(set(joints)),) or not np.isfinite(numbers).all():
@@ -78,7 +78,7 @@ def _pose(entry: Mapping[str, Any], kind: Mapping[str, Any] | None) -> poses.Pos
     triples = numbers.reshape(-1, 3)
     points = np.where(triples[:, 2:] > 0, triples[:, :2], np.nan)  # 1 is hidden, but labelled.
     if box := entry.get("bbox"):
-        return poses.Pose(joints, points, _box(*box))
+        return poses.Pose(joints, points, _box(*map(float, box)))
     corner = np.nanmin(points, axis=0)
     return poses.Pose(joints, points, _box(*corner, *(np.nanmax(points, axis=0) - corner + 1)))
 

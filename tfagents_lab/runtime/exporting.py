@@ -24,7 +24,10 @@ from tfagents_lab.serving.model import Served
 
 _log = logging.getLogger(__name__)
 
-_FOR_USERS = ("classes", "joints", "mask_values", "max_tokens")  # Of a model's facts.
+_FOR_USERS = (  # Of a model's facts.
+    *("classes", "joints", "mask_values", "mask_colours", "max_tokens"),
+    *("axes", "spacing", "crops", "levels"),
+)
 
 
 def export(settings: RunSettings, request: ExportSettings, **parts: Any) -> Path:
