@@ -17,6 +17,8 @@ EXTRAS = {
     "pose": ["scipy>=1.13.0"],
     "tables": ["openpyxl>=3.1.2", "defusedxml>=0.7.1", "pyarrow>=17.0.0"],
     "search": ["optuna>=4.0.0"],
+    "wandb": ["wandb>=0.22.0"],
+    "mlflow": ["mlflow-skinny>=3.4.0", "sqlalchemy>=2.0.30", "alembic>=1.13.0"],
     "teams": ["pettingzoo>=1.25.0", "mpe2>=1.2.0", "lbforaging>=2.0.0"],
 }
 EXTRAS["all"] = sorted({package for packages in EXTRAS.values() for package in packages})

@@ -31,7 +31,7 @@ def tensors(run_dir, step=None):
 
 
 def replay(run_dir, step=None):
-    """The arrays of the replay memory, if the checkpoint has one."""
+    """The arrays of the replay buffer, if the checkpoint has one."""
     step = step or saved_steps(run_dir)[-1]
     path = run_dir / "checkpoints" / f"checkpoint-{step}.replay.npz"
     return dict(np.load(path)) if path.exists() else {}

@@ -124,7 +124,7 @@ def test_without_its_replay_a_resume_says_so_and_warms_up_again(loss, tmp_path, 
     for path in replay_files(tmp_path):
         loss(path)
     runs.train(tmp_path, "--steps=1280")
-    assert caplog.text.count("No replay memory is restored") == 1
+    assert caplog.text.count("No replay buffer is restored") == 1
     assert ("is damaged" in caplog.text) == callable(loss)
     assert runs.tensors(tmp_path)["variables/optimizer/iteration"] == 2 * (640 - 200) // 4
 
@@ -143,7 +143,7 @@ def test_without_room_for_replay_the_rest_is_saved(tmp_path, caplog):
         runs.train(tmp_path, *TENSOR, "--steps=32000", "--learn_every=1000", "--summary_every=1e4")
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert "without its replay memory" in caplog.text
+    assert "without its replay buffer" in caplog.text
     assert runs.saved_steps(tmp_path) == [32000] and not replay_files(tmp_path)
 
 

@@ -56,7 +56,7 @@ class Run:
         trainer.final_step = self.budget.last_step(count)
         on_cluster = trainer.peers.size > 1
         self.in_rounds = self.settings.deterministic or trainer.needs_rounds or on_cluster
-        self.last_word: Status | None = None  # Of all processes, once one has left.
+        self.last_status: Status | None = None  # Of all processes, once one has left.
         self.finished = threading.Event()  # The last step is taken, validated and saved.
         self._reached_goal = False
         self._window = Window()
@@ -95,7 +95,7 @@ class Run:
                     if self._closed:
                         return
                     self._conclude(due, validation)
-            if self.over or self.last_word:
+            if self.over or self.last_status:
                 self.finished.set()
 
     def close(self, failed: bool = False, signal: int | None = None) -> None:
@@ -115,7 +115,7 @@ class Run:
             self._end_callbacks(failed=True)
             raise
         else:
-            self._end_callbacks(failed or bool(self.last_word and self.last_word.failed))
+            self._end_callbacks(failed or bool(self.last_status and self.last_status.failed))
         finally:
             self._changing.release()
 
@@ -179,7 +179,7 @@ class Run:
 
     def _save_last(self, own: Status) -> None:
         try:
-            if not self.last_word:
+            if not self.last_status:
                 self._agree(own)
             self._gather()
             self._log()
@@ -201,7 +201,7 @@ class Run:
         status = replicas.agree(self.trainer, own)
         if status.leaving:
             self._closed = True
-            self.last_word = status
+            self.last_status = status
             self._reached_goal = bool(status.at_goal)
         return status
 

@@ -38,7 +38,7 @@ def supervise(run: Run, pool: Pool, folder: RunFolder, stop: Stop) -> bool:
         stop.saving = False
     if pool.failure:
         raise pool.failure
-    if not stop.signal and run.last_word and (number := run.last_word.signal):
+    if not stop.signal and run.last_status and (number := run.last_status.signal):
         stop.request(number)
         stop.cause = f"by {signal.Signals(number).name} in another process"
     if run.writer and status == "finished":
@@ -57,7 +57,7 @@ def _run_to_its_end(run: Run, pool: Pool, folder: RunFolder, stop: Stop) -> str:
     finally:
         pool.stop()
         run.close(failed=pool.failure is not None, signal=stop.signal)
-    if run.last_word and run.last_word.failed:
+    if run.last_status and run.last_status.failed:
         raise RunError("Another process of the cluster failed. See its log.")
     if pool.failure:
         return "failed"
