@@ -31,7 +31,7 @@ setup(
     description="A training lab for TensorFlow 2 and Keras 3",
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
-    version="0.1.0",
+    version="0.2.0",
     license="MIT",
     python_requires=">=3.11",
     packages=[*find_packages(include=["tfagents_lab*"]), "tfagents_lab.flags"],

@@ -22,14 +22,16 @@ from tfagents_lab.errors import InputError
 _INTRODUCTION = """# Flag reference
 
 `python -m scripts.flag_reference` writes this page from the settings classes. [Flags](flags.md) has
-the syntax. With `--trainer` or `--run_dir`, `--help` lists just the flags that apply."""
+the syntax. With `--trainer` or `--run_dir`, `--help` lists just the flags that apply.
+The defaults of the trainers that act are those for a Gymnasium environment, and
+[some differ in the built-in worlds](#defaults-in-the-built-in-worlds)."""
 _COMMANDS = {"evaluate": EvaluateSettings, "predict": PredictSettings, "export": ExportSettings}
 _COMMANDS |= {"sweep": SweepSettings, "report": ReportSettings, "record": RecordSettings}
 
 
 def page() -> str:
     trainers = {name: settings for name, (settings, _) in BUILT_IN.items()}
-    lines = [_INTRODUCTION, "", "## `train`", *_sections(trainers)]
+    lines = [_INTRODUCTION, "", "## `train`", *_sections(trainers), *_defaults_by_world(trainers)]
     for command, settings in _COMMANDS.items():
         rows = {option.name: {command: option} for option in options(settings)}
         lines += ["", f"## `{command}`", *_table(rows, 1)]
@@ -39,21 +41,41 @@ def page() -> str:
 def _sections(trainers: Mapping[str, type]) -> Iterator[str]:
     sections: dict[str, dict[str, dict[str, Option]]] = defaultdict(lambda: defaultdict(dict))
     for trainer, settings in trainers.items():
-        for option in (option for whole in _with_each_world(settings) for option in options(whole)):
-            sections[option.section][option.name][trainer] = option
+        wholes = _with_each_world(settings).values()
+        for option in (option for whole in wholes for option in options(whole)):
+            sections[option.section][option.name].setdefault(trainer, option)
     for section, rows in sections.items():
         users = list(dict.fromkeys(trainer for row in rows.values() for trainer in row))
         whose = "every trainer" if len(users) == len(trainers) else ", ".join(users)
         yield from ("", f"### {section}", "", f"For {whose}.", *_table(rows, len(users)))
 
 
-def _with_each_world(settings: type) -> Iterator[type]:
+def _defaults_by_world(trainers: Mapping[str, type]) -> Iterator[str]:
+    """Yields a table of the defaults that are not those which the sections above give."""
+    yield from ("", "### Defaults in the built-in worlds", "")
+    yield from ("| `--env` | `--trainer` | Defaults |", "|---|---|---|")
+    for trainer, settings in trainers.items():
+        listed: dict[tuple[str, str], object] = {}
+        for env, whole in _with_each_world(settings).items():
+            others = [
+                f"`--{option.name}={values.to_text(option.default)}`"
+                for option in options(whole)
+                if listed.setdefault((option.section, option.name), option.default)
+                != option.default
+            ]
+            if others:
+                yield f"| `{env}` | `{trainer}` | {' '.join(others)} |"
+
+
+def _with_each_world(settings: type) -> dict[str, type]:
+    """Returns a trainer's settings in each built-in world that it takes, Gymnasium's first."""
     if not issubclass(settings, ActingSettings):
-        yield settings
-        return
+        return {"": settings}
+    wholes: dict[str, type] = {}
     for env in worlds.BUILT_IN:
         with contextlib.suppress(InputError):  # A team's trainer has no other world.
-            yield settings.composed({"env": env})
+            wholes[env] = settings.composed({"env": env})
+    return wholes
 
 
 def _table(rows: Mapping[str, Mapping[str, Option]], users: int) -> Iterator[str]:

@@ -61,11 +61,20 @@ def test_what_the_expert_taught_is_evaluated_filmed_loaded_and_continued(taught,
     assert before["value"] == after["value"]
 
 
-def test_another_vocabulary_is_a_warning_and_one_instruction_an_error(taught, tmp_path, caplog):
-    flags = ["--trainer=a3c", f"--init_from={taught}", "--instruction=red pillar"]
+def test_words_keep_their_embeddings_under_another_vocabulary(taught, tmp_path):
+    entries = [{"instruction": f"a {word} pillar", "targets": ["TallRedColumn"]} for word in "yz"]
+    entries.append({"instruction": "green", "targets": ["TallGreenColumn"]})
+    (tmp_path / "train.json").write_text(json.dumps(entries))
+    flags = ["--trainer=a3c", f"--init_from={taught}", "--steps=1", "--train_only=network/critic"]
+    runs.train(tmp_path / "run", *SMALL, *flags, f"--train_instructions={tmp_path}/train.json")
+    old, new = (api.load(run).network.words.get_weights()[0] for run in (taught, tmp_path / "run"))
+    np.testing.assert_array_equal(new[2:4], old[1:3])  # "green" and "pillar", now after "a".
+    assert not np.array_equal(new[1], old[1])
+
+
+def test_one_instruction_is_refused_in_training(tmp_path):
     with pytest.raises(InputError, match="--instruction is for evaluate"):
-        runs.train(tmp_path, *SMALL, *flags)
-    assert "That run differs in the vocabulary" in caplog.text
+        runs.train(tmp_path, *SMALL, "--trainer=a3c", "--instruction=red pillar")
 
 
 @pytest.mark.parametrize("trainer", ["a3c", "dagger"])

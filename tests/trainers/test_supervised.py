@@ -115,8 +115,11 @@ def test_a_text_run_predicts_at_its_temperature_without_its_data(train, tmp_path
     assert summary["macro_f1"] > 0.8 and summary["temperature"] != 1
     assert summary["ece"] != summary["uncalibrated_ece"]
     scored = table(tmp_path / "run" / "evaluation" / "predictions.csv")[0]
-    with pytest.raises(InputError, match="neither --episodes"):
+    with pytest.raises(InputError, match="takes no --episodes"):
         runs.evaluate(tmp_path / "run", "--episodes=3")
+    with pytest.raises(InputError, match="makes no videos"):
+        runs.evaluate(tmp_path / "run", "--video")
+    assert len(list((tmp_path / "run" / "evaluations").iterdir())) == 1
 
     data.unlink()
     moved = shutil.move(tmp_path / "run", tmp_path / "moved")

@@ -128,10 +128,10 @@ class MaskedImages(Dataset):
 
     def overview(self) -> dict[str, str]:
         names = self.schema.get("names", {})
-        counts = self.schema.get("masks_with", {})
+        counts = {text: f"({n:,})" for text, n in self.schema.get("masks_with", {}).items()}
         classes = [
             " ".join(
-                filter(None, [text, names.get(text), text in counts and f"({counts[text]:,})"])
+                filter(None, [text, names.get(text), counts.get(text)])
             )
             for text in as_text(self.values)
         ]
@@ -300,7 +300,7 @@ class MaskedImages(Dataset):
             values = masks.nearest(values, self._painted_values())
         present = np.unique(values)
         numbers = self._classes(record, [v for v in present.tolist() if v != self._ignored])
-        table = np.int8([numbers.get(value, IGNORED) for value in present.tolist()])
+        table = np.array([numbers.get(value, IGNORED) for value in present.tolist()], np.int8)
         return table[np.searchsorted(present, values)]
 
     def _painted_values(self) -> list[int]:

@@ -84,7 +84,7 @@ def distance(first: np.ndarray | int, second: np.ndarray | int) -> np.ndarray:
 def to_rgb(values: np.ndarray) -> np.ndarray:
     """Returns the `[..., 3]` colours of grey levels and of packed colours."""
     each = values[..., None].astype(np.int32)
-    return np.where(each >= COLOUR, each >> np.int32([16, 8, 0]) & 255, each)
+    return np.where(each >= COLOUR, each >> np.array([16, 8, 0], np.int32) & 255, each)
 
 
 def _packed(colours: np.ndarray) -> np.ndarray:
@@ -142,7 +142,7 @@ def _has_soft_edges(values: np.ndarray) -> bool:
     if values.max() != 255:
         return False
     light = np.bincount(values.ravel())[255 - BLUR : 255]
-    return np.count_nonzero(light) >= 4 and set(levels(values)) <= {0, 255}
+    return bool(np.count_nonzero(light) >= 4) and set(levels(values)) <= {0, 255}
 
 
 def _read_volume(path: Path) -> Mask:

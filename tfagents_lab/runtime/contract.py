@@ -100,6 +100,7 @@ class Trainer(abc.ABC):
 
     settings_class: ClassVar[type[RunSettings]] = RunSettings
     needs_rounds: ClassVar[bool] = False  # Whether `learn` must have every worker's experience.
+    has_videos: ClassVar[bool] = True  # Whether `evaluate` takes `--video`.
     headlines: Mapping[str, str] = {}  # Label in the progress line: scalar's name.
     plotted: Sequence[str] = ()  # The scalars in the run's plot, in place of the usual ones.
     goal: float | None = None  # The validation score at which the run is finished.
@@ -141,6 +142,12 @@ class Trainer(abc.ABC):
     def initialize(self) -> tuple[str, ...]:
         """Loads pretrained weights, for a new run only, and returns their paths."""
         return ()
+
+    def adapt_weights(
+        self, weights: Mapping[str, np.ndarray], identity: Mapping[str, str]
+    ) -> Mapping[str, np.ndarray]:
+        """Returns the weights of a run of this `identity` as `--init_from` should load them."""
+        return weights
 
     def prepare(self) -> None:  # noqa: B027 (optional)
         """Sets up what only training needs. Called once, after the variables are restored."""

@@ -42,6 +42,8 @@ def evaluate(
     evaluations.refuse_foreign_report()
     with placement(settings).entered():
         trainer, step, choice = load(settings, request.checkpoint, **parts)
+        if request.video and not trainer.has_videos:
+            raise InputError(f"--trainer={settings.trainer} makes no videos, so remove --video.")
         result = trainer.evaluate(request.episodes, None)
         report = {
             "step": step,

@@ -24,7 +24,8 @@ def load_weights(trainer: Trainer, source: Path) -> tuple[str, ...]:
     """Assigns the source's weights that match by name and shape, and returns their names."""
     snapshot = load_chosen(source, best=True)
     weights = _weights(trainer)
-    skipped = _mismatches(weights, snapshot.variables)
+    saved = trainer.adapt_weights(snapshot.variables, snapshot.identity)
+    skipped = _mismatches(weights, saved)
     loaded = tuple(name for name in weights if name not in skipped)
     if not any(weights[name].trainable for name in loaded):
         raise InputError(
@@ -32,12 +33,12 @@ def load_weights(trainer: Trainer, source: Path) -> tuple[str, ...]:
             f"Here are:{_listing(skipped.values())}"
         )
     for name in loaded:
-        weights[name].assign(snapshot.variables[name])
+        weights[name].assign(saved[name])
     for target in trainer.tracked.all(TargetWeights):
         target.catch_up()
 
     models = {name.partition("/")[0] for name in weights}
-    for name in sorted(snapshot.variables.keys() - weights.keys()):
+    for name in sorted(saved.keys() - weights.keys()):
         if name.partition("/")[0] in models:
             skipped[name] = f"{name}: only there"
     which = f"step {snapshot.step:,} of {source}"
@@ -48,9 +49,7 @@ def load_weights(trainer: Trainer, source: Path) -> tuple[str, ...]:
         _log.info("Skipped:%s", _listing(skipped.values()))
     facts = trainer.identity().items()
     if other := [fact for fact, own in facts if snapshot.identity.get(fact, own) != own]:
-        _log.warning(
-            "That run differs in %s. Weights may mean other things here.", ", ".join(other)
-        )
+        _log.warning("That run differs from this one in %s.", ", ".join(other))
     return loaded
 
 

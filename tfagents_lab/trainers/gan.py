@@ -117,7 +117,7 @@ class GAN(DataTrainer):
         return f"{examples} {self.settings.validation_samples} {judge}"
 
     def evaluate(self, episodes: int, videos: Path | None) -> Evaluation:
-        self.refuse_episodes(episodes, videos)
+        self.refuse_episodes(episodes)
         count = self.settings.test_samples
         tasks = {}
         real = self._features(self._some(self.dataset.test_records(), count))

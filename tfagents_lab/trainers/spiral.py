@@ -257,7 +257,10 @@ class Spiral(Trainer):
         return " ".join([examples, *(flags[name] for name in (*rules, "brush", "brush_radius"))])
 
     def evaluate(self, episodes: int, videos: Path | None) -> Evaluation:
-        return self._evaluator.evaluate(episodes, videos)
+        return self._evaluator.evaluate(episodes)
+
+    def film(self, episodes: int, videos: Path) -> None:
+        self._evaluator.film(episodes, videos)
 
     def evaluation_conditions(self, episodes: int) -> dict[str, Any]:
         return {"episodes": episodes, "temperature": self._evaluator.temperature}

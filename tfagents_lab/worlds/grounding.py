@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import logging
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -25,8 +26,8 @@ from tfagents_lab.config.worlds.grounding import (
 from tfagents_lab.envs.grounding.batch_env import GroundingEnv
 from tfagents_lab.envs.grounding.gym_env import ACTIONS, CAP, Lesson
 from tfagents_lab.envs.grounding.instructions import GIVEN, TRAIN, Instructions
-from tfagents_lab.envs.host import episodes
 from tfagents_lab.envs.host.batches import Inline
+from tfagents_lab.envs.host.episodes import film, play
 from tfagents_lab.envs.host.recipes import Recipe
 from tfagents_lab.envs.host.tasks import Tasks
 from tfagents_lab.envs.tensor_env import Advice
@@ -41,6 +42,7 @@ _log = logging.getLogger(__name__)
 
 _EPISODES_AT_ONCE, _EPISODES_PER_VIDEO, _RECONSTRUCTIONS = 8, 6, 4
 _LONGEST_LABEL = 60
+_VOCABULARY = "the vocabulary"  # The key in a checkpoint's identity.
 
 
 class GroundingWorld(HostWorld):
@@ -77,12 +79,35 @@ class GroundingWorld(HostWorld):
         return AuxiliaryLosses()
 
     def identity(self) -> dict[str, str]:
-        """Not the difficulty: a policy may well go on learning in a harder room."""
+        """Leaves out the difficulty: a policy may well go on learning in a harder room."""
         flags = self.settings.as_text()
         return {
-            "the vocabulary": " ".join(self._instructions.vocabulary),
+            _VOCABULARY: " ".join(self._instructions.vocabulary),
             **{f"--{name}": flags[name] for name in ("image_size", "strides", "fusion")},
         }
+
+    def adapt_weights(
+        self, weights: Mapping[str, np.ndarray], identity: Mapping[str, str], network: keras.Model
+    ) -> Mapping[str, np.ndarray]:
+        """Moves each word's embedding to its number here. A new word keeps its fresh one."""
+        known = identity.get(_VOCABULARY, "").split()
+        if not known or known == self._instructions.vocabulary:
+            return weights
+        if not isinstance(network, GatedAttention):
+            raise InputError(
+                "--init_from names a run with another vocabulary, and the words of your own "
+                "--policy cannot be renumbered. Give that run's instructions."
+            )
+        variable = network.words.embeddings
+        saved, table = weights.get(variable.path), variable.numpy()
+        if saved is None:
+            return weights
+        numbers = {word: number for number, word in enumerate(known, 1)}
+        table[0] = saved[0]  # The padding.
+        for number, word in enumerate(self._instructions.vocabulary, 1):
+            if word in numbers:
+                table[number] = saved[numbers[word]]
+        return {**weights, variable.path: table}
 
     def validation_rules(self) -> list[str]:
         listed = repr(self._instructions.splits[TRAIN]).encode()
@@ -99,7 +124,7 @@ class GroundingWorld(HostWorld):
         scalars = Scalars((task,), (SUCCESS, RETURN, LENGTH), [row], [1])
         return Validation(figures["success"], [scalars], images)
 
-    def evaluate(self, policy: Policy, episodes: int, videos: Path | None) -> Evaluation:
+    def evaluate(self, policy: Policy, episodes: int) -> Evaluation:
         """Tasks are each difficulty with each split. The summary is of the run's own difficulty."""
         summary: dict[str, float] = {}
         tasks = {}
@@ -110,9 +135,17 @@ class GroundingWorld(HostWorld):
                     tasks[self._task(label, lesson)] = figures
                     if difficulty == self.settings.difficulty:
                         summary |= {f"{label}_{n}".lstrip("_"): v for n, v in figures.items()}
-        if videos:
-            self._film(policy, videos)
         return Evaluation(summary, tasks)
+
+    def film(self, policy: Policy, episodes: int, folder: Path) -> None:
+        for label, lesson in self._lessons(self.settings.difficulty).items():
+            if not lesson.shuffled:
+                path = folder / f"{self._task(label, lesson)}.gif"
+                recipe = self._altered(split=lesson.split)
+                seed, player = self.evaluator.seeded_player(policy, EVALUATION_STREAM)
+                cap = self.settings.evaluation_cap
+                film(recipe, seed, player, cap, path, _EPISODES_PER_VIDEO)
+                _log.info("Saved %s", path)
 
     def _lessons(self, difficulty: str) -> dict[str, Lesson]:
         splits = self._instructions.splits
@@ -143,19 +176,10 @@ class GroundingWorld(HostWorld):
         seed, player = self.evaluator.seeded_player(policy, stream)
         seeds = list(range(seed, seed + len(batch.envs)))
         cap = self.settings.evaluation_cap
-        played = episodes.play(batch, seeds, player, count, cap, self.evaluator.goes_on)
+        played = play(batch, seeds, player, count, cap, self.evaluator.goes_on)
         returns = played.returns
         figures = {"success": returns > 0, "return": returns, "length": played.lengths}
         return {name: float(values.mean()) for name, values in figures.items()}
-
-    def _film(self, policy: Policy, folder: Path) -> None:
-        for label, lesson in self._lessons(self.settings.difficulty).items():
-            if not lesson.shuffled:
-                path = folder / f"{self._task(label, lesson)}.gif"
-                recipe, cap = self._altered(split=lesson.split), self.settings.evaluation_cap
-                seed, player = self.evaluator.seeded_player(policy, EVALUATION_STREAM)
-                episodes.film(recipe, seed, player, cap, path, _EPISODES_PER_VIDEO)
-                _log.info("Saved %s", path)
 
     def _reconstructions(self, policy: Policy, batch: Inline) -> dict[str, np.ndarray]:
         """First views in a row, above what the decoder makes of them."""

@@ -103,11 +103,11 @@ class HostWorld(World):
     def validate(self, policy: Policy, episodes: int) -> Validation:
         return self.evaluator.validate(policy, episodes)
 
-    def evaluate(self, policy: Policy, episodes: int, videos: Path | None) -> Evaluation:
-        evaluation = self.evaluator.evaluate(policy, episodes)
-        if videos:
-            self.evaluator.film(policy, videos)
-        return evaluation
+    def evaluate(self, policy: Policy, episodes: int) -> Evaluation:
+        return self.evaluator.evaluate(policy, episodes)
+
+    def film(self, policy: Policy, episodes: int, folder: Path) -> None:
+        self.evaluator.film(policy, folder)
 
     def show(self, policy: Policy, episodes: int) -> None:
         self.evaluator.show(policy, episodes)

@@ -143,13 +143,8 @@ class NavigationWorld(World):
         scalars = [Scalars(tasks, tuple(figures), means, np.ones(len(tasks)))] if tasks else []
         return Validation(float(walks.spl.mean()), scalars)
 
-    def evaluate(self, policy: Policy, episodes: int, videos: Path | None) -> Evaluation:
+    def evaluate(self, policy: Policy, episodes: int) -> Evaluation:
         """`unseen_` marks the test targets, and `validation_` those that chose the checkpoint."""
-        for scene in self.atlas.scenes if videos else ():
-            try:
-                scene.frames([0])
-            except InputError as error:
-                raise InputError(f"{error} Without --video, no frames are needed.") from None
         prefixes = {TRAIN: "", TEST: "unseen_", VALIDATION: "validation_"}
         summary: dict[str, float] = {}
         tasks = {}
@@ -177,9 +172,16 @@ class NavigationWorld(World):
                 tasks[target.task] = {
                     key: float(v[rows].mean()) for key, v in _figures(walks).items()
                 }
-            if videos:
-                self._film(policy, targets, videos, split)
         return Evaluation(summary, tasks)
+
+    def film(self, policy: Policy, episodes: int, folder: Path) -> None:
+        for scene in self.atlas.scenes:
+            try:
+                scene.frames([0])
+            except InputError as error:
+                raise InputError(f"{error} Without --video, no frames are needed.") from None
+        for split in (TRAIN, TEST, VALIDATION):
+            self._film(policy, self._targets(split), folder, split)
 
     def make_env(self, render_mode: str | None) -> gymnasium.Env:
         return gymnasium.make(
@@ -209,7 +211,7 @@ class NavigationWorld(World):
         return Observations(spaces.Dict(views=views, target=floats(size), scene=scene))
 
     def _film(self, policy: Policy, targets: Sequence[Target], folder: Path, split: str) -> None:
-        """One episode for each of a scene's first targets, whatever its outcome."""
+        """Films one episode for each of a scene's first targets, whatever its outcome."""
         for index, scene in enumerate(self.atlas.scenes):
             if not (own := [t for t in targets if t.scene == index][:_EPISODES_PER_VIDEO]):
                 continue

@@ -125,12 +125,10 @@ class ObjectNavigationWorld(World):
         )
         return Validation(_figures(*played.values())["success"], [scalars])
 
-    def evaluate(self, policy: Policy, episodes: int, videos: Path | None) -> Evaluation:
-        """On the test scenes. `long_` marks episodes whose shortest path has 5 steps or more."""
+    def evaluate(self, policy: Policy, episodes: int) -> Evaluation:
+        """Plays the test scenes. `long_` marks episodes whose shortest path has 5 steps or more."""
         fixed = self._data.episodes(TEST, episodes)
         _log.info("Episodes: %s", self._data.lists or "drawn, as there is no --episode_lists")
-        if videos:
-            self._film(policy, fixed, videos)
         played = {kind: self._walk(policy, TEST, kind, each) for kind, each in fixed.items()}
         chance = [self._walk(None, TEST, kind, each) for kind, each in fixed.items()]
         summary: dict[str, float] = {}
@@ -139,6 +137,21 @@ class ObjectNavigationWorld(World):
                 figures = _figures(*walked, only_long=long)
                 summary |= {f"{prefix}{group}{name}": value for name, value in figures.items()}
         return Evaluation(summary, {kind: _figures(each) for kind, each in played.items()})
+
+    def film(self, policy: Policy, episodes: int, folder: Path) -> None:
+        split = self._data.split(TEST)
+        chosen = {
+            kind: video.choose(split, each, _EPISODES_PER_VIDEO)
+            for kind, each in self._data.episodes(TEST, episodes).items()
+        }
+        if not any(len(each.goal) for each in chosen.values()):
+            raise InputError(f"--video: no test episode {_FILMABLE}.")
+        for kind, some in chosen.items():
+            if not len(some.goal):
+                _log.warning("No video of a %s: none of its episodes %s.", kind, _FILMABLE)
+                continue
+            video.save(folder / f"{kind}.gif", split, some, self._walk(policy, TEST, kind, some))
+            _log.info("Saved %s", folder / f"{kind}.gif")
 
     def make_env(self, render_mode: str | None) -> gymnasium.Env:
         flags = {name: getattr(self.settings, name) for name in names(ObjectNavigationSettings)}
@@ -167,22 +180,6 @@ class ObjectNavigationWorld(World):
             return player(inputs, first=last == benchmark.NO_ACTION)
 
         return act
-
-    def _film(self, policy: Policy, fixed: dict[str, Episodes], folder: Path) -> None:
-        split = self._data.split(TEST)
-        chosen = {
-            kind: video.choose(split, each, _EPISODES_PER_VIDEO) for kind, each in fixed.items()
-        }
-        if not any(len(each.goal) for each in chosen.values()):
-            raise InputError(f"--video: no test episode {_FILMABLE}.")
-        for kind, episodes in chosen.items():
-            if not len(episodes.goal):
-                _log.warning("No video of a %s: none of its episodes %s.", kind, _FILMABLE)
-                continue
-            video.save(
-                folder / f"{kind}.gif", split, episodes, self._walk(policy, TEST, kind, episodes)
-            )
-            _log.info("Saved %s", folder / f"{kind}.gif")
 
     def _make_encoder(self) -> ObjectEncoder:
         settings = self.settings

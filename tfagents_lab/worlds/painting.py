@@ -84,11 +84,10 @@ class PaintingEvaluator:
             -error, scalars, {"Paintings": self._sheet(done, done.finished)}, keep_images=True
         )
 
-    def evaluate(self, episodes: int, videos: Path | None) -> Evaluation:
+    def evaluate(self, episodes: int) -> Evaluation:
         """In the toy world, the trained patterns count first, and the other is `unseen_`."""
         dataset, toy, tasks = self._dataset, self._settings.env == TOY, {}
-        most = episodes if self._settings.conditional else _MOST_COMPARED
-        records = dataset.splits.train if toy else splits.spread(dataset.test_records(), most)
+        records = self._test_records(episodes)
         done, summary = self._scored(records, episodes)
         if toy and self._settings.conditional:
             unseen = dataset.test_records()
@@ -103,12 +102,15 @@ class PaintingEvaluator:
             mean = dataset.pictures(some).mean(axis=0)
             summary["mean_picture_l2"] = float(np.mean((done.targets - mean) ** 2))
         summary["blank_l2"] = float(np.mean(dataset.pictures(records) ** 2))
-        if videos:
-            files.replace_bytes(videos / "paintings.gif", self._film(done))
-            _log.info("Saved %s", videos / "paintings.gif")
         return Evaluation(
             summary, tasks, {"paintings.png": images.to_png(self._sheet(done, done.finished))}
         )
+
+    def film(self, episodes: int, folder: Path) -> None:
+        """Saves a GIF of the first paintings of an evaluation, stroke by stroke."""
+        done, _ = self._scored(self._test_records(episodes)[:_BATCH], min(episodes, _BATCH))
+        files.replace_bytes(folder / "paintings.gif", self._gif(done))
+        _log.info("Saved %s", folder / "paintings.gif")
 
     def predict(self, paths: Sequence[Path]) -> Iterator[tuple[str, bytes]]:
         if not self._settings.conditional:
@@ -130,6 +132,12 @@ class PaintingEvaluator:
             )
             strokes = {"canvas_size": env.side, "strokes": moves}
             yield f"{name}_strokes.json", (json.dumps(strokes, indent=2) + "\n").encode()
+
+    def _test_records(self, episodes: int) -> Sequence[Record]:
+        if self._settings.env == TOY:
+            return self._dataset.splits.train
+        most = episodes if self._settings.conditional else _MOST_COMPARED
+        return splits.spread(self._dataset.test_records(), most)
 
     def _scored(self, records: Sequence[Record], count: int) -> tuple[_Paintings, dict[str, float]]:
         """Without targets, `count` paintings are each compared with the nearest real picture."""
@@ -168,7 +176,7 @@ class PaintingEvaluator:
             shown = np.stack([done.targets[:_SHOWN], shown], axis=1).reshape(-1, *shown.shape[1:])
         return pictures.sheet(1 - shown)
 
-    def _film(self, done: _Paintings) -> bytes:
+    def _gif(self, done: _Paintings) -> bytes:
         frames = [
             Image.fromarray(self._sheet(done, stage))
             for stage in (0 * done.stages[0], *done.stages)

@@ -111,12 +111,19 @@ class World(abc.ABC):
     # Scores
 
     @abc.abstractmethod
-    def validate(self, policy: Policy, episodes: int) -> Validation: ...
+    def validate(self, policy: Policy, episodes: int) -> Validation:
+        """Returns the score that chooses the best checkpoint, from this many episodes a task."""
 
     @abc.abstractmethod
-    def evaluate(self, policy: Policy, episodes: int, videos: Path | None) -> Evaluation: ...
+    def evaluate(self, policy: Policy, episodes: int) -> Evaluation:
+        """Returns the figures of `evaluation.json`, from episodes that validation does not play."""
+
+    def film(self, policy: Policy, episodes: int, folder: Path) -> None:
+        """Saves GIFs in the folder. `episodes` is the number that the evaluation had."""
+        raise InputError("This run's world makes no videos.")
 
     def show(self, policy: Policy, episodes: int) -> None:
+        """Plays episodes in a live window."""
         raise InputError("This run's world has no live window. Use --video.")
 
     # What a checkpoint rests on
@@ -124,6 +131,12 @@ class World(abc.ABC):
     @abc.abstractmethod
     def identity(self) -> dict[str, str]:
         """Returns the facts that the weights are meaningless without."""
+
+    def adapt_weights(
+        self, weights: Mapping[str, np.ndarray], identity: Mapping[str, str], network: keras.Model
+    ) -> Mapping[str, np.ndarray]:
+        """Returns the weights of a run of another `identity` as `--init_from` should load them."""
+        return weights
 
     def worker_identity(self) -> str:
         """Returns what only the workers' states rest on."""

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from tfagents_lab.acting import info, rollouts
@@ -168,7 +169,10 @@ class WorldTrainer(Trainer):
         return " ".join([*self.world.validation_rules(), *own])
 
     def evaluate(self, episodes: int, videos: Path | None) -> Evaluation:
-        return self.world.evaluate(self.scored_policy, episodes, videos)
+        return self.world.evaluate(self.scored_policy, episodes)
+
+    def film(self, episodes: int, videos: Path) -> None:
+        self.world.film(self.scored_policy, episodes, videos)
 
     def evaluation_conditions(self, episodes: int) -> dict[str, Any]:
         return {"episodes": episodes, "temperature": self.scored_policy.temperature}
@@ -185,6 +189,11 @@ class WorldTrainer(Trainer):
 
     def identity(self) -> Mapping[str, str]:
         return self.world.identity()
+
+    def adapt_weights(
+        self, weights: Mapping[str, np.ndarray], identity: Mapping[str, str]
+    ) -> Mapping[str, np.ndarray]:
+        return self.world.adapt_weights(weights, identity, self.network)
 
     def worker_identity(self) -> str:
         return self.world.worker_identity()

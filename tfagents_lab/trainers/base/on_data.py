@@ -4,7 +4,6 @@ import abc
 import functools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import tensorflow as tf
@@ -27,6 +26,7 @@ class DataTrainer(Trainer):
 
     settings: BatchSettings
     needs_rounds = True
+    has_videos = False
     updater: Updater
     unlabelled_batch_size = 0
 
@@ -85,11 +85,9 @@ class DataTrainer(Trainer):
         for variable, mean in zip(moving, means, strict=True):
             variable.assign(mean)
 
-    def refuse_episodes(self, episodes: int, videos: Path | None) -> None:
-        if videos or episodes != self.settings.test_episodes:
-            raise InputError(
-                f"--trainer={self.settings.trainer} takes neither --episodes nor --video."
-            )
+    def refuse_episodes(self, episodes: int) -> None:
+        if episodes != self.settings.test_episodes:
+            raise InputError(f"--trainer={self.settings.trainer} takes no --episodes.")
 
     def evaluation_conditions(self, episodes: int) -> Mapping[str, Any]:
         """Returns nothing, as the flags that name the test data say all."""

@@ -190,7 +190,7 @@ class SupervisedTrainer(DataTrainer):
         return self.dataset.validation_fingerprint()
 
     def evaluate(self, episodes: int, videos: Path | None) -> Evaluation:
-        self.refuse_episodes(episodes, videos)
+        self.refuse_episodes(episodes)
         records = self.dataset.test_records()
         first, *others = (self.score(model, records, validating=False) for model in self.models)
         summary = dict(first.summary)
