@@ -275,7 +275,7 @@ def _taking_objects(settings: RunSettings | type[RunSettings]) -> set[str]:
 
 @contextlib.contextmanager
 def _keeping_global_state() -> Iterator[None]:
-    """Building a trainer seeds the global generators and resets Keras's dtype policy."""
+    """Restores the global generators and Keras's dtype policy, which building a trainer resets."""
     python, numpy, dtypes = random.getstate(), np.random.get_state(), keras.config.dtype_policy()
     try:
         yield

@@ -61,7 +61,7 @@ def epsilon_soft(logits: tf.Tensor, epsilon: tf.Tensor) -> tf.Tensor:
 
 
 def _mix(own: tf.Tensor, logits: tf.Tensor, epsilon: tf.Tensor) -> tf.Tensor:
-    """The result is all 0 where no action is allowed."""
+    """Mixes in uniform choices. The result is all 0 where no action is allowed."""
     free = tf.cast(allowed(logits), tf.float32)
     each = epsilon / tf.maximum(tf.reduce_sum(free, axis=-1, keepdims=True), 1)
     return free * ((1 - epsilon) * own + each)

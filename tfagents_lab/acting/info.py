@@ -22,7 +22,7 @@ def figures(keys: Collection[str]) -> tuple[str, ...]:
 
 
 def scalars(totals: Totals, tasks: Sequence[str], taken: Collection[str] = ()) -> list[Scalars]:
-    """Each number is averaged over the episodes that gave it."""
+    """Returns the mean of each number over the episodes that gave it."""
     named = zip(tags(totals, taken), totals.values(), strict=True)
     return [Scalars(tuple(tasks), (tag,), sums[:, None], counts) for tag, (sums, counts) in named]
 

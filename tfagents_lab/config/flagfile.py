@@ -56,7 +56,7 @@ class Assignment:
 
 
 def split_arguments(arguments: Sequence[str]) -> list[Assignment]:
-    """The assignments of a command line, with its flag files not yet read."""
+    """Returns the assignments of a command line, with its flag files not yet read."""
     found: list[Assignment] = []
     for argument in arguments:
         if flag := _FLAG_ARGUMENT.fullmatch(argument):
@@ -76,7 +76,7 @@ def split_arguments(arguments: Sequence[str]) -> list[Assignment]:
 
 
 def expand(assignments: Sequence[Assignment]) -> list[Assignment]:
-    """`assignments`, with each `--flagfile` replaced by what the file holds."""
+    """Returns the assignments, with each `--flagfile` replaced by what the file holds."""
     return list(_Reader().expand(assignments, chain=()))
 
 
@@ -85,12 +85,12 @@ def read(path: Path) -> list[Assignment]:
 
 
 def to_text(flags: Mapping[str, str]) -> str:
-    """A flag file that reads back as exactly these values."""
+    """Returns a flag file that reads back as exactly these values."""
     return "".join(f"{_line(name, value)}\n" for name, value in flags.items())
 
 
 def shipped() -> dict[str, Path]:
-    """The flag files that come with the package: inside it if installed, else beside it."""
+    """Returns the flag files that come with the package: inside it if installed, else beside it."""
     folder = _PACKAGE / "flags" if (_PACKAGE / "flags").is_dir() else _PACKAGE.parent / "flags"
     return {path.stem: path for path in sorted(folder.glob("*.cfg"))}
 
@@ -176,7 +176,7 @@ def _split_line(line: str) -> Assignment | None:
 
 
 def _value(name: str, text: str) -> str:
-    """What follows a flag's name, less its comment, shell backslash and outer quotes."""
+    """Returns what follows a flag's name, less its comment, shell backslash and outer quotes."""
     # Quoted text is blanked out, so that the searches below see only what is outside it.
     bare = text
     if text.lstrip().startswith(("'", '"')):

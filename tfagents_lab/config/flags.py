@@ -19,7 +19,7 @@ _HELP_FLAGS = {"h", "help", "helpfull", "helpshort"}
 
 
 def parse(options: Collection[Option], assignments: Iterable[Assignment]) -> dict[str, Any]:
-    """The value of each flag that is assigned. Of several assignments, the last wins."""
+    """Returns the value of each flag that is assigned. Of several assignments, the last wins."""
     defined = _define(options)
     cancelled_by = {option.spec.instead_of: option.name for option in options}
     latest: dict[str, Assignment] = {}
@@ -38,7 +38,7 @@ def wants_help(assignments: Iterable[Assignment]) -> bool:
 
 
 def describe(options: Sequence[Option]) -> str:
-    """The flags with their defaults and help, by section, with the most used ones first."""
+    """Returns the flags with their defaults and help, by section, with the most used ones first."""
     lines = []
     options = [
         dataclasses.replace(each, section="Most used") if each.name in _MOST_USED else each

@@ -200,12 +200,12 @@ class RunSettings(Settings):
 
     @property
     def episode_budget(self) -> int | None:
-        """For trainers that count episodes: a budget in place of `steps`."""
+        """The budget in place of `steps`, of a trainer that counts episodes."""
         return None
 
     @property
     def epoch_budget(self) -> float | None:
-        """For trainers on a data set: a budget in place of `steps`."""
+        """The budget in place of `steps`, of a trainer on a data set."""
         return None
 
     @property

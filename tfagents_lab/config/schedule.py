@@ -53,7 +53,7 @@ class Schedule:
         return 1.0
 
     def _phase(self, progress: float) -> float:
-        """How far through its cycle the cosine is (Loshchilov and Hutter, 2017)."""
+        """Returns how far through its cycle the cosine is (Loshchilov and Hutter, 2017)."""
         if self.growth == 1:
             return progress % 1
         length = 1.0

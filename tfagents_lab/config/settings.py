@@ -201,7 +201,7 @@ class Settings(metaclass=_Assembled):
         return part
 
     def as_text(self) -> dict[str, str]:
-        """Every setting as its flag's value, with paths that work from any working directory."""
+        """Returns every setting as its flag's text, with paths that work from any directory."""
         return {
             name: values.to_text(values.map_paths(Path.absolute, getattr(self, name)))
             for name in names(type(self))

@@ -43,7 +43,7 @@ def parse(kind: Any, text: str) -> Any:
 
 
 def to_text(value: object) -> str:
-    """The inverse of `parse`."""
+    """Returns the text that `parse` reads back as this value."""
     if value is None:
         return ""
     if isinstance(value, bool):
@@ -56,7 +56,7 @@ def to_text(value: object) -> str:
 
 
 def map_paths(function: Callable[[Path], Path], value: Any) -> Any:
-    """`value`, with `function` applied to each path in it."""
+    """Returns the value, with `function` applied to each path in it."""
     if isinstance(value, tuple):
         return tuple(map_paths(function, item) for item in value)
     return function(value) if isinstance(value, Path) else value

@@ -130,9 +130,7 @@ class MaskedImages(Dataset):
         names = self.schema.get("names", {})
         counts = {text: f"({n:,})" for text, n in self.schema.get("masks_with", {}).items()}
         classes = [
-            " ".join(
-                filter(None, [text, names.get(text), counts.get(text)])
-            )
+            " ".join(filter(None, [text, names.get(text), counts.get(text)]))
             for text in as_text(self.values)
         ]
         lines = {"Classes": f"{len(classes)}, with their training masks: {listed(classes, 127)}"}

@@ -88,7 +88,7 @@ def to_rgb(values: np.ndarray) -> np.ndarray:
 
 
 def _packed(colours: np.ndarray) -> np.ndarray:
-    """A grey keeps its level, so that black is 0 in every kind of mask."""
+    """Packs each colour into one number. A grey keeps its level, so that black is always 0."""
     red, green, blue = np.moveaxis(colours.astype(np.int32), -1, 0)
     return np.where((red == green) & (red == blue), red, COLOUR | red << 16 | green << 8 | blue)
 

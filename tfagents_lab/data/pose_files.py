@@ -91,7 +91,7 @@ def _json_parts(folder: Path, stored: bool) -> dict[str, Path]:
 
 
 def _json_files(folder: Path) -> list[Path]:
-    """COCO's captions and outlines lie beside its keypoints, and are left out."""
+    """Returns the files of keypoints, without the captions and outlines that lie beside them."""
     files = listing.having(listing.entries(folder), (".json",))
     if any(path.name.startswith("person_keypoints") for path in files):
         return [path for path in files if not path.name.startswith(_OTHER_TASKS)]

@@ -147,7 +147,7 @@ class PosedImages(Dataset):
         return record.label.points[[record.label.joints.index(name) for name in self.joints]]
 
     def example(self, record: Record, random: Random | None) -> Example:
-        """Its `points` are in the crop, from 0 to 1, and `to_image` maps such points back."""
+        """Returns a crop. Its `points` run from 0 to 1, and `to_image` maps such points back."""
         settings = self.settings
         side = self.image_size
         pixels, box, shrink = self._cache.get(

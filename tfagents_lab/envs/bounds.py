@@ -10,19 +10,19 @@ _PIXEL_RANGES = (255, 65_535)
 
 
 def is_finite(bound: np.ndarray) -> np.ndarray:
-    """Some environments write the largest number of their type for "unbounded"."""
+    """Tells real bounds from infinity, and from a type's largest number, which means the same."""
     whole = np.issubdtype(bound.dtype, np.integer)
     return np.abs(bound.astype(float)) < (2**31 - 1 if whole else 1e30)
 
 
 def looks_like_pixels(space: spaces.Box) -> bool:
-    """Whether every entry runs from 0 to the same finite bound, as in a grey picture."""
+    """Says whether every entry runs from 0 to the same finite bound, as in a grey picture."""
     high = space.high.ravel()
     return bool(not space.low.any() and is_finite(high).all() and (high == high[:1]).all())
 
 
 def has_pixel_range(space: spaces.Box) -> bool:
-    """Whether its bounds are those of pixels of 8 or 16 bits, whatever its shape and type."""
+    """Says whether its bounds are those of pixels of 8 or 16 bits, whatever its shape and type."""
     return looks_like_pixels(space) and space.high.max(initial=0) in _PIXEL_RANGES
 
 

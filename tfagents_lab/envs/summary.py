@@ -43,7 +43,7 @@ def _use(leaf: Leaf, scaled: bool) -> str:
 
 
 def _space(space: object) -> str:
-    """A Box prints all of its bounds, if they differ."""
+    """Describes a space briefly. A Box by itself prints all of its bounds, if they differ."""
     text = " ".join(str(space).split())
     if len(text) <= _LONGEST_SPACE:
         return text

@@ -34,7 +34,7 @@ def read_pickle(path: Path, stand_ins: StandIns) -> Any:
 
 
 def unpickle_list(data: bytes, path: Path) -> list[Any]:
-    """The items of an array of objects, as NumPy pickles one within its files."""
+    """Returns the items of an array of objects, as NumPy pickles one within its files."""
     found = _unpickle(data, path, {"numpy.dtype": _DataTypeOrObjects})
     if not isinstance(items := getattr(found, "objects", None), list):
         raise InputError(f"{path}: expected an array of objects.")
@@ -57,7 +57,7 @@ class Fields(types.SimpleNamespace):
 
 
 def nothing(*_: Any) -> None:
-    """A stand-in for a function whose result is not needed."""
+    """Stands in for a function whose result is not needed."""
 
 
 def read_bytes(path: Path) -> bytes:

@@ -14,7 +14,7 @@ def to_csv(rows: Iterable[Iterable[object]]) -> bytes:
 
 
 def cell(text: str) -> str:
-    """`text` on one line, such that a spreadsheet does not take it for a formula."""
+    """Returns the text on one line, such that a spreadsheet does not take it for a formula."""
     text = re.sub(r"[\x00-\x1f]", " ", text)
     is_number = re.fullmatch(r"[+-]\d+(\.\d+)?", text)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) and not is_number else text

@@ -15,14 +15,15 @@ def discriminator_loss(kind: str, real: tf.Tensor, fake: tf.Tensor) -> tf.Tensor
 
 
 def generator_loss(kind: str, fake: tf.Tensor) -> tf.Tensor:
-    """For `jsd`, the form that does not saturate (Goodfellow et al., 2014)."""
+    """Returns its loss, for `jsd` in the form that does not saturate (Goodfellow et al., 2014)."""
     return tf.reduce_mean(tf.nn.softplus(-fake) if kind == JSD else -fake)
 
 
 def gradient_penalty(
     score: Callable[[tf.Tensor], tf.Tensor], real: tf.Tensor, fake: tf.Tensor, uniform: tf.Tensor
 ) -> tf.Tensor:
-    """The mean of (|grad score| - 1)^2, `uniform` `[B]` of the way between `[B, H, W, C]` pairs.
+    """Returns the mean of (|grad score| - 1)^2, `uniform` `[B]` of the way between `[B, H, W, C]`
+    pairs.
 
     From Gulrajani et al. (2017).
     """

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 
 def loss(student: tf.Tensor, teacher: tf.Tensor) -> tf.Tensor:
-    """The mean squared distance between the probabilities of two `[..., C]` logits."""
+    """Returns the mean squared distance between the probabilities of two `[..., C]` logits."""
     student.shape.assert_is_compatible_with(teacher.shape)
     gaps = tf.nn.softmax(student) - tf.stop_gradient(tf.nn.softmax(teacher))
     return tf.reduce_mean(tf.reduce_sum(gaps**2, axis=-1))

@@ -10,7 +10,7 @@ from tfagents_lab.losses.q_learning import taken
 
 
 def mixed(values: tf.Tensor, shares: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:
-    """Q_tot = sum over i of k_i Q_i + b, from `[..., n]` values and shares k."""
+    """Returns Q_tot = sum over i of k_i Q_i + b, from `[..., n]` values and shares k."""
     return tf.reduce_sum(shares * values, axis=-1) + bias
 
 
@@ -29,7 +29,7 @@ def td_lambda_targets(
     discount: float,
     td_lambda: float,
 ) -> tf.Tensor:
-    """G[t] = r[t] + discount ((1 - lambda) Q[t + 1] + lambda G[t + 1]), with `values` as Q.
+    """Returns G[t] = r[t] + discount ((1 - lambda) Q[t + 1] + lambda G[t + 1]), with `values` as Q.
 
     An episode's last step bootstraps from `next_expected`, the policy's expected value after each
     step, which is 0 after a termination.
@@ -56,7 +56,8 @@ def tree_backup_targets(
     tree_lambda: float,
     steps: int,
 ) -> tf.Tensor:
-    """y[t] = Q[t] + the sum over j < steps of (discount lambda)^j c[t + 1] ... c[t + j] d[t + j].
+    """Returns y[t] = Q[t] + the sum over j < steps of (discount lambda)^j c[t + 1] ... c[t + j] d[t
+    + j].
 
     d = r + discount next_expected - Q. `probabilities` c are the present policy's, of the joint
     actions that were taken.
@@ -74,7 +75,7 @@ def tree_backup_targets(
 def actor_loss(
     policy: tf.Tensor, action: tf.Tensor, values: tf.Tensor, shares: tf.Tensor, filled: tf.Tensor
 ) -> tf.Tensor:
-    """The mean over steps and agents of -k_i (Q_i(u_i) - E Q_i) log pi_i(u_i).
+    """Returns the mean over steps and agents of -k_i (Q_i(u_i) - E Q_i) log pi_i(u_i).
 
     `policy` and `values` are `[T, B, n, A]`. The gradient flows through the logarithm alone.
     """
@@ -85,11 +86,11 @@ def actor_loss(
 
 
 def mean_entropy(policy: tf.Tensor, filled: tf.Tensor) -> tf.Tensor:
-    """Over steps and agents, of `policy` `[T, B, n, A]`."""
+    """Returns the mean entropy of a `[T, B, n, A]` policy, over steps and agents."""
     entropies = -tf.reduce_sum(policy * tf.math.log(policy + 1e-10), axis=-1)
     return filled_mean(tf.reduce_mean(entropies, axis=-1), filled)
 
 
 def _next(values: tf.Tensor) -> tf.Tensor:
-    """x[t + 1] in the place of x[t], and zero at the end."""
+    """Returns x[t + 1] in the place of x[t], and zero at the end."""
     return tf.concat([values[1:], tf.zeros_like(values[:1])], axis=0)

@@ -4,14 +4,15 @@ import tensorflow as tf
 
 
 def render(points: tf.Tensor, side: int, sigma: float) -> tf.Tensor:
-    """A Gaussian of height 1 at each point, of deviation `sigma` in heatmap pixels."""
+    """Draws a Gaussian of height 1 at each point, of deviation `sigma` in heatmap pixels."""
     gaps = tf.range(side, dtype=tf.float32)[:, None, None] + 0.5 - side * points[:, None]
     across, down = tf.unstack(tf.exp(-0.5 * (gaps / sigma) ** 2), axis=-1)
     return down[:, :, None] * across[:, None]
 
 
 def loss(heatmaps: tf.Tensor, points: tf.Tensor, sigma: float) -> tf.Tensor:
-    """The squared error of `[B, S, H, H, K]`, summed over a map, averaged over stacks and joints.
+    """Returns the squared error of `[B, S, H, H, K]`, summed over a map, averaged over stacks and
+    joints.
 
     A joint that is missing, or outside the crop, adds nothing.
     """
@@ -23,7 +24,9 @@ def loss(heatmaps: tf.Tensor, points: tf.Tensor, sigma: float) -> tf.Tensor:
 
 
 def peaks(heatmaps: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """The points, each a quarter pixel towards a higher neighbour, and their `[B, K]` heights."""
+    """Returns the points, each a quarter pixel towards a higher neighbour, and their `[B, K]`
+    heights.
+    """
     _, side, _, joints = heatmaps.shape
     flat = tf.reshape(tf.transpose(heatmaps, [0, 3, 1, 2]), [-1, joints, side * side])
     best, places = tf.argmax(flat, axis=2, output_type=tf.int32), []

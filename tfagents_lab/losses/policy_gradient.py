@@ -4,7 +4,7 @@ import tensorflow as tf
 
 
 def policy_gradient(log_probability: tf.Tensor, advantage: tf.Tensor) -> tf.Tensor:
-    """-A ln pi(a), per sample."""
+    """Returns -A ln pi(a) for each sample."""
     log_probability.shape.assert_is_compatible_with(advantage.shape)
     return -tf.stop_gradient(advantage) * log_probability
 
@@ -12,7 +12,7 @@ def policy_gradient(log_probability: tf.Tensor, advantage: tf.Tensor) -> tf.Tens
 def clipped_surrogate(
     log_probability: tf.Tensor, acted: tf.Tensor, advantage: tf.Tensor, clip: tf.Tensor | float
 ) -> tf.Tensor:
-    """-min(r A, clip(r, 1 - c, 1 + c) A) per sample (Schulman et al., 2017).
+    """Returns -min(r A, clip(r, 1 - c, 1 + c) A) per sample (Schulman et al., 2017).
 
     r = exp(`log_probability` - `acted`), where `acted` is that of the policy that took the action.
     """

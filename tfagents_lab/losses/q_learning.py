@@ -4,20 +4,23 @@ import tensorflow as tf
 
 
 def taken(values: tf.Tensor, action: tf.Tensor) -> tf.Tensor:
-    """`[...]` the entries of `values` `[..., A]` for `action` `[...]`."""
+    """Returns the entries of `values` `[..., A]` that `action` `[...]` selects."""
     action.shape.assert_is_compatible_with(values.shape[:-1])
     return tf.reduce_sum(values * tf.one_hot(action, values.shape[-1]), axis=-1)
 
 
 def dueling(value: tf.Tensor, advantages: tf.Tensor, allowed: tf.Tensor) -> tf.Tensor:
-    """Q = V + A - mean A (Wang et al., 2016), from V `[B]`. The mean is over `allowed` actions."""
+    """Returns Q = V + A - mean A (Wang et al., 2016), from V `[B]`.
+
+    The mean is over `allowed` actions.
+    """
     shares = tf.cast(allowed, tf.float32)
     mean = tf.math.divide_no_nan(tf.reduce_sum(shares * advantages, 1), tf.reduce_sum(shares, 1))
     return advantages + (value - mean)[:, None]
 
 
 def greedy_value(values: tf.Tensor, preferences: tf.Tensor, allowed: tf.Tensor) -> tf.Tensor:
-    """`[B]` the value of the allowed action that is most preferred, or 0 if none is allowed.
+    """Returns the `[B]` values of the most preferred allowed actions, or 0 where none is allowed.
 
     With the learnt network's Q as `preferences`, this is double Q-learning (van Hasselt, 2016).
     """
@@ -32,7 +35,8 @@ def n_step_targets(
     bootstraps: tf.Tensor,
     discount: float,
 ) -> tf.Tensor:
-    """`[B]` r[0] + ... + discount^(k - 1) r[k - 1] + discount^k bootstrap, with no gradient.
+    """Returns `[B]` r[0] + ... + discount^(k - 1) r[k - 1] + discount^k bootstrap, with no
+    gradient.
 
     The first k of `rewards` `[B, n]` are `filled`. There is no bootstrap where `terminated` `[B]`.
     """
@@ -44,6 +48,6 @@ def n_step_targets(
 
 
 def huber(errors: tf.Tensor) -> tf.Tensor:
-    """Half of the square up to an error of 1, and linear beyond."""
+    """Returns half of the square up to an error of 1, and grows linearly beyond."""
     sizes = tf.abs(errors)
     return tf.where(sizes < 1, tf.square(errors) / 2, sizes - 0.5)

@@ -4,7 +4,7 @@ import tensorflow as tf
 
 
 def discounted_sums(values: tf.Tensor, decays: tf.Tensor) -> tf.Tensor:
-    """x[t] = values[t] + decays[t] x[t + 1], where x[T] = 0.
+    """Returns x[t] = values[t] + decays[t] x[t + 1], where x[T] = 0.
 
     Each round doubles the steps that x[t] covers, so the graph has log T rounds and no loop.
     """
@@ -20,7 +20,8 @@ def discounted_sums(values: tf.Tensor, decays: tf.Tensor) -> tf.Tensor:
 def running_sums(
     values: tf.Tensor, decays: tf.Tensor, carried: tf.Tensor
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """x[t] = values[t] + decays[t - 1] x[t - 1], with `carried` `[B, ...]` as the first such term.
+    """Returns x[t] = values[t] + decays[t - 1] x[t - 1], with `carried` `[B, ...]` as the first
+    such term.
 
     Returns x, and the term that the next rollout carries.
     """
@@ -38,7 +39,7 @@ def advantages(
     discount: float,
     gae_lambda: float,
 ) -> tf.Tensor:
-    """Generalised advantage estimates (Schulman et al., 2016), which pass no gradient.
+    """Returns generalised advantage estimates (Schulman et al., 2016), which pass no gradient.
 
     No sum runs past a step that is `cut`, as the last must be. The value of what such a step led to
     is in `bootstraps`: 0 after a termination. With a lambda of 1, these are n-step returns less

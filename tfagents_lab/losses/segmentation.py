@@ -19,7 +19,7 @@ def dice_cross_entropy(logits: tf.Tensor, classes: tf.Tensor, dice_weight: float
 
 
 def foreground_dice(logits: tf.Tensor, classes: tf.Tensor) -> tf.Tensor:
-    """Of the likeliest class, over the whole batch."""
+    """Returns the Dice score of the likeliest classes, over the whole batch."""
     logits, truth, known = _flat(logits, classes)
     chosen = tf.one_hot(tf.argmax(logits, axis=1), logits.shape[1])
     return tf.reduce_mean(_dice(chosen * known, truth)[1:])

@@ -6,7 +6,10 @@ _STUDENT = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262)  # F
 
 
 def mean_and_margin(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Over the first axis: the mean, and half its 95% interval by Student's t. NaN for one run."""
+    """Returns the mean over the first axis, and half its 95% interval by Student's t.
+
+    That is NaN for one run.
+    """
     mean, freedom = values.mean(axis=0), len(values) - 1
     if not freedom:
         return mean, np.full_like(mean, np.nan)

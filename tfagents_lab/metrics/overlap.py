@@ -4,7 +4,10 @@ import numpy as np
 
 
 def dice(chosen: np.ndarray, true: np.ndarray, classes: int) -> np.ndarray:
-    """Of each class but the background; NaN where neither has it. Negative `true` is left out."""
+    """Returns the Dice score of each class but the background, or NaN where neither mask has it.
+
+    Pixels whose `true` class is negative are left out.
+    """
     chosen, true = chosen[true >= 0], true[true >= 0]
     first, second, both = (
         np.bincount(each, minlength=classes)[1:] for each in (chosen, true, true[true == chosen])
@@ -13,7 +16,7 @@ def dice(chosen: np.ndarray, true: np.ndarray, classes: int) -> np.ndarray:
 
 
 def threshold(pixels: np.ndarray) -> np.ndarray:
-    """1 on the smaller side of Otsu's threshold (1979), and 0 on the other."""
+    """Returns 1 on the smaller side of Otsu's threshold (1979), and 0 on the other."""
     counts, edges = np.histogram(pixels, 256)
     below, sums = np.cumsum(counts) / pixels.size, np.cumsum(counts * np.arange(256)) / pixels.size
     between = (sums[-1] * below - sums) ** 2 / np.maximum(below * (1 - below), 1e-12)

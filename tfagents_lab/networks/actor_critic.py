@@ -89,7 +89,7 @@ class ActorCritic(keras.Model):
     def unroll(
         self, inputs: Mapping[str, tf.Tensor], memory: tf.Tensor, forget: tf.Tensor
     ) -> dict[str, tf.Tensor]:
-        """The `[T * B, ...]` outputs of an LSTM's `[T * B, ...]` inputs, time first.
+        """Runs the recurrent network over `[T * B, ...]` inputs, which have time first.
 
         The memory starts as `memory`, and is cleared after each step where `forget` `[T, B]`.
         """

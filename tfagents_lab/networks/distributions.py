@@ -18,7 +18,7 @@ _TINY = 2.0**-25  # Keeps a uniform draw, a multiple of 2^-23, off 0.
 
 
 def allowed(logits: tf.Tensor) -> tf.Tensor:
-    """The mask that a network has applied to its logits."""
+    """Returns the mask that a network has applied to its logits."""
     return tf.not_equal(logits, FORBIDDEN)
 
 
@@ -31,7 +31,10 @@ class Distribution(abc.ABC):
 
     @abc.abstractmethod
     def sample(self, outputs: Outputs, noise: tf.Tensor) -> tf.Tensor:
-        """Noise scaled by a temperature samples at that temperature, so 0 gives the mode."""
+        """Samples with this noise.
+
+        Scaling it by a temperature samples at that one, so 0 gives the mode.
+        """
 
     @abc.abstractmethod
     def log_probability(self, outputs: Outputs, action: tf.Tensor) -> tf.Tensor: ...
@@ -41,18 +44,18 @@ class Distribution(abc.ABC):
 
     @abc.abstractmethod
     def label(self, action: tf.Tensor) -> tf.Tensor:
-        """`[..., A]` what an expert that takes this action says."""
+        """Returns the `[..., A]` label of an expert that takes this action."""
 
     @abc.abstractmethod
     def follow(self, label: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
-        """An action of the expert that says `label`."""
+        """Returns an action of the expert that says `label`."""
 
     @abc.abstractmethod
     def imitation_loss(self, outputs: Outputs, label: tf.Tensor) -> tf.Tensor: ...
 
     @abc.abstractmethod
     def similarity(self, outputs: Outputs, label: tf.Tensor) -> tf.Tensor:
-        """The cosine between the label and what the policy says."""
+        """Returns the cosine between the label and what the policy says."""
 
 
 class Categorical(Distribution):
@@ -127,7 +130,10 @@ class Gaussian(Distribution):
         return label
 
     def imitation_loss(self, outputs: Outputs, label: tf.Tensor) -> tf.Tensor:
-        """The squared error of the mean. The likelihood of a sure expert would have no bound."""
+        """Returns the squared error of the mean.
+
+        The likelihood of a sure expert would have no bound.
+        """
         return tf.reduce_sum(tf.square(outputs["mean"] - tf.stop_gradient(label)), axis=-1)
 
     def similarity(self, outputs: Outputs, label: tf.Tensor) -> tf.Tensor:

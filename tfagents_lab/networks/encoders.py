@@ -13,7 +13,7 @@ Leaves = Mapping[str, Mapping[str, Any]]  # As `envs.spaces.Observations.describ
 
 
 def can_standardize(leaf: Mapping[str, Any]) -> bool:
-    """Whether `--normalize_observations` applies: to vectors, and to pictures without bounds."""
+    """Says whether `--normalize_observations` applies: to vectors, and to unbounded pictures."""
     return leaf["kind"] == "vector" or leaf.get("unbounded", False)
 
 

@@ -80,14 +80,14 @@ class GatedAttention(keras.Model):
         return outputs | self._decide(features, inputs["time"])
 
     def unroll(self, inputs: Inputs, memory: tf.Tensor, forget: tf.Tensor) -> dict[str, tf.Tensor]:
-        """As `ActorCritic.unroll`."""
+        """Runs the network over `[T * B, ...]` inputs, which have time first."""
         features, outputs = self._perceive(inputs)
         recalled = nests.recur(self._recall, memory, features, forget)
         features = tf.concat([recalled, features], axis=1) if self.match else recalled
         return outputs | self._decide(features, inputs["time"])
 
     def reconstruct(self, image: tf.Tensor) -> tf.Tensor:
-        """`[B, H, W, 3]`, meant to lie from 0 to 1."""
+        """Returns the decoder's `[B, H, W, 3]` pictures, which are meant to lie from 0 to 1."""
         return self.vision.decode(self.vision(image))
 
     def _perceive(self, inputs: Inputs) -> tuple[tf.Tensor, dict[str, tf.Tensor]]:
@@ -107,7 +107,8 @@ class GatedAttention(keras.Model):
         return self.fuse(flat if self.gate else tf.concat([flat, meaning], axis=1)), outputs
 
     def _bearings(self, maps: tf.Tensor) -> tf.Tensor:
-        """`[B, 2 * bearings, W]`: each column's best match, and how it fares against the others.
+        """Returns each column's best match, and how it fares against the others, `[B, 2 * bearings,
+        W]`.
 
         What matches an instruction is thus learnt once for all places.
         """

@@ -41,7 +41,7 @@ class MetricNetwork(keras.Model):
     def move_error(
         self, before: Mapping[str, tf.Tensor], action: tf.Tensor, after: Mapping[str, tf.Tensor]
     ) -> tf.Tensor:
-        """`[B]` the squared gap between an action's predicted move and the one that was seen."""
+        """Returns the `[B]` squared gaps between each action's predicted move and the one seen."""
         way, moves = self._way_and_moves(before["views"][:, -1], after["views"][:, -1])
         return tf.reduce_sum(tf.square(way - tf.gather(moves, action, batch_dims=1)), axis=-1)
 

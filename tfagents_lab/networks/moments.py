@@ -15,7 +15,7 @@ class Moments(NamedTuple):
 
     @classmethod
     def of(cls, values: tf.Tensor, weights: tf.Tensor) -> "Moments":
-        """Of the rows of `values` `[N, ...]` whose `weights` `[N]` are 1 rather than 0."""
+        """Returns the moments of those rows of `values` `[N, ...]` whose `weights` are 1 and not 0."""
         values, weights = tf.cast(values, tf.float64), tf.cast(weights, tf.float64)
         count = tf.reduce_sum(weights)
         shares = tf.reshape(weights, [-1] + [1] * (len(values.shape) - 1)) / tf.maximum(count, 1)
@@ -23,14 +23,14 @@ class Moments(NamedTuple):
         return cls(count, mean, tf.reduce_sum(shares * tf.square(values - mean), axis=0))
 
     def merged(self, other: "Moments") -> "Moments":
-        """Of both sets of values together (Chan, Golub and LeVeque, 1979)."""
+        """Returns the moments of both sets of values together (Chan, Golub and LeVeque, 1979)."""
         count, gap = self.count + other.count, other.mean - self.mean
         share = other.count / tf.maximum(count, 1)
         variance = (1 - share) * (self.variance + share * tf.square(gap)) + share * other.variance
         return Moments(count, self.mean + share * gap, variance)
 
     def scaled(self, values: tf.Tensor) -> tf.Tensor:
-        """`values` in deviations, up to 10."""
+        """Returns the values in deviations, clipped at 10."""
         scale = tf.cast(tf.math.rsqrt(self.variance + _EPSILON), values.dtype)
         return tf.clip_by_value(values * scale, -_LARGEST, _LARGEST)
 

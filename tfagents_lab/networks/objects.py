@@ -29,7 +29,8 @@ class ObjectEncoder(keras.layers.Layer):
         """Its layers are built as they are first called."""
 
     def cells(self, grid: tf.Tensor, flags: tf.Tensor, rows: tf.Tensor | None) -> tf.Tensor:
-        """`[B, cells, width]` from the `[B, cells, C]` grid and the `[B, classes]` target.
+        """Returns `[B, cells, width]` features of a `[B, cells, C]` grid and a `[B, classes]`
+        target.
 
         `rows` `[B, classes, A + 6]` are the detections, which end in their score and that flag.
         """
@@ -61,7 +62,7 @@ class BaselineEncoder(ObjectEncoder):
             self.objects = dense(math.prod(input_shape["grid"][1:3]), "relu", name="objects")
 
     def channels(self, image: tf.Tensor, flags: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
-        """`[B, classes, cells]`"""
+        """Returns a map of the cells for each class, `[B, classes, cells]`."""
         return self.objects(rows)
 
     def cells(self, grid: tf.Tensor, flags: tf.Tensor, rows: tf.Tensor | None) -> tf.Tensor:
@@ -88,7 +89,7 @@ class RelationGraphEncoder(BaselineEncoder):
         self.mixture = self.add_weight(shape=(2,), initializer="zeros", name="mixture")
 
     def attention(self, image: tf.Tensor, flags: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
-        """`[B, classes]`, which sums to 1."""
+        """Returns a weight for each class, `[B, classes]`, which sum to 1."""
         learnt = flags @ tf.nn.softmax(self.relations)
         query = self.query(tf.concat([tf.reduce_mean(image, axis=1), flags], axis=1))
         keys = self.key(tf.where(rows[..., -2:-1] < _SURE, 0.0, rows))

@@ -71,7 +71,9 @@ class SiameseNetwork(keras.Model):
 
 
 def _dense(name: str, inputs: int, units: int, activation: str | None = None) -> keras.Layer:
-    """A built layer whose weights and biases start uniform in +-1/sqrt(inputs), as published."""
+    """Returns a built layer whose weights and biases start uniform in +-1/sqrt(inputs), as
+    published.
+    """
     limit = inputs**-0.5
     layer = keras.layers.Dense(
         units,
@@ -85,5 +87,5 @@ def _dense(name: str, inputs: int, units: int, activation: str | None = None) ->
 
 
 def _layer_name(scene: str) -> str:
-    """A scene is named after its file, but TensorFlow allows few characters in names."""
+    """Makes a layer's name from a scene's, as TensorFlow allows few characters in names."""
     return re.sub(r"[^A-Za-z0-9_]", lambda other: f"-{ord(other[0]):x}-", scene)

@@ -24,7 +24,7 @@ def by_rows(function: Callable[[Any], Any], inputs: Any, rows: int, devices: Seq
 
 
 def by_layers(places: Mapping[keras.Layer, str]) -> None:
-    """From now on each layer computes on its device, which holds its activations."""
+    """Makes each layer compute on its device, which then holds its activations."""
     for layer, device in places.items():
         layer.call = functools.partial(_on, device, layer.call)
 

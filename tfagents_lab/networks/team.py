@@ -183,6 +183,6 @@ def _normalizers(leaf: str, shape: tuple[int, ...], wanted: bool) -> dict[str, R
 
 
 def _rows_of_agents(*parts: tf.Tensor) -> tf.Tensor:
-    """`[B * n, F]` the `[B, n, ...]` parts, and then the agent's index, one-hot."""
+    """Joins `[B, n, ...]` parts and each agent's one-hot index into `[B * n, F]` rows."""
     indices = tf.eye(parts[0].shape[1], batch_shape=tf.shape(parts[0])[:1])
     return nests.merge_time(tf.concat([*parts, indices], axis=2))

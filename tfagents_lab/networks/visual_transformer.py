@@ -50,7 +50,7 @@ class TransformerEncoder(ObjectEncoder):
 
 
 def position_code(rows: int, columns: int, width: int) -> np.ndarray:
-    """`[rows * columns, width]` sines and cosines, half of a cell's row and half of its column."""
+    """Returns `[rows * columns, width]` sines and cosines of each cell's row and column."""
     rates = 10_000.0 ** -np.linspace(0, 1, math.ceil(width / 4), endpoint=False)
     angles = (np.indices((rows, columns)).reshape(2, -1).T + 1)[..., None] * rates
     code = np.concatenate([np.sin(angles), np.cos(angles)], axis=2).reshape(rows * columns, -1)

@@ -46,7 +46,7 @@ class TargetWeights:
             weight.assign(copy)
 
     def count_step(self, least_rate: tf.Tensor | None = None) -> None:
-        """Call it after each step of the optimizer."""
+        """Counts a step of the optimizer, and moves the target weights when that is due."""
         rate = self._rate if least_rate is None else tf.maximum(self._rate, least_rate)
 
         def move() -> tf.Tensor:

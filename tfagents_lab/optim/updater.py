@@ -60,7 +60,9 @@ class Updater:
         return [*self._optimizer.variables, *([self._scale.variable] if self._scale else [])]
 
     def watched(self) -> list[tf.Tensor]:
-        """The weights as a tape must watch them, also while a scope stands others in for them."""
+        """Returns the weights as a tape must watch them, also while a scope stands others in for
+        them.
+        """
         return [weight.value for weight in self.weights]
 
     def learning_rate(self, step: int, budget: float) -> float:
@@ -86,7 +88,7 @@ class Updater:
         *,
         spread: bool = False,
     ) -> list[tf.Tensor | None]:
-        """Of `loss` for the weights, or for the `sources` that stand in for them.
+        """Returns the gradients of `loss` for the weights, or for `sources` that stand in for them.
 
         With `spread`, each op's gradient runs on that op's device. Where loss scaling overflows,
         applying them only lowers the scale.
@@ -99,7 +101,7 @@ class Updater:
         return [each if each is None or factor is None else each / factor for each in gradients]
 
     def norm(self, gradients: Sequence[tf.Tensor | None]) -> tf.Tensor:
-        """The global norm. It is 0 for an overflow that a lower loss scale may mend."""
+        """Returns the global norm. It is 0 for an overflow that a lower loss scale may mend."""
         return self._reported(global_norm(gradients))
 
     def _reported(self, norm: tf.Tensor) -> tf.Tensor:
@@ -128,7 +130,7 @@ class Updater:
     def apply_finite(
         self, gradients: Sequence[tf.Tensor | None], norm: tf.Tensor, learning_rate: tf.Tensor
     ) -> None:
-        """As `apply`, for a caller that has the norm already, and has seen that it is finite."""
+        """Applies gradients whose norm the caller has already taken, and has seen to be finite."""
         if self._scale or self.peers.size > 1:  # Then that norm does not tell.
             self.apply(gradients, learning_rate)
         else:

@@ -20,18 +20,18 @@ def gather(nest: Any, rows: tf.Tensor) -> Any:
 
 
 def merge_time(nest: Any) -> Any:
-    """`[T, B, ...]` to `[T * B, ...]`."""
+    """Reshapes `[T, B, ...]` to `[T * B, ...]`."""
     return tf.nest.map_structure(lambda leaf: tf.reshape(leaf, [-1, *leaf.shape[2:]]), nest)
 
 
 def split_time(nest: Any, shape: tf.TensorShape) -> Any:
-    """`[T * B, ...]` to `[T, B, ...]`, for the `shape` `[T, B]`, whose T may be unknown."""
+    """Reshapes `[T * B, ...]` to `[T, B, ...]`, for the `shape` `[T, B]`, whose T may be unknown."""
     leading = [shape[0] or -1, shape[1]]
     return tf.nest.map_structure(lambda leaf: tf.reshape(leaf, [*leading, *leaf.shape[1:]]), nest)
 
 
 def swap_axes(nest: Any) -> Any:
-    """`[T, B, ...]` to `[B, T, ...]`, and back."""
+    """Turns `[T, B, ...]` into `[B, T, ...]`, and back."""
 
     def swap(leaf: tf.Tensor) -> tf.Tensor:
         return tf.transpose(leaf, [1, 0, *range(2, len(leaf.shape))])
@@ -40,7 +40,7 @@ def swap_axes(nest: Any) -> Any:
 
 
 def join(nests: Sequence[Any], axis: int = 0) -> Any:
-    """The rows of all of `nests`, one after another."""
+    """Returns the rows of all of `nests`, one after another."""
     return tf.nest.map_structure(lambda *leaves: tf.concat(leaves, axis), *nests)
 
 
@@ -77,7 +77,8 @@ def recur(
     features: tf.Tensor,
     forget: tf.Tensor,
 ) -> Any:
-    """The `[T * B, ...]` outputs of `memory, output = step(memory, row)` for `[T * B, F]` features.
+    """Returns the `[T * B, ...]` outputs of `memory, output = step(memory, row)` for `[T * B, F]`
+    features.
 
     The memory is cleared after each step where `forget` `[T, B]`.
     """

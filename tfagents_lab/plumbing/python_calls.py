@@ -13,7 +13,7 @@ _raised: dict[str, BaseException] = {}
 def call_python(
     function: Callable[..., Sequence[Any]], arguments: Sequence[tf.Tensor], specs: Any
 ) -> Any:
-    """`function` takes arrays, and returns new ones for the leaves of the nested `specs`."""
+    """Calls Python from a graph. `function` takes arrays, and returns one for each of `specs`."""
 
     def guarded(*arrays: Any) -> Sequence[Any]:
         try:
@@ -31,6 +31,6 @@ def call_python(
 
 
 def original(error: tf.errors.OpError) -> BaseException:
-    """What a callback raised, if that is why the graph failed; else `error`."""
+    """Returns what a Python call raised, if that is why the graph failed, and else `error`."""
     token = re.search(r"callback ([0-9a-f]{32})", error.message)
     return _raised.pop(token[1], error) if token else error

@@ -89,13 +89,16 @@ class DOP(OffPolicyTrainer):
     def learn_from(
         self, drawn: Episodes, newest: Episodes, coefficients: tf.Tensor, seed: tf.Tensor
     ) -> _Figures:
-        """One update. `drawn` has recent episodes first, and then those from all of replay."""
+        """Takes one update.
+
+        `drawn` has recent episodes first, and then those from all of replay.
+        """
         rate, critic_rate, epsilon = tf.unstack(coefficients, 3)
         figures = self._fit_critic(drawn, self._targets(drawn, epsilon), critic_rate)
         return figures | self._improve_agents(newest, epsilon, rate, seed[0])
 
     def _targets(self, episodes: Episodes, epsilon: tf.Tensor) -> tf.Tensor:
-        """TD(lambda) for the recent episodes, and tree backup for the others."""
+        """Returns TD(lambda) targets for the recent episodes, and tree-backup ones for the others."""
         settings, action = self.settings, self._actions(episodes)
         policy = self._policy(episodes.observation, epsilon)
         with self.target.in_use():
@@ -182,12 +185,14 @@ class DOP(OffPolicyTrainer):
         }
 
     def _policy(self, observation: Mapping[str, tf.Tensor], epsilon: tf.Tensor) -> tf.Tensor:
-        """`[T, B, n, A]` the probabilities that the agents would now act with."""
+        """Returns the `[T, B, n, A]` probabilities that the agents would now act with."""
         logits = self.unroll_episodes(observation)["logits"]
         return exploration.epsilon_soft(self._by_agent(logits), epsilon)
 
     def _criticise(self, observation: Mapping[str, tf.Tensor]) -> list[tf.Tensor]:
-        """Each agent's values `[T, B, n, A]`, their shares `[T, B, n]` and the bias `[T, B]`."""
+        """Returns each agent's values `[T, B, n, A]`, their shares `[T, B, n]` and the bias `[T,
+        B]`.
+        """
         state, seen = nests.merge_time((observation["state"], observation["observations"]))
         outputs = self.critic({"state": state, "observations": self.network.standardized(seen)})
         batch = observation["state"].shape[1]
@@ -211,18 +216,18 @@ class DOP(OffPolicyTrainer):
         return critic
 
     def _by_agent(self, joined: tf.Tensor) -> tf.Tensor:
-        """`[..., n * A]` as `[..., n, A]`."""
+        """Reshapes `[..., n * A]` to `[..., n, A]`."""
         return tf.reshape(
             joined, [-1, *joined.shape[1:-1], self.critic.agents, self.critic.actions]
         )
 
     def _actions(self, episodes: Episodes) -> tf.Tensor:
-        """`[T, B, n]`, for a team of one too."""
+        """Returns the actions as `[T, B, n]`, for a team of one too."""
         return tf.reshape(episodes.action, [-1, episodes.action.shape[1], self.critic.agents])
 
 
 def _extremes(values: tf.Tensor, allowed: tf.Tensor) -> _Figures:
-    """`[T, B]` the mean and variance over agents of their best and worst allowed values."""
+    """Returns the `[T, B]` mean and variance over agents of their best and worst allowed values."""
     figures, agents = {}, values.shape[2]
     for end, sign in {"max": 1.0, "min": -1.0}.items():
         extreme = sign * tf.reduce_max(tf.where(allowed, sign * values, tf.float32.min), axis=-1)

@@ -142,7 +142,7 @@ class Spiral(Trainer):
         return gradients, outcomes, figures
 
     def _rewards(self, rollout: Rollout, targets: tf.Tensor) -> tf.Tensor:
-        """`[T, B]`, which add up to by how much a painting outscores a blank canvas."""
+        """Returns `[T, B]` rewards, whose sum is by how much a painting outscores a blank canvas."""
         canvases, length = rollout.next_observation, self.settings.strokes
         judged = canvases if self.settings.reward_each_stroke else canvases[-1:]
         stages = tf.concat([tf.zeros_like(judged[:1]), judged], axis=0)
@@ -227,7 +227,7 @@ class Spiral(Trainer):
         return Policy(network, Categorical([actions]), seen.describe())
 
     def _make_env(self) -> Canvases:
-        """The run keeps its brush, so it needs the file no more."""
+        """Makes the canvases. The run keeps its brush, so it needs the file no more."""
         settings, assets = self.settings, self.dataset.assets
         rules = Rules(settings.strokes, settings.staying_penalty, settings.empty_penalty)
         if settings.env == TOY:

@@ -115,7 +115,7 @@ class GroundingWorld(HostWorld):
         return [*super().validation_rules(), *own]
 
     def validate(self, policy: Policy, episodes: int) -> Validation:
-        """On training instructions in new layouts, so that zero-shot ones choose nothing."""
+        """Plays training instructions in new layouts, so that zero-shot ones choose nothing."""
         lesson = Lesson(self.settings.difficulty, TRAIN)
         with self._opened(episodes) as batch:
             figures = self._play(policy, batch, lesson, episodes, VALIDATION_STREAM)
@@ -155,7 +155,7 @@ class GroundingWorld(HostWorld):
         return lessons | {"shuffled": Lesson(difficulty, TRAIN, shuffled=True)}
 
     def _task(self, label: str, lesson: Lesson) -> str:
-        """Its name, which is also that of its video."""
+        """Returns a lesson's name as a task, which is also that of its video."""
         if lesson.split == GIVEN:
             label = "_".join(self._instructions.splits[GIVEN][0].words)[:_LONGEST_LABEL]
         return f"{lesson.difficulty}-{label}".rstrip("-")
@@ -182,7 +182,7 @@ class GroundingWorld(HostWorld):
         return {name: float(values.mean()) for name, values in figures.items()}
 
     def _reconstructions(self, policy: Policy, batch: Inline) -> dict[str, np.ndarray]:
-        """First views in a row, above what the decoder makes of them."""
+        """Draws some first views in a row, above what the decoder makes of them."""
         views = batch.reset(range(len(batch.envs)))["image"][:_RECONSTRUCTIONS]
         rebuilt = policy.network.reconstruct(tf.constant(views)).numpy().clip(0, 1) * 255
         rows = np.hstack(list(views)), np.hstack(list(rebuilt.round().astype(np.uint8)))

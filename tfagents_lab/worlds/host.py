@@ -73,7 +73,7 @@ class HostWorld(World):
 
     @property
     def steps_as_tensors(self) -> bool:
-        """It is known without making the training environments."""
+        """Whether a rollout is all TensorFlow ops, which is known before any environment is made."""
         return self.tasks.stepping == "tensor"
 
     def summary(self) -> dict[str, list[str]]:

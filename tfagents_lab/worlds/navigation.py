@@ -98,7 +98,7 @@ class NavigationWorld(World):
         return swapped, self.env.advise(swapped)
 
     def make_training_env(self) -> NavigationEnv:
-        """It holds the features already whitened, by weights that a restore may have changed."""
+        """Returns environments that hold the features already whitened, by the restored weights."""
         settings, features = self.settings, self._features()
         return NavigationEnv(
             self.atlas,
@@ -126,7 +126,10 @@ class NavigationWorld(World):
         }
 
     def validate(self, policy: Policy, episodes: int) -> Validation:
-        """The SPL on the validation targets. If there are none, training targets stand in."""
+        """Scores the SPL on the validation targets.
+
+        If there are none, training targets stand in.
+        """
         targets = self._targets(VALIDATION)
         measure = _against_expert if self.with_expert else None
         walks = self._walk(
@@ -144,7 +147,7 @@ class NavigationWorld(World):
         return Validation(float(walks.spl.mean()), scalars)
 
     def evaluate(self, policy: Policy, episodes: int) -> Evaluation:
-        """`unseen_` marks the test targets, and `validation_` those that chose the checkpoint."""
+        """Plays all targets. `unseen_` marks the test ones, and `validation_` those that chose."""
         prefixes = {TRAIN: "", TEST: "unseen_", VALIDATION: "validation_"}
         summary: dict[str, float] = {}
         tasks = {}

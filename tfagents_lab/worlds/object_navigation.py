@@ -97,7 +97,7 @@ class ObjectNavigationWorld(World):
         }
 
     def worker_identity(self) -> str:
-        """Their episodes are numbered through the training scenes."""
+        """Names the training scenes, through which the workers' episodes are numbered."""
         atlas = self._data.split(TRAIN).atlas
         return f"{len(atlas.rooms)} training scene(s), checksum {checksum(atlas.successors)}"
 
@@ -109,7 +109,7 @@ class ObjectNavigationWorld(World):
         return [*super().validation_rules(), *own]
 
     def validate(self, policy: Policy, episodes: int) -> Validation:
-        """The success rate, by which the papers choose."""
+        """Scores the success rate, by which the papers choose a checkpoint."""
         played = {
             kind: self._walk(policy, VALIDATION, kind, each)
             for kind, each in self._data.episodes(VALIDATION, episodes).items()

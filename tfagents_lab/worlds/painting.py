@@ -46,7 +46,7 @@ def paint(
     draws: Draws,
     temperature: float = 1,
 ) -> rollouts.Rollout:
-    """A whole painting for each target. The rollout's next observations are just the canvases."""
+    """Paints each target to the end. The rollout's next observations are just the canvases."""
     batch, distribution = targets.shape[0], policy.distribution
 
     def act(observation: dict[str, tf.Tensor], memory: tf.Tensor, noise: tf.Tensor) -> tuple:
@@ -85,7 +85,10 @@ class PaintingEvaluator:
         )
 
     def evaluate(self, episodes: int) -> Evaluation:
-        """In the toy world, the trained patterns count first, and the other is `unseen_`."""
+        """Scores paintings.
+
+        In the toy world, `unseen_` marks the pattern that was not trained on.
+        """
         dataset, toy, tasks = self._dataset, self._settings.env == TOY, {}
         records = self._test_records(episodes)
         done, summary = self._scored(records, episodes)
@@ -140,7 +143,7 @@ class PaintingEvaluator:
         return splits.spread(self._dataset.test_records(), most)
 
     def _scored(self, records: Sequence[Record], count: int) -> tuple[_Paintings, dict[str, float]]:
-        """Without targets, `count` paintings are each compared with the nearest real picture."""
+        """Paints and scores. Without targets, each painting is held against the nearest picture."""
         real = self._dataset.pictures(records)
         if self._settings.conditional:
             done, scores = self._paint(real), {}
@@ -170,7 +173,7 @@ class PaintingEvaluator:
         )
 
     def _sheet(self, done: _Paintings, canvases: np.ndarray) -> np.ndarray:
-        """The first few, each to the right of its target."""
+        """Draws the first few canvases, each to the right of its target."""
         shown = canvases[:_SHOWN]
         if self._settings.conditional:
             shown = np.stack([done.targets[:_SHOWN], shown], axis=1).reshape(-1, *shown.shape[1:])

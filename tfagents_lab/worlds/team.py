@@ -43,7 +43,7 @@ class TeamWorld(NamedWorld):
         return self._agents(units=self.settings.agent_units)
 
     def own_network(self, factory: PolicyFactory, heads: Heads) -> keras.Model:
-        """The model is that of one agent, and all agents share it."""
+        """Returns a network in which all agents share the user's model of a single agent."""
         assert VALUE not in heads
         space = floats(self.observed + self.choices + self.agents)
         return self._agents(model=user_model(factory, space, dict.fromkeys(heads, self.choices)))

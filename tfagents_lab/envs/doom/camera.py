@@ -34,7 +34,7 @@ def photograph(map_file: bytes, poses: Sequence[tuple[int, int, int]]) -> np.nda
 def survey(
     map_file: bytes, poses: Sequence[tuple[int, int, int, int]]
 ) -> Generator[Shot, None, None]:
-    """As `photograph`, with depth and the props that show. Poses end in degrees down."""
+    """Takes photographs with their depth and visible props. A pose ends in its degrees down."""
     with _engine(map_file, surveying=True) as game:
         yield from _shots(game, poses)
 

@@ -22,7 +22,7 @@ _FAILURES = (
 
 @contextlib.contextmanager
 def prepared(map_file: bytes) -> Iterator[vizdoom.DoomGame]:
-    """A game that shows nothing but the map. Its user sets the rest, and calls `init`."""
+    """Returns a game that shows nothing but the map. The caller sets the rest, and calls `init`."""
     with tempfile.TemporaryDirectory(prefix="tfagents_lab-") as name:
         folder = Path(name)
         (folder / "map.wad").write_bytes(map_file)

@@ -47,7 +47,7 @@ class Prop:
 
 
 def prop_index(name: str) -> int | None:
-    """Which of a map's props the engine calls by this name, if any."""
+    """Returns which of a map's props the engine calls by this name, if any."""
     return int(name.removeprefix("Prop")) if name.startswith("Prop") else None
 
 
@@ -56,12 +56,12 @@ def centre(cell: Cell) -> tuple[int, int]:
 
 
 def build(sectors: Mapping[Cell, Sector], start: Cell, props: Sequence[Prop] = ()) -> bytes:
-    """The WAD file of a map whose other cells are solid. The engine builds its nodes."""
+    """Returns the WAD file of a map whose other cells are solid. The engine builds its nodes."""
     return _map_file(sectors, start, props, CELL_SIZE)
 
 
 def square_room(sector: Sector, side: int) -> bytes:
-    """The WAD file of one room, from 0 to `side` in x and y."""
+    """Returns the WAD file of one room, from 0 to `side` in x and y."""
     return _map_file({(0, 0): sector}, (0, 0), (), side)
 
 
@@ -100,7 +100,10 @@ def _sectors(sectors: Iterable[Sector]) -> Iterator[str]:
 
 
 def _lines(sectors: Mapping[Cell, Sector], cell_size: int) -> Iterator[str]:
-    """Side `k` of sector `i` is sidedef `4 i + k`. Neighbours share one two-sided line."""
+    """Returns the linedefs.
+
+    Side `k` of sector `i` is sidedef `4 i + k`, and neighbours share one.
+    """
     numbers = {cell: number for number, cell in enumerate(sectors)}
     vertices: dict[Cell, int] = {}
     for (x, y), number in numbers.items():

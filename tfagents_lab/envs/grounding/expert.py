@@ -34,17 +34,17 @@ class Expert:
         return FORWARD if abs(error) < _AIMED else LEFT if error > 0 else RIGHT
 
     def _aim(self, position: complex) -> complex:
-        """The target, or the one waypoint by which it is cheaper to go."""
+        """Returns the target, or the one waypoint by which it is cheaper to go."""
         costs = self._cost(position, np.append(_WAYPOINTS, self._short_of(position)))
         detours = costs[:-1] + self._onward + _TOLL
         return _WAYPOINTS[detours.argmin()] if detours.min() < costs[-1] else self._target
 
     def _short_of(self, origin: np.ndarray | complex) -> np.ndarray:
-        """Where a straight walk from `origin` comes within reach."""
+        """Returns where a straight walk from `origin` comes within reach."""
         return self._target + REACH * np.exp(1j * np.angle(origin - self._target))
 
     def _cost(self, start: np.ndarray | complex, end: np.ndarray) -> np.ndarray:
-        """`[N]` lengths of straight walks, with their tolls."""
+        """Returns the `[N]` lengths of straight walks, with their tolls."""
         way = end - start + 1e-6
         nearest = start + way * ((self._others - start) / way).real.clip(0, 1)
         return abs(way) + _TOLL * (_CLEARANCE - abs(self._others - nearest)).clip(0).sum(axis=0)

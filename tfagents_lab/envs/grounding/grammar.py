@@ -29,7 +29,7 @@ class Instruction(NamedTuple):
         return split(self.text)
 
     def distractors(self, target: str) -> list[str]:
-        """The objects beside which `target` is the only right answer."""
+        """Returns the objects beside which `target` is the only right answer."""
         words = self.words
         sign = sum(sign for word, sign in _SUPERLATIVES.items() if word in words)
         if not sign or not set(words) <= WORDS:
@@ -44,12 +44,12 @@ class Instruction(NamedTuple):
 
 
 def split(text: str) -> tuple[str, ...]:
-    """Case and punctuation do not count."""
+    """Splits a sentence into words, without their case and punctuation."""
     return tuple(re.findall(r"\w+", text.casefold()))
 
 
 def understand(text: str) -> Instruction:
-    """Its targets are the objects that every word fits."""
+    """Returns the instruction whose targets are the objects that every word fits."""
     words = set(split(text)) - _FILLERS
     named = words - set(_SUPERLATIVES)
     low, high = _LARGE * (words == {"largest"}), _SMALL if words == {"smallest"} else float("inf")
@@ -58,7 +58,7 @@ def understand(text: str) -> Instruction:
 
 
 def built_in() -> tuple[list[Instruction], list[Instruction]]:
-    """The original's 55 training and 15 zero-shot instructions."""
+    """Returns the original's 55 training and 15 zero-shot instructions."""
     pairs = list(itertools.product(HEIGHTS, COLOURS))
     attributes = [*pairs, *(pair[::-1] for pair in pairs), *zip(HEIGHTS + COLOURS)]
     phrases = [(*each, kind) for each in attributes for kind in (*KINDS, "object")]

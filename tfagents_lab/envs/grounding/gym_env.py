@@ -83,7 +83,7 @@ class LanguageGroundingEnv(gymnasium.Env):
         return self._observation(), reward, over, False, self._info()
 
     def render(self) -> Any:
-        """The view, with the instruction as its caption."""
+        """Returns the view, with the instruction as its caption."""
         view = Image.fromarray(self._sight.frame).resize(SCREEN[::-1])
         picture = ImageOps.expand(view, (0, 0, 0, _CAPTION), "white")
         middle = picture.width / 2, picture.height - _CAPTION / 2

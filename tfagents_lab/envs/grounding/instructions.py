@@ -38,7 +38,7 @@ class Instructions:
         self.longest = max(len(each.words) for each in train + unseen + given)
 
     def encode(self, instruction: Instruction) -> np.ndarray:
-        """`[longest]` numbers of words, from 1, and then zeros."""
+        """Returns the words' numbers, which count from 1, padded with zeros to `[longest]`."""
         numbers = [self._numbers[word] for word in instruction.words]
         return np.array(numbers + [0] * (self.longest - len(numbers)))
 

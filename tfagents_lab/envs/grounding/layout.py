@@ -33,7 +33,7 @@ def draw(instruction: Instruction, difficulty: str, random: np.random.Generator)
 
 
 def _scatter(count: int, random: np.random.Generator) -> list[complex]:
-    """A Poisson-disc set: each point is tried beside an earlier one, until that is given up."""
+    """Draws a Poisson-disc set: each point is tried beside an earlier one, until that is given up."""
     points: list[complex] = []
     active: list[complex] = []
     while len(points) < count:

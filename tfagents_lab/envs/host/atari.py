@@ -70,7 +70,7 @@ def make(spec: EnvSpec, keywords: Mapping[str, Any], how: Preprocessing) -> gymn
 
 
 def _has_noop(env: gymnasium.Env) -> bool:
-    """Whether action 0 does nothing. Backgammon and Video Checkers have no such action."""
+    """Says whether action 0 does nothing. Backgammon and Video Checkers have no such action."""
     discrete = isinstance(env.action_space, gymnasium.spaces.Discrete)
     return discrete and env.get_wrapper_attr("get_action_meanings")()[0] == "NOOP"
 

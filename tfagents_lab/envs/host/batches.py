@@ -153,7 +153,7 @@ class Native(Batch):
         return [infos.numbers(infos.of_row(self._info, row)) for row in range(len(self._valid))]
 
     def call(self, call: Call) -> list[Any]:
-        """A vector environment that holds no single ones is called once itself."""
+        """Calls a method of each environment, or once of a vector environment that holds none."""
         singles = getattr(self._env.unwrapped, "envs", [self._env])
         return [call.on(env, f"The vector version of {self._task}") for env in singles]
 

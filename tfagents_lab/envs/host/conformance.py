@@ -121,7 +121,7 @@ def check_ranges(task: str, observations: Observations, arrays: Arrays) -> str |
 
 
 def _check_scale(task: str, leaf: Leaf, values: np.ndarray) -> None:
-    """A picture is scaled by its bounds, so those must be about right."""
+    """Refuses a picture far from its bounds, since it is scaled by them."""
     low, high = _bounds(leaf.space)
     width = np.maximum(high - low, 1)
     if (far := (values < low - width) | (values > high + width)).any():
@@ -173,7 +173,7 @@ def _is_of_gym(thing: Any) -> bool:
 
 
 def _is_in_a_wrapper(error: Exception, env: gymnasium.Env) -> bool:
-    """Whether the error was raised outside the environment's own code."""
+    """Says whether the error was raised outside the environment's own code."""
     assert error.__traceback__
     frames = inspect.getinnerframes(error.__traceback__, context=0)
     return all(each.frame.f_locals.get("self") is not env.unwrapped for each in frames)

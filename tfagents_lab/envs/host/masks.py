@@ -55,7 +55,9 @@ class ObserveActionMask(gymnasium.Wrapper):
     def _observe(
         self, observation: Any, info: dict[str, Any], terminated: bool = False, cut: bool = False
     ) -> Any:
-        """An episode's end needs no mask, but after a time limit, DQN bootstraps under one."""
+        """Adds the mask, also at an episode's end, since DQN bootstraps under it after a time
+        limit.
+        """
         if self._has_one:
             return observation
         mask = None if terminated else self._mask(info)

@@ -105,7 +105,10 @@ class Recipe:
 
     @contextlib.contextmanager
     def _explaining(self) -> Iterator[None]:
-        """Bad arguments and missing packages are bad input. Other errors keep their traceback."""
+        """Reports bad arguments and missing packages as bad input.
+
+        Other errors keep their traceback.
+        """
         try:
             yield
         except InputError:
@@ -152,7 +155,7 @@ def find(name: str, flag: str = "env") -> EnvSpec | Callable[..., Any]:
 
 
 def _with_version(env_id: str) -> str:
-    """An id without a version means the latest, as in `gymnasium.make`."""
+    """Adds the latest version to an id that has none, as `gymnasium.make` does."""
     namespace, name, version = registration.parse_env_id(env_id)
     if version is None and env_id not in gymnasium.registry:
         version = registration.find_highest_version(namespace, name)
@@ -166,7 +169,7 @@ def _old_registry() -> Collection[str]:
 
 
 def _vetted(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
-    """`--env_kwargs` are its arguments, so a run's flags must not get to name just any function."""
+    """Refuses a function that makes no environments, as flags could call it with any arguments."""
     is_class = isinstance(function, type) and hasattr(function, "step")
     if not is_class and not name.endswith((":env", "_env")):
         raise InputError(

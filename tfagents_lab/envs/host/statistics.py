@@ -91,7 +91,7 @@ def _alters_observations(wrapper: gymnasium.Wrapper) -> bool:
 
 
 def _require_clip(task: str, wrapper: Any, what: str, shape: Any) -> None:
-    """The run's normalisers clip too. Any other function would be given unscaled values."""
+    """Refuses any function but a clip after a normaliser, as it would be given unscaled values."""
     if not _only_clips(getattr(wrapper, what), shape):
         raise _builds_on_statistics(task, wrapper, what)
     _pass_through(wrapper, what)
@@ -107,7 +107,7 @@ def _builds_on_statistics(task: str, wrapper: Any, what: str) -> InputError:
 
 
 def _passes_on(wrapper: gymnasium.Wrapper) -> bool:
-    """Whether it leaves the values of a normaliser below it as they are, or pads them with 0."""
+    """Says whether a wrapper leaves a normaliser's values as they are, or only pads them with 0."""
     inner = (each for each in _inside_out(wrapper) if vars(each).get(_TURNED_OFF) == OBSERVATIONS)
     normalizer: Any = next(inner)
     normalizer.observation = lambda observation: np.full(np.shape(observation), _MARK, np.float32)
@@ -138,7 +138,7 @@ def _holds_moments(wrapper: gymnasium.Wrapper) -> bool:
 
 
 def _learns_from_observations(wrapper: Any, depth: int, make: Callable[[], Any]) -> bool:
-    """Whether an episode's first observation depends on earlier episodes, and not on chance."""
+    """Says whether an episode's first observation depends on earlier episodes, and not on chance."""
     if not isinstance(wrapper, gymnasium.ObservationWrapper):
         return False
     with contextlib.suppress(Exception), generators.kept():  # Later checks name other faults.

@@ -34,7 +34,7 @@ class Survey(NamedTuple):
 
     @property
     def facts(self) -> tuple[Any, ...]:
-        """All that one network rests on."""
+        """Returns all that one network rests on."""
         return self.observations.describe(), self.actions.space, self.normalized
 
     def __str__(self) -> str:

@@ -189,7 +189,7 @@ class _Parallel:
 
 
 def _foraging_timed_out(env: Any) -> bool:
-    """lbforaging reports its time limit as a termination, although food is left."""
+    """Detects lbforaging's time limit, which it reports as a termination with food left."""
     return type(env).__module__.startswith("lbforaging.") and bool(env.field.any())
 
 

@@ -27,7 +27,7 @@ _HUNG_SHARE = 0.25
 
 
 def decorate(plan: FloorPlan, random: np.random.RandomState) -> dict[Cell, Sector]:
-    """Each stretch of wall gets its own texture offset, so that close-up views differ."""
+    """Gives each stretch of wall its own texture offset, so that close-up views differ."""
 
     def pick(options: tuple[str, ...]) -> str:
         return options[random.randint(len(options))]

@@ -56,7 +56,7 @@ def _split(xs: range, ys: range, random: np.random.RandomState) -> Iterator[tupl
 
 
 def _doors(rooms: dict[Cell, int], random: np.random.RandomState) -> dict[Cell, int]:
-    """One door between each pair of rooms that share a wall."""
+    """Returns one door between each pair of rooms that share a wall."""
     places: dict[tuple[int, int], list[Cell]] = {}
     for (x, y), room in rooms.items():
         for dx, dy in SIDES[:2]:

@@ -71,7 +71,7 @@ class TargetNavigationEnv(gymnasium.Env):
         )
 
     def render(self) -> Any:
-        """The view beside the target."""
+        """Returns the view beside the target."""
         scene = self._atlas.scene_of[self._goal]
         states = np.array([self._state, self._goal]) - self._atlas.first_state[scene]
         return np.hstack(self._atlas.scenes[scene].frames(states.tolist()))

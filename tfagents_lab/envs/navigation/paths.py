@@ -28,7 +28,7 @@ def shortest_paths(graph: np.ndarray, goals: np.ndarray) -> ShortestPaths:
 
 
 def successors(graph: np.ndarray) -> np.ndarray:
-    """`graph` with each collision replaced by the state itself."""
+    """Returns the graph with each collision replaced by the state itself."""
     return np.where(graph < 0, np.arange(len(graph))[:, None], graph)
 
 

@@ -33,12 +33,12 @@ def record(settings: RecordingSettings, folder: Path) -> None:
 
 
 def scenes_of(settings: NavigationSettings) -> list[Scene]:
-    """The user's scenes, or if none are given, recorded ones."""
+    """Returns the user's scenes, or if none are given, recorded ones."""
     return read_scenes(settings.scenes or cached_scenes(settings), settings.feature_variants)
 
 
 def cached_scenes(settings: RecordingSettings) -> list[Path]:
-    """The files of these scenes in the user's cache, recorded now if they are not there."""
+    """Returns the files of these scenes in the user's cache, recorded now if they are not there."""
     kind = f"size{settings.scene_size}-{settings.features}"
     if settings.features == "resnet50":
         kind += "-" + hashlib.sha256(settings.resnet_weights.encode()).hexdigest()[:8]
@@ -86,7 +86,10 @@ def _record_scene(
 
 
 def grid_graph(cells: list[wad.Cell]) -> np.ndarray:
-    """The `[4 C, 4]` graph of walkable cells. State `4 c + h` is cell `c` with heading `h`."""
+    """Returns the `[4 C, 4]` graph of walkable cells.
+
+    State `4 c + h` is cell `c` with heading `h`.
+    """
     poses = [(x, y, heading) for x, y in cells for heading in range(4)]
     states = {pose: state for state, pose in enumerate(poses)}
     graph = []

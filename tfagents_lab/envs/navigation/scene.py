@@ -35,14 +35,14 @@ class Scene:
 
     @functools.cached_property
     def cells(self) -> np.ndarray:
-        """`[N]` a number for each state, shared by the headings of one position."""
+        """A number for each state, `[N]`, which the headings of one position share."""
         return np.unique(self.location.round(2), axis=0, return_inverse=True)[1].ravel()
 
     def __len__(self) -> int:
         return len(self.graph)
 
     def frames(self, states: Sequence[int]) -> list[np.ndarray]:
-        """The `[H, W, 3]` byte image of each state."""
+        """Returns the `[H, W, 3]` byte image of each state."""
         with _open(self.path) as dump:
             frames = _dataset(dump, "observation", (len(self), "height", "width", 3))
             if frames.shape[1] * frames.shape[2] > MAX_FRAME_PIXELS:
@@ -140,7 +140,7 @@ def _open(path: Path) -> Iterator[h5py.File]:
 
 
 def _dataset(dump: h5py.File, name: str, shape: tuple[int | str, ...]) -> h5py.Dataset:
-    """A numeric dataset of `shape`, in which a word stands for any positive length."""
+    """Returns a numeric dataset of `shape`, in which a word stands for any positive length."""
     dataset = dump.get(name)
     if not isinstance(dataset, h5py.Dataset):
         raise InputError(f"{dump.filename}: the dataset '{name}' is missing.")

@@ -29,7 +29,9 @@ class Target:
 
 
 def choose_targets(scenes: Sequence[Scene], settings: NavigationSettings) -> list[Target]:
-    """The listed targets of each split, or if it has none, ones drawn in cells of their own."""
+    """Returns the listed targets of each split, or if it has none, ones drawn in cells of their
+    own.
+    """
     listed = {
         split: _by_scene(scenes, flag, getattr(settings, flag)) for split, flag in _FLAGS.items()
     }
@@ -60,7 +62,7 @@ def choose_targets(scenes: Sequence[Scene], settings: NavigationSettings) -> lis
 
 
 def trainable_states(scene: Scene, targets: Sequence[Target]) -> np.ndarray:
-    """The states that may be a goal in training, given this scene's targets.
+    """Returns the states that may be a goal in training, given this scene's targets.
 
     A held-out target takes its whole cell with it, but for headings listed as training targets.
     """
@@ -70,13 +72,13 @@ def trainable_states(scene: Scene, targets: Sequence[Target]) -> np.ndarray:
 
 
 def held_out_states(scene: Scene, targets: Sequence[Target]) -> np.ndarray:
-    """`[N]` whether a state lies in the cell of a validation or test target."""
+    """Returns whether each state, `[N]`, lies in the cell of a validation or test target."""
     held_out = [target.state for target in targets if target.split != TRAIN]
     return np.isin(scene.cells, scene.cells[held_out])
 
 
 def reachable(scene: Scene) -> np.ndarray:
-    """`[N]` whether a state can be reached from another cell, or in a scene of one, at all."""
+    """Returns whether each state can be reached from another cell, or in a scene of one, at all."""
     places = scene.cells if scene.cells.any() else np.arange(len(scene))
     leads_to = successors(scene.graph)
     reached = np.zeros(len(scene), bool)
@@ -131,7 +133,7 @@ def _check(scene: Scene, chosen: dict[str, list[int]]) -> None:
 
 
 def _candidates(scene: Scene, seed: int, taken: list[int]) -> list[int]:
-    """One reachable state of each free cell, in an order that the seed and the graph fix."""
+    """Returns one reachable state of each free cell, in an order that the seed and the graph fix."""
     # RandomState's stream is guaranteed, and stored runs depend on drawing the same targets.
     random = np.random.RandomState([seed, zlib.crc32(scene.graph.astype("<i4").tobytes())])
     order, cells = random.permutation(len(scene)), scene.cells

@@ -103,7 +103,7 @@ class NavigationEnv(TensorBatch):
         return Advice(tf.gather(self._policy, pair), distance)
 
     def swap(self, sight: Sight, chosen: tf.Tensor) -> Sight:
-        """Where `chosen` `[B]`, the way back: standing at the target, with the view as the goal.
+        """Returns the way back in the `chosen` rows: from the target, with the view as the goal.
 
         A row stays as it is if its view may not be a goal in training.
         """

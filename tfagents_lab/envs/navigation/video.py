@@ -39,7 +39,7 @@ class Take(NamedTuple):
 
 
 def save_gif(path: Path, scene: Place, episodes: Sequence[tuple[Sequence[int], int]]) -> None:
-    """Each episode is the states passed and the goal, as numbered within the scene."""
+    """Saves a GIF of episodes, each of which is its states and its goal, numbered within the scene."""
     takes = [
         Take(scene, route, goal, "target", "arrived" if route[-1] == goal else "gave up")
         for route, goal in episodes

@@ -55,7 +55,7 @@ class Course:
         measure: Measure | None = None,
         keep_routes: bool = False,
     ) -> Walks:
-        """One episode for each of `goals`. Those that have ended leave the batch."""
+        """Plays one episode for each of `goals`. Those that have ended leave the batch."""
         atlas, random = self.atlas, np.random.default_rng(self.seed)
 
         def look(states: np.ndarray) -> np.ndarray:

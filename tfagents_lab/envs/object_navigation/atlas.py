@@ -43,7 +43,7 @@ class Atlas:
         return room * len(self.classes) + self.classes.index(name)
 
     def locate(self, state: int) -> tuple[Room, int]:
-        """A state's room, and its number there."""
+        """Returns a state's room, and its number there."""
         index = self.room_of[state]
         return self.rooms[index], int(state - self.first_state[index])
 
@@ -51,13 +51,13 @@ class Atlas:
         return self.lengths[self.offset[goal] + state]
 
     def starts(self, goal: int) -> np.ndarray:
-        """The states that look straight ahead and have a path to the goal."""
+        """Returns the states that look straight ahead and have a path to the goal."""
         room = goal // len(self.classes)
         level = self.first_state[room] + np.flatnonzero(self.rooms[room].poses[:, 3] == 0)
         return level[self.length(np.array(goal), level) > 0]
 
     def targets(self, index: int) -> list[int]:
-        """A room's goals that have a start, each once for every instance of its class."""
+        """Returns a room's goals that have a start, each once for every instance of its class."""
         room, names = self.rooms[index], self.classes
         if names == benchmark.SAVN_CLASSES:
             names = benchmark.SAVN_TARGETS[room.plan.room_type]
@@ -73,14 +73,14 @@ class Atlas:
     def step(
         self, goal: np.ndarray, state: np.ndarray, action: np.ndarray, strict: bool
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The next state, whether the episode has succeeded, and whether it is over."""
+        """Returns the next state, whether the episode has succeeded, and whether it is over."""
         done = action == DONE
         success = done & (self.length(goal, state) == 1)
         return self.successors[state, action], success, done if strict else success
 
 
 def _expert(room: Room, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-    """`[classes, N]` lengths and `[classes, N, A]` policies.
+    """Returns the shortest paths' lengths, `[classes, N]`, and policies, `[classes, N, A]`.
 
     Each class gets a state of its own, and an action that leads there from wherever it is visible.
     """

@@ -56,7 +56,7 @@ class Dataset:
         return f"{scenes}; {len(self.classes)} classes; {detections}"
 
     def episodes(self, split: str, count: int) -> dict[str, Episodes]:
-        """The first `count` of each room type that the split has."""
+        """Returns the first `count` episodes of each room type that the split has."""
         atlas = self.split(split).atlas
         present = {each.plan.room_type for each in atlas.rooms}
         return {
@@ -95,13 +95,13 @@ class Split:
         self.fits = 1e9 * self.gigabytes <= most_bytes
 
     def views(self, states: np.ndarray) -> dict[str, np.ndarray]:
-        """Of `[B]` states."""
+        """Returns the views of `[B]` states."""
         if self.fits:
             return {name: table[states] for name, table in self._tables.items()}
         return self.read(states)
 
     def read(self, states: np.ndarray) -> dict[str, np.ndarray]:
-        """From the files."""
+        """Reads the views of these states from the files."""
         atlas, rooms = self.atlas, self.atlas.room_of[states]
         shapes, most = self.files.shapes, max(1, _BYTES_AT_ONCE // self._state_bytes)
         views = {name: np.empty((len(states), *shapes[name]), np.float32) for name in shapes}

@@ -61,7 +61,7 @@ def find_list(folder: Path, room_type: str, split: str, savn: bool) -> Path:
 
 
 def from_list(path: Path, atlas: Atlas) -> Episodes:
-    """Those whose scenes the atlas has, in their order."""
+    """Returns the listed episodes whose scenes the atlas has, in their order."""
     rooms = {room.plan: index for index, room in enumerate(atlas.rooms)}
     rows, absent = [], set()
     for number, (scene, target, start) in enumerate(read_list(path), start=1):
@@ -93,7 +93,7 @@ def from_list(path: Path, atlas: Atlas) -> Episodes:
 
 
 def draw(atlas: Atlas, room_type: str, count: int, seed: int) -> Episodes:
-    """As in training, with the rooms in turn. A larger count adds to the same episodes."""
+    """Draws episodes as training does, with the rooms in turn. A larger count only adds to them."""
     random = np.random.RandomState(seed)  # NumPy guarantees its stream.
     rooms = [i for i, room in enumerate(atlas.rooms) if room.plan.room_type == room_type]
     targets, rows = [atlas.targets(room) for room in rooms], []

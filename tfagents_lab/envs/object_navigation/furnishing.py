@@ -98,13 +98,13 @@ def furnish(room_type: str, random: np.random.RandomState) -> Interior:
 
 
 def in_map(x: int, z: int) -> tuple[int, int]:
-    """From centimetres to map units. Points of the grid lie half a step inside the cells."""
+    """Converts centimetres to map units. Points of the grid lie half a step inside the cells."""
     scale = wad.CELL_SIZE / CELL
     return round((x + GRID / 2) * scale), round((z + GRID / 2) * scale)
 
 
 def _place_furniture(cells: list[Cell], count: int, random: np.random.RandomState) -> list[Cell]:
-    """So that the floor stays in one piece, and touches each."""
+    """Places furniture so that the floor stays in one piece, and touches each item."""
     while True:
         furniture = [cells[index] for index in random.permutation(len(cells))[:count]]
         free = set(cells) - set(furniture)

@@ -57,7 +57,7 @@ class ObjectGoalNavigationEnv(gymnasium.Env):
         return self._observation(action), reward, bool(over), False, self._info()
 
     def render(self) -> Any:
-        """The view. It needs the scene's images.hdf5."""
+        """Returns the view. It needs the scene's images.hdf5."""
         room, state = self._atlas.locate(self._state)
         return self._split.files.frames(room, [state])[0]
 

@@ -21,7 +21,7 @@ class Pose(NamedTuple):
 
     @classmethod
     def of(cls, x: float, z: float, rotation: float, horizon: float) -> Self:
-        """From metres, as a simulator reports them."""
+        """Makes a pose from metres, as a simulator reports them."""
         return cls(round(100 * x), round(100 * z), round(rotation) % 360, round(horizon))
 
     @classmethod
@@ -42,7 +42,7 @@ class Pose(NamedTuple):
         return f"{self.x / 100:.2f}|{self.z / 100:.2f}|{self.rotation}|{self.horizon}"
 
     def moves(self) -> tuple[tuple[int, int, int, int], ...]:
-        """Where each action but Done would lead, were nothing in the way."""
+        """Returns where each action but Done would lead, were nothing in the way."""
         x, z, rotation, horizon = self
         dx, dz = _AHEAD[rotation]
         return (

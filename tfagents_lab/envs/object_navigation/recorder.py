@@ -28,7 +28,7 @@ _FILMED_RANK = 22  # Only the first test scene of each type keeps its frames, wh
 
 
 def record(settings: ObjectRecordingSettings, folder: Path) -> None:
-    """A scene that is already in `folder` is an error, never overwritten."""
+    """Records scenes. One that is already in `folder` is an error, and is never overwritten."""
     plans = _plans(settings)
     for plan in plans:
         if (folder / plan.name).exists():
@@ -37,7 +37,7 @@ def record(settings: ObjectRecordingSettings, folder: Path) -> None:
 
 
 def cached_scenes(settings: ObjectRecordingSettings) -> list[Path]:
-    """The folders of these scenes in the user's cache, recorded now if they are not there."""
+    """Returns the folders of these scenes in the user's cache, recorded now if they are not there."""
     detector = f"misses{settings.detection_misses}-noise{settings.detection_noise}"
     folder = files.cache() / "rooms" / f"seed{settings.scene_seed}-{detector}"
     plans = _plans(settings)
@@ -46,7 +46,7 @@ def cached_scenes(settings: ObjectRecordingSettings) -> list[Path]:
 
 
 def write_layout(folder: Path, poses: Sequence[Pose], seen: Mapping[str, list[Pose]]) -> None:
-    """The grid, the graph of all moves among `poses`, and where each object is visible."""
+    """Writes the grid, the graph of all moves among `poses`, and where each object is visible."""
     keys: dict[tuple[int, ...], str] = {pose: pose.key for pose in poses}
     points = dict.fromkeys((pose.x / 100, pose.z / 100) for pose in poses)
     links = [(keys[pose], keys[to]) for pose in poses for to in pose.moves() if to in keys]
@@ -107,7 +107,7 @@ def _record_room(settings: ObjectRecordingSettings, plan: Plan, folder: Path) ->
 
 
 def _feature_map(image: Image.Image, depth: Image.Image) -> np.ndarray:
-    """`[1, 64, 3, 4]`: each cell of the view holds the colour and nearness of its 4 x 4 blocks."""
+    """Returns `[1, 64, 3, 4]` features: the colour and nearness of each cell's 4 x 4 blocks."""
     colours, distances = (np.asarray(each.reduce(_BLOCK), np.float32) for each in (image, depth))
     blocks = np.dstack([colours / 255, _HALF_NEAR / (_HALF_NEAR + distances)]).astype(np.float16)
     cells = blocks.reshape(len(blocks) // _CELL, _CELL, -1, blocks.shape[2] * _CELL)

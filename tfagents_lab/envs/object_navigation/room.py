@@ -44,7 +44,7 @@ class Room:
 
 
 def find_folders(paths: Sequence[Path]) -> dict[Plan, Path]:
-    """Each path is a scene's folder, or a folder of them."""
+    """Returns the scenes' folders, from paths that are each such a folder or a folder of them."""
     found: dict[Plan, Path] = {}
     for path in paths:
         for plan, folder in _scenes_in(path):
@@ -96,7 +96,10 @@ def _scenes_in(path: Path) -> list[tuple[Plan, Path]]:
 
 
 def _read_graph(path: Path) -> tuple[dict[Pose, str], set[tuple[Pose, Pose]]]:
-    """Each pose's key, and the edges. NetworkX calls those `edges` since its version 3.6."""
+    """Returns each pose's key, and the edges.
+
+    NetworkX calls those `edges` since its version 3.6.
+    """
     data = documents.read_json(path)
     try:
         if not 0 < (count := len(data["nodes"])) <= MAX_STATES:
@@ -117,7 +120,9 @@ def _read_graph(path: Path) -> tuple[dict[Pose, str], set[tuple[Pose, Pose]]]:
 
 
 def _read_visibility(path: Path) -> dict[str, list[str]]:
-    """The states in which each object is visible, from that map or the simulator's metadata."""
+    """Returns the states in which each object is visible, from that map or the simulator's
+    metadata.
+    """
     data = documents.read_json(path)
     try:
         if all(_all_text(listed) for listed in data.values()):

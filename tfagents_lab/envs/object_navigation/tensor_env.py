@@ -103,6 +103,6 @@ class _Lists:
         self._counts, self._firsts = tf.constant(counts), tf.cumsum(counts, exclusive=True)
 
     def draw(self, lists: tf.Tensor, uniform: tf.Tensor) -> tf.Tensor:
-        """An item of each of the `[B]` lists."""
+        """Draws an item from each of the `[B]` lists."""
         choice = pick(uniform, tf.gather(self._counts, lists))
         return tf.gather(self._items, tf.gather(self._firsts, lists) + choice)

@@ -16,7 +16,7 @@ from tfagents_lab.envs.object_navigation.walks import Walks
 
 
 def choose(split: Split, episodes: Episodes, count: int) -> Episodes:
-    """The first that have a path, in scenes that have frames."""
+    """Returns the first episodes that have a path, in scenes that have frames."""
     atlas = split.atlas
     rooms = atlas.room_of[episodes.start]
     framed = np.array([(room.folder / IMAGES).exists() for room in atlas.rooms])

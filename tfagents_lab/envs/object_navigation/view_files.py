@@ -60,7 +60,7 @@ def writer(path: Path) -> Iterator[Callable[[str, np.ndarray], None]]:
 
 
 def detection_file(folder: Path, detector: str) -> str | None:
-    """The name of the one that `--detector` chooses."""
+    """Returns the name of the file of detections that `--detector` chooses."""
     names = [n for kind, each in _DETECTORS.items() for n in each if detector in ("auto", kind)]
     found = next((name for name in names if (folder / name).exists()), None)
     if names and not found and detector != "auto":
@@ -100,7 +100,7 @@ class ViewFiles:
         return shapes
 
     def check(self, room: Room) -> None:
-        """That the files have every state, without reading them all."""
+        """Checks that the files have every state, without reading them all."""
         for name in self.stored:
             self._stack(room, name, [0])
             present = set(self._open(room.folder / name).id)
@@ -121,7 +121,7 @@ class ViewFiles:
         return views
 
     def frames(self, room: Room, states: Sequence[int]) -> list[np.ndarray]:
-        """The `[H, W, 3]` byte image of each state."""
+        """Returns the `[H, W, 3]` byte image of each state."""
         path, frames = room.folder / IMAGES, []
         for key in (room.keys[state] for state in states):
             frames.append(self._read(path, key).clip(0, 255).astype(np.uint8))
@@ -130,7 +130,10 @@ class ViewFiles:
         return frames
 
     def _blank_for(self, room: Room, name: str) -> np.ndarray:
-        """The shape and type in which to read a file. Only DETR's rows may differ by scene."""
+        """Returns the shape and type in which to read a file.
+
+        Only DETR's rows may differ by scene.
+        """
         path, key, shape = room.folder / name, room.keys[0], self.stored[name]
         rows = self._read(path, key).shape[:1]
         shape = (*rows, *shape[1:]) if name == DETR else shape
@@ -149,7 +152,7 @@ class ViewFiles:
         return arrays.astype(np.float32, copy=False)
 
     def _read(self, path: Path, key: str, array: np.ndarray | None = None) -> np.ndarray:
-        """Into `array`, whose shape the dataset must have, or else into a new one."""
+        """Reads a dataset into `array`, whose shape it must have, or else into a new one."""
         try:
             dataset = h5py.h5d.open(self._open(path).id, key.encode())
             shape = dataset.shape or ()
@@ -169,7 +172,7 @@ class ViewFiles:
 
 
 def _best_of_each_class(tables: np.ndarray) -> np.ndarray:
-    """From DETR's `[N, detections, A + 8]` to `[N, classes, A + 5]`."""
+    """Reduces DETR's `[N, detections, A + 8]` to each class's best, `[N, classes, A + 5]`."""
     size = tables.shape[2] - _DETR_COLUMNS
     scores, labels = tables[:, None, :, size], tables[:, None, :, size + 1]
     matches = labels == np.arange(1, len(CLASSES) + 1)[:, None]  # [N, classes, detections]

@@ -23,7 +23,7 @@ Brush = dict[str, Setting]
 
 
 def parse(content: bytes, source: object, radius: float | None) -> Brush:
-    """The brush in black, and with this radius in pixels, if one is given."""
+    """Returns the brush in black, and with this radius in pixels, if one is given."""
     try:
         brush = {
             name: _setting(name, entry) for name, entry in json.loads(content)["settings"].items()

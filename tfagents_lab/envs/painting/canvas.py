@@ -41,7 +41,7 @@ class Canvases(BatchEnv):
 
     @abc.abstractmethod
     def _draw(self, state: Painting, action: tf.Tensor) -> tf.Tensor:
-        """The canvases after it."""
+        """Returns the canvases after a stroke."""
 
     def begin(self, targets: tf.Tensor, easel: tf.Tensor) -> Painting:
         """Threads that paint at the same time each need an `easel` number of their own."""
@@ -77,7 +77,7 @@ class Canvases(BatchEnv):
         return tf.zeros_like(state.time)
 
     def move(self, action: int) -> tuple[float, float, bool]:
-        """To which x and y, in pixels from the top left corner, and whether the pen is down."""
+        """Returns an action's x and y, in pixels from the top left, and whether the pen is down."""
         (row, column), cell = divmod(action // 2, self.grid), self.side / self.grid
         return (column + 0.5) * cell, (row + 0.5) * cell, bool(action % 2)
 

@@ -59,7 +59,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # The result, and then the argument
 
 @functools.cache
 def library() -> types.SimpleNamespace:
-    """Its functions, without their prefix."""
+    """Returns libmypaint's functions, without their prefix."""
     conda = os.environ.get("CONDA_PREFIX")
     for name in (*LIBRARIES, *(Path(conda, "lib", name) for name in LIBRARIES if conda)):
         try:
@@ -76,7 +76,7 @@ def library() -> types.SimpleNamespace:
 
 
 def known(brush: Brush) -> Brush:
-    """Without the settings and inputs of later versions, which get a warning."""
+    """Returns the brush without the settings and inputs of later versions, and warns of those."""
     mypaint, kept, unknown = library(), {}, []
     for name, setting in brush.items():
         if mypaint.brush_setting_from_cname(name.encode(errors="replace")) < 0:
@@ -110,7 +110,7 @@ class Sheet:
         self._tiles = [[self._tile(x, y) for x in range(count)] for y in range(count)]
 
     def clear(self, x: float, y: float) -> None:
-        """With a new brush at this point, so that one with chance in it repeats itself."""
+        """Clears the canvas and puts a new brush at this point, so that its chance repeats."""
         for tile in itertools.chain(*self._tiles):
             tile[:] = _ONE
         self._free_brush()
@@ -128,7 +128,10 @@ class Sheet:
         mypaint.surface_end_atomic(self._surface, None)
 
     def ink(self) -> np.ndarray:
-        """`[S, S]` from 0 to 1. Alpha is premultiplied, and what is erased shows white."""
+        """Returns the `[S, S]` ink from 0 to 1.
+
+        Alpha is premultiplied, and what is erased is white.
+        """
         rows = [
             np.hstack([np.subtract(t[..., 3], t[..., 1], dtype=np.float32) for t in row])
             for row in self._tiles

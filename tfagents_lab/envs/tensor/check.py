@@ -230,7 +230,7 @@ def _fewer(nest: Any) -> Any:
 
 
 def _close(first: Any, second: Any) -> bool:
-    """Compiling, or another size of batch, may change the last bits."""
+    """Compares up to rounding, as compiling or another size of batch may change the last bits."""
     pairs = zip(tf.nest.flatten(first), tf.nest.flatten(second), strict=False)
     return all(
         np.shape(a) == np.shape(b) and np.allclose(a, b, rtol=1e-3, atol=1e-4, equal_nan=True)

@@ -23,7 +23,7 @@ Curves = dict[str, dict[str, list[Point]]]  # By the scalar's name, and then by 
 
 
 def read(path: Path) -> Curves:
-    """All finite points. The run may still be writing."""
+    """Reads all finite points, even while the run is still writing."""
     curves: Curves = defaultdict(lambda: defaultdict(list))
     unreadable: list[int] = []
     with (

@@ -20,7 +20,7 @@ def of_run(flags: Mapping[str, str]) -> Summary:
 
 
 def of_sweep(values: Mapping[str, set[str]]) -> Summary:
-    """It limits the tab's columns to these flags and the validation score."""
+    """Limits the tab's columns to these flags and the validation score."""
     experiment = api_pb2.Experiment()
     experiment.metric_infos.add().name.tag = VALIDATION
     for name, texts in values.items():

@@ -11,7 +11,7 @@ _MOST_PANELS, _LONGEST_LEGEND = 3, 10
 
 
 def draw_scores(folder: RunFolder, trainer: Trainer) -> None:
-    """The trainer's first headline by task, or else its first scalars, and then validation."""
+    """Draws the trainer's first headline by task, or else its first scalars, and then validation."""
     import matplotlib  # Half a second that a run which is stopped need not spend.
     from matplotlib.figure import Figure
 

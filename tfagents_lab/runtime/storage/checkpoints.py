@@ -41,7 +41,7 @@ class Checkpoints:
         self._scan()
 
     def _scan(self) -> None:
-        """A checkpoint exists for as long as its index does: a save writes that last."""
+        """Finds the checkpoints by their index files, which a save writes last."""
         self.entries = []
         listed = sorted(self._folder.glob(f"[!.]*{_INDEX}"))
         for prefix in (index.with_suffix("") for index in listed):

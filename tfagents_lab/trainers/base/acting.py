@@ -153,7 +153,9 @@ class WorldTrainer(Trainer):
         return [*self.tracked.weights, *self.tracked.learning_state]
 
     def validate(self) -> Validation:
-        """A greedy policy may be stuck in a loop or a deadlock that the learnt one gets out of."""
+        """Scores greedy and sampled actions, as a greedy policy may be stuck in a loop or a
+        deadlock.
+        """
         episodes = self.settings.validation_episodes
         if not self._compares_temperatures:
             return self.world.validate(self.policy, episodes)

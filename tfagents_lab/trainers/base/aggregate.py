@@ -13,7 +13,7 @@ class Aggregate(NamedTuple):
 
     @classmethod
     def empty(cls, like: Any, capacity: int) -> "Aggregate":
-        """Room for `capacity` rows of the nested `[B, ...]` tensors `like`."""
+        """Makes room for `capacity` rows of the nested `[B, ...]` tensors `like`."""
         samples = tf.nest.map_structure(
             lambda leaf: tf.zeros([capacity, *leaf.shape[1:]], leaf.dtype), like
         )
@@ -24,7 +24,7 @@ class Aggregate(NamedTuple):
         return tf.nest.flatten(self.samples)[0].shape[0]
 
     def add(self, samples: Any) -> "Aggregate":
-        """A copy in which `samples`, at most `capacity` of them, replace the oldest."""
+        """Returns a copy in which `samples`, at most `capacity` of them, replace the oldest."""
         count = tf.nest.flatten(samples)[0].shape[0]
         rows = (self.added + tf.range(count, dtype=tf.int64)[:, None]) % self.capacity
         updated = tf.nest.map_structure(
@@ -33,6 +33,6 @@ class Aggregate(NamedTuple):
         return Aggregate(updated, self.added + count)
 
     def sample(self, uniform: tf.Tensor) -> Any:
-        """One stored row for each of the `[N]` uniform numbers."""
+        """Returns one stored row for each of the `[N]` uniform numbers."""
         size = tf.cast(tf.minimum(self.added, self.capacity), tf.float64)
         return nests.gather(self.samples, tf.cast(tf.cast(uniform, tf.float64) * size, tf.int32))

@@ -43,7 +43,10 @@ class Discriminator:
     def gradients(
         self, real: tf.Tensor, fake: tf.Tensor, uniform: tf.Tensor
     ) -> tuple[list[tf.Tensor], dict[str, tf.Tensor]]:
-        """Of its loss on `[B, H, W, C]` pictures, and the figures to log. `uniform` is `[B]`."""
+        """Returns the gradients of its loss on `[B, H, W, C]` pictures, and the figures to log.
+
+        `uniform` has a number for each picture.
+        """
         settings, weights = self._settings, self.updater.watched()
         with tf.GradientTape() as tape:
             tape.watch(weights)
