@@ -49,8 +49,10 @@ class Victim:
     def __init__(self, flags: list[str], folder: Path, seed: str) -> None:
         self.faults: list[str] = []
         self.output: list[str] = []  # Of the last launch.
-        self._flags, self._folder = [*flags, f"--run_dir={folder}"], RunFolder(folder)
-        self._random, self._safe_step = random.Random(seed), 0
+        self._flags = [*flags, f"--run_dir={folder}"]
+        self._folder = RunFolder(folder)
+        self._random = random.Random(seed)
+        self._safe_step = 0
 
     def suffer_all(self) -> None:
         early = self._random.choice(_SIGNALS)
@@ -138,7 +140,8 @@ class Victim:
         return self.faults[-1] == "SIGINT in start-up" and "KeyboardInterrupt\n" in self.output
 
     def _wait_for_saves(self, process: subprocess.Popen[str]) -> None:
-        before, deadline = max(self._steps(), default=0), time.monotonic() + _PATIENCE
+        before = max(self._steps(), default=0)
+        deadline = time.monotonic() + _PATIENCE
         while sum(step > before for step in self._steps()) < 2:
             require(process.poll() is None and time.monotonic() < deadline, "it trains on")
             time.sleep(0.02)
@@ -184,7 +187,9 @@ def main() -> int:
     parser.add_argument("flagfiles", nargs="*", default=flagfile.shipped())
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--parallel", type=int, default=len(os.sched_getaffinity(0)))
-    arguments, counts, breaches = parser.parse_args(), collections.Counter[str](), 0
+    arguments = parser.parse_args()
+    counts = collections.Counter[str]()
+    breaches = 0
     os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
     context = multiprocessing.get_context("spawn")
     with concurrent.futures.ProcessPoolExecutor(arguments.parallel, context) as pool:

@@ -8,7 +8,6 @@ import concurrent.futures
 import contextlib
 import logging
 import os
-import random
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -38,6 +37,7 @@ from tfagents_lab.config.worlds.world import WorldSettings
 from tfagents_lab.envs.tensor.check import check_tensor_env
 from tfagents_lab.envs.tensor.interface import TensorEnv
 from tfagents_lab.errors import InputError, RunError
+from tfagents_lab.plumbing import generators
 from tfagents_lab.runtime import command, evaluation, exporting, prediction, training
 from tfagents_lab.runtime.callback import Callback, RunControl
 from tfagents_lab.runtime.signals import Stop
@@ -276,12 +276,11 @@ def _taking_objects(settings: RunSettings | type[RunSettings]) -> set[str]:
 @contextlib.contextmanager
 def _keeping_global_state() -> Iterator[None]:
     """Restores the global generators and Keras's dtype policy, which building a trainer resets."""
-    python, numpy, dtypes = random.getstate(), np.random.get_state(), keras.config.dtype_policy()
+    dtypes = keras.config.dtype_policy()
     try:
-        yield
+        with generators.kept():
+            yield
     finally:
-        random.setstate(python)
-        np.random.set_state(numpy)
         keras.config.set_dtype_policy(dtypes)
 
 

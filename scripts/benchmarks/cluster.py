@@ -29,7 +29,8 @@ _PARAMETERS |= {"banking_text_pretrained": 11_151_949}
 
 
 def pace(flags: Sequence[str]) -> None:
-    cores, rates = sorted(os.sched_getaffinity(0)), []
+    cores = sorted(os.sched_getaffinity(0))
+    rates = []
     for size in (1, 2):
         os.sched_setaffinity(0, cores[:size])
         launch = [sys.executable, local_cluster.__file__, str(size), *_PONG, *flags]

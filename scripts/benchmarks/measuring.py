@@ -51,8 +51,10 @@ def peer(program: str, flags: Sequence[str]) -> Measurement:
 
 def measure(command: Sequence[str], run_dir: Path | None = None) -> Measurement:
     with tempfile.TemporaryDirectory() as scratch:
-        run_dir, started = run_dir or Path(scratch), time.monotonic()
-        process, resident = subprocess.Popen([*command, f"--run_dir={run_dir}"]), []
+        run_dir = run_dir or Path(scratch)
+        started = time.monotonic()
+        process = subprocess.Popen([*command, f"--run_dir={run_dir}"])
+        resident = []
         while process.poll() is None:
             pages = int(Path(f"/proc/{process.pid}/statm").read_text().split()[1])
             resident += [pages * 4096 / 1e6] if pages else []

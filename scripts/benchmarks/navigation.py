@@ -10,7 +10,9 @@ from collections import defaultdict
 
 from scripts.benchmarks import measuring
 
-_REPEATS, _STEPS_PER_THREAD, _ORIGINAL_SECONDS = 3, 1_200_000, 3
+_REPEATS = 3
+_STEPS_PER_THREAD = 1_200_000
+_ORIGINAL_SECONDS = 3
 
 
 def ours(threads: int) -> float:

@@ -20,7 +20,8 @@ from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.trainers.dagger import Dagger
 from tfagents_lab.worlds.navigation import NavigationWorld
 
-_STEPS_PER_UPDATE, _WARM_UP_SECONDS = 5, 1
+_STEPS_PER_UPDATE = 5
+_WARM_UP_SECONDS = 1
 
 
 def measure(threads: int, seconds: float) -> float:
@@ -28,7 +29,9 @@ def measure(threads: int, seconds: float) -> float:
     trainer = loading.build(commands.for_train(["--flagfile=navigation_dagger"]))
     assert isinstance(trainer, Dagger)
     assert isinstance(trainer.world, NavigationWorld)
-    atlas, network, updater = trainer.world.atlas, trainer.network, trainer.updater
+    atlas = trainer.world.atlas
+    network = trainer.network
+    updater = trainer.updater
     assert isinstance(trainer.world.env, NavigationEnv)
     features = trainer.world.env.features
     goals = [atlas.state(target) for target in atlas.targets]
@@ -45,9 +48,11 @@ def measure(threads: int, seconds: float) -> float:
         return updater.apply(tape.gradient(loss, updater.weights), tf.constant(7e-4))
 
     def work(index: int) -> float:
-        random, goal = np.random.default_rng(index), goals[index % len(goals)]
+        random = np.random.default_rng(index)
+        goal = goals[index % len(goals)]
         act, update = (Compiled(partial(each, atlas.scene_of[goal])) for each in (logits, learn))
-        state, ends = goal, list[float]()
+        state = goal
+        ends = list[float]()
         with placement.entered():
             while not ends or ends[-1] - ends[0] < _WARM_UP_SECONDS + seconds:
                 pairs = np.empty((_STEPS_PER_UPDATE, 2), np.int32)

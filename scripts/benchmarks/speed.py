@@ -92,7 +92,8 @@ _FIGURES: dict[str, Callable[[Measurement], float]] = {
 
 
 def compare(name: str, repeats: int) -> dict[str, float]:
-    case, threads = CASES[name], sorted({1, len(os.sched_getaffinity(0))})
+    case = CASES[name]
+    threads = sorted({1, len(os.sched_getaffinity(0))})
     settings = [[f"--threads={n}", *options] for n in threads for options in case.peer_options]
     best = max(settings, key=lambda options: case.run_peer(options).steps_per_second)
     ours, peer = zip(*((case.run_ours(), case.run_peer(best)) for _ in range(repeats)), strict=True)
@@ -110,7 +111,8 @@ def main() -> None:
     parser.add_argument("cases", nargs="*", help=f"Any of {', '.join(CASES)}. By default, all.")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--json", type=Path, help="File for each case's median steps/s.")
-    flags, results = parser.parse_args(), {}
+    flags = parser.parse_args()
+    results = {}
     if unknown := set(flags.cases) - set(CASES):
         parser.error(f"unknown case {min(unknown)}: choose from {', '.join(CASES)}")
     for name in flags.cases or CASES:

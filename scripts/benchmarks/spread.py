@@ -11,14 +11,17 @@ from mpe2 import simple_spread_v4
 
 from tfagents_lab.envs.host.teams import Team
 
-_EPISODES, _AGENTS = 300, 3
+_EPISODES = 300
+_AGENTS = 3
 _PUSHES = np.array([[0, 0], [-1, 0], [1, 0], [0, -1], [0, 1]])  # Of each action.
-_BRAKING, _NEAR_ENOUGH = 0.3, 0.05
+_BRAKING = 0.3
+_NEAR_ENOUGH = 0.05
 
 
 def scripted(observations: np.ndarray) -> np.ndarray:
     """Each agent heads for its own landmark, in the assignment with the least way to go."""
-    velocities, offsets = observations[:, :2], observations[:, 4:10].reshape(_AGENTS, _AGENTS, 2)
+    velocities = observations[:, :2]
+    offsets = observations[:, 4:10].reshape(_AGENTS, _AGENTS, 2)
     assignments = (offsets[range(_AGENTS), each] for each in itertools.permutations(range(_AGENTS)))
     ways = min(assignments, key=lambda each: np.linalg.norm(each, axis=1).sum())
     gains = (ways - _BRAKING * velocities) @ _PUSHES.T
@@ -27,12 +30,15 @@ def scripted(observations: np.ndarray) -> np.ndarray:
 
 
 def mean_return(team: Callable[[np.ndarray], np.ndarray]) -> float:
-    env, total = Team("spread", simple_spread_v4.parallel_env()), 0.0
+    env = Team("spread", simple_spread_v4.parallel_env())
+    total = 0.0
     for seed in range(_EPISODES):
-        observation, ended = env.reset(seed=seed)[0], False
+        observation = env.reset(seed=seed)[0]
+        ended = False
         while not ended:
             observation, reward, *flags, _ = env.step(team(observation["observations"]))
-            total, ended = total + reward, any(flags)
+            total = total + reward
+            ended = any(flags)
     return total / _EPISODES
 
 

@@ -127,7 +127,8 @@ class Player:
 
     def __call__(self, inputs: Inputs, first: np.ndarray) -> np.ndarray:
         """Returns actions for `[B, ...]` inputs. `first` `[B]` says where an episode begins."""
-        policy, batch = self._policy, len(first)
+        policy = self._policy
+        batch = len(first)
         if first.all():
             self._memory = policy.blank_memory(batch)
         elif policy.memory_size and first.any():

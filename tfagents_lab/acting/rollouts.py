@@ -10,8 +10,11 @@ from tfagents_lab.losses.returns import running_sums
 from tfagents_lab.plumbing import nests
 from tfagents_lab.runtime.streams import Draws
 
-LENGTH, RETURN, SUCCESS = "Episode Length", "Episode Return", "Episode Success"
-SIMILARITY, LOSS = "Episode Pi Similarity", "Episode Loss"
+LENGTH = "Episode Length"
+RETURN = "Episode Return"
+SUCCESS = "Episode Success"
+SIMILARITY = "Episode Pi Similarity"
+LOSS = "Episode Loss"
 
 # From an observation, memory and one step's noise to an action, the next memory and extras.
 Actor = Callable[[Any, Any, Any], tuple[tf.Tensor, Any, Any]]

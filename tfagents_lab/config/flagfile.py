@@ -97,7 +97,8 @@ def shipped() -> dict[str, Path]:
 
 class _Reader:
     def __init__(self) -> None:
-        self._bytes_left, self._files_left = MAX_BYTES, MAX_FILES
+        self._bytes_left = MAX_BYTES
+        self._files_left = MAX_FILES
 
     def expand(
         self, assignments: Sequence[Assignment], chain: tuple[Path, ...]

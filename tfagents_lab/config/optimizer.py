@@ -17,7 +17,7 @@ _RULES = {
 
 
 def parse_rate(text: str) -> float:
-    """Parses a number, or the point at `fraction` of the way from `low` to `high` on a log scale."""
+    """Parses a number, or the point `fraction` of the way from `low` to `high` on a log scale."""
     form, arguments = values.split_form(text)
     if form != "log_uniform":
         return values.parse_number(text)

@@ -58,7 +58,8 @@ class Schedule:
             return progress % 1
         length = 1.0
         while progress >= length:
-            progress, length = progress - length, length * self.growth
+            progress = progress - length
+            length = length * self.growth
         return progress / length
 
     @classmethod

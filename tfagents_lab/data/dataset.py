@@ -163,15 +163,16 @@ class Dataset(abc.ABC):
 
         Each also has `unlabelled` inputs from all there are, both `plain` and `perturbed`.
         """
-        seed, size, train = self.settings.seed, self.settings.batch_size, self.splits.train
+        seed = self.settings.seed
+        size = self.settings.batch_size
+        train = self.splits.train
         pool = [*train, *self.splits.spare, *self.unlabelled] if unlabelled else []
-        order, pool_order = (
-            self.order([seed, _LABELLED]),
-            stream.Order(len(pool), [seed, _UNLABELLED]),
-        )
+        order = self.order([seed, _LABELLED])
+        pool_order = stream.Order(len(pool), [seed, _UNLABELLED])
 
         def load(start: int) -> Example:
-            random, examples = np.random.default_rng([seed, _AUGMENTATION, start]), []
+            random = np.random.default_rng([seed, _AUGMENTATION, start])
+            examples = []
             for position in range(start, start + size):
                 example = self.example(train[order[position]], random)
                 examples.append(example | {"inputs": self.perturbed(example["inputs"], random)})

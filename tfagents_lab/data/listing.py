@@ -139,7 +139,8 @@ def _unused(folder: str, known: Container[str], above: tuple[Path, ...]) -> tupl
     """Returns the unused names in a folder, and whether anything in it is used."""
     if (real := Path(folder).resolve()) in above:
         return [], False
-    names, any_used = [], False
+    names = []
+    any_used = False
     for entry in _visible(Path(folder)):
         if entry.path in known:
             any_used = True

@@ -63,7 +63,8 @@ def levels(values: np.ndarray) -> list[int]:
         near = distance(seen, commonest) <= BLUR
         if counts[near].sum() >= _LEAST_AREA:
             found.append(_tidied(commonest))
-        seen, counts = seen[~near], counts[~near]
+        seen = seen[~near]
+        counts = counts[~near]
     if len(found) < 2 and colours.min(axis=-1).max() > 255 - 2 * BLUR:  # Thin white lines.
         found.append(255)
     return sorted(set(found))

@@ -38,7 +38,8 @@ def with_points(
 ) -> np.ndarray:
     """Draws a dot for each of the `[K, 2]` points, and a line from it to the `true` one."""
     picture = Image.fromarray(stretched(pixels))
-    pen, radius = ImageDraw.Draw(picture), max(2, max(picture.size) / 100)
+    pen = ImageDraw.Draw(picture)
+    radius = max(2, max(picture.size) / 100)
     for number, point in enumerate(points):
         if true is not None and np.isfinite(true[number]).all():
             pen.line([*point, *true[number]], colour(number))

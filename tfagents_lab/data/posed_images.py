@@ -158,7 +158,8 @@ class PosedImages(Dataset):
         across = box[2] * np.eye(2)
         if random is not None:
             angle = math.radians(random.uniform(-settings.rotation, settings.rotation))
-            cos, sin = math.cos(angle), math.sin(angle)
+            cos = math.cos(angle)
+            sin = math.sin(angle)
             across = (
                 random.uniform(1 - settings.zoom, 1 + settings.zoom)
                 * across

@@ -109,7 +109,8 @@ class Drawings(RealPictures):
 
     def _fitted(self, ink: np.ndarray) -> np.ndarray:
         """Returns the ink in the middle of the canvas, in its own proportions."""
-        side, longer = self.shape[0], max(ink.shape[:2])
+        side = self.shape[0]
+        longer = max(ink.shape[:2])
         sizes = [max(1, round(side * length / longer)) for length in ink.shape[:2]]
         gaps = [((side - size) // 2, (side - size + 1) // 2) for size in sizes]
         ink = np.pad(images.resized(ink, *sizes), [*gaps, (0, 0)])
@@ -119,7 +120,8 @@ class Drawings(RealPictures):
 class ToyPatterns(Drawings):
     """Lines of three pixels, numbered row by row. Without a target, there is just the first."""
 
-    _TRAINED, _HELD_OUT = [(3, 4, 5), (0, 3, 6), (1, 4, 7), (6, 7, 8)], [(2, 5, 8)]
+    _TRAINED = ((3, 4, 5), (0, 3, 6), (1, 4, 7), (6, 7, 8))
+    _HELD_OUT = ((2, 5, 8),)
 
     @functools.cached_property
     def shape(self) -> tuple[int, int, int]:

@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 
 from tfagents_lab.errors import InputError
 
-TRAIN, VALIDATION, TEST = "train", "validation", "test"
+TRAIN = "train"
+VALIDATION = "validation"
+TEST = "test"
 
 _PARTS = {
     TRAIN: ("train", "training"),

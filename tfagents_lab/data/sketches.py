@@ -34,10 +34,13 @@ def read(path: Path) -> Parts:
 
 def render(strokes: np.ndarray, height: int, width: int) -> np.ndarray:
     """Draws them as `[H, W, 1]`, black on white, centred and as large as fits."""
-    size, points = _FINER * np.array([width, height]), np.cumsum([[0, 0], *strokes[:, :2]], axis=0)
-    low, high = points.min(axis=0), points.max(axis=0)
+    size = _FINER * np.array([width, height])
+    points = np.cumsum([[0, 0], *strokes[:, :2]], axis=0)
+    low = points.min(axis=0)
+    high = points.max(axis=0)
     scale = (1 - 2 * _MARGIN) * size.min() / (max(high - low) or 1)
-    paper, thickness = Image.new("L", tuple(size.tolist()), 255), max(1, round(_LINE * size.min()))
+    paper = Image.new("L", tuple(size.tolist()), 255)
+    thickness = max(1, round(_LINE * size.min()))
     pen = ImageDraw.Draw(paper)
     for line in np.split(
         size / 2 + scale * (points - (low + high) / 2), np.flatnonzero(strokes[:-1, 2]) + 2

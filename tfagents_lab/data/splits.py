@@ -204,7 +204,8 @@ def _hide_labels(
 
 
 def _require_apart(parts: Parts) -> None:
-    real, seen = functools.cache(os.path.realpath), dict[str, str]()
+    real = functools.cache(os.path.realpath)
+    seen = dict[str, str]()
     for part, records in parts.items():
         for record in records:
             if (other := seen.setdefault(f"{real(record.origin)}/{record.key}", part)) != part:

@@ -63,7 +63,8 @@ class CartPole(_Classic):
         force = 10.0
         seconds = 0.02
         _, speed, angle, spin = tf.unstack(coordinates, axis=1)
-        sine, cosine = tf.sin(angle), tf.cos(angle)
+        sine = tf.sin(angle)
+        cosine = tf.cos(angle)
         lever = pole_mass * half_length / total_mass
         push = tf.where(action == 1, force, -force) / total_mass + lever * tf.square(spin) * sine
         inertia = half_length * 4 / 3 - lever * tf.square(cosine)
@@ -113,7 +114,8 @@ class Acrobot(_Classic):
 
     def _rates(self, coordinates: tf.Tensor, torque: tf.Tensor) -> tf.Tensor:
         upper, lower, upper_spin, lower_spin = tf.unstack(coordinates, axis=1)
-        sine, cosine = tf.sin(lower), tf.cos(lower)
+        sine = tf.sin(lower)
+        cosine = tf.cos(lower)
         whole, coupled, own = 3.5 + cosine, 1.25 + cosine / 2, 1.25  # The mass matrix.
         lower_load = _GRAVITY / 2 * tf.sin(upper + lower)
         coriolis = sine * lower_spin * (lower_spin / 2 + upper_spin)

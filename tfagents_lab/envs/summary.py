@@ -51,5 +51,6 @@ def _space(space: object) -> str:
 
 
 def _span(values: object) -> str:
-    least, most = np.min(np.asarray(values)), np.max(np.asarray(values))
+    least = np.min(np.asarray(values))
+    most = np.max(np.asarray(values))
     return f"{least:g}" if least == most else f"{least:g} to {most:g}"

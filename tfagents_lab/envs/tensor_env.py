@@ -39,7 +39,7 @@ class TensorBatch(BatchEnv):
 
     @abc.abstractmethod
     def step(self, state: Any, action: tf.Tensor, noise: tf.Tensor) -> Transition:
-        """Steps without resetting, so the state after an episode's end gives its final observation."""
+        """Steps without resetting, so an episode's last state gives its final observation."""
 
     def info(self, state: Any) -> dict[str, tf.Tensor]:
         """Returns `[B]` numbers by name, which are logged for an episode's last state."""

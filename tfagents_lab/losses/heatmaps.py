@@ -29,7 +29,8 @@ def peaks(heatmaps: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """
     _, side, _, joints = heatmaps.shape
     flat = tf.reshape(tf.transpose(heatmaps, [0, 3, 1, 2]), [-1, joints, side * side])
-    best, places = tf.argmax(flat, axis=2, output_type=tf.int32), []
+    best = tf.argmax(flat, axis=2, output_type=tf.int32)
+    places = []
     for place, stride in ((best % side, 1), (best // side, side)):
         step = stride * tf.cast((place > 0) & (place < side - 1), tf.int32)
         slope = tf.gather(flat, best + step, batch_dims=2) - tf.gather(

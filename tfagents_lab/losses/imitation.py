@@ -10,7 +10,7 @@ def cross_entropy(logits: tf.Tensor, expert: tf.Tensor) -> tf.Tensor:
 
 
 def similarity(logits: tf.Tensor, expert: tf.Tensor) -> tf.Tensor:
-    """Returns the cosine between the policy's and the expert's `[..., A]` distributions, `[...]`."""
+    """Returns the cosine between the policy's and the expert's `[..., A]` distributions."""
     logits.shape.assert_is_compatible_with(expert.shape)
     policy = tf.math.l2_normalize(tf.nn.softmax(logits), axis=-1)
     return tf.reduce_sum(policy * tf.math.l2_normalize(expert, axis=-1), axis=-1)

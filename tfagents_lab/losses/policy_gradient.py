@@ -18,10 +18,8 @@ def clipped_surrogate(
     """
     for other in (acted, advantage):
         log_probability.shape.assert_is_compatible_with(other.shape)
-    ratio, advantage = (
-        tf.exp(log_probability - tf.stop_gradient(acted)),
-        tf.stop_gradient(advantage),
-    )
+    ratio = tf.exp(log_probability - tf.stop_gradient(acted))
+    advantage = tf.stop_gradient(advantage)
     return -tf.minimum(ratio * advantage, tf.clip_by_value(ratio, 1 - clip, 1 + clip) * advantage)
 
 

@@ -8,7 +8,8 @@ def discounted_sums(values: tf.Tensor, decays: tf.Tensor) -> tf.Tensor:
 
     Each round doubles the steps that x[t] covers, so the graph has log T rounds and no loop.
     """
-    length, reach = values.shape[0], 1
+    length = values.shape[0]
+    reach = 1
     while reach < length:
         padding = [(0, reach)] + [(0, 0)] * (len(values.shape) - 1)
         values += decays * tf.pad(values[reach:], padding)

@@ -10,7 +10,8 @@ def mean_and_margin(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
     That is NaN for one run.
     """
-    mean, freedom = values.mean(axis=0), len(values) - 1
+    mean = values.mean(axis=0)
+    freedom = len(values) - 1
     if not freedom:
         return mean, np.full_like(mean, np.nan)
     # Past the table, the Cornish-Fisher series is right to three digits.

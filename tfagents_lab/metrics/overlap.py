@@ -8,7 +8,8 @@ def dice(chosen: np.ndarray, true: np.ndarray, classes: int) -> np.ndarray:
 
     Pixels whose `true` class is negative are left out.
     """
-    chosen, true = chosen[true >= 0], true[true >= 0]
+    chosen = chosen[true >= 0]
+    true = true[true >= 0]
     first, second, both = (
         np.bincount(each, minlength=classes)[1:] for each in (chosen, true, true[true == chosen])
     )
@@ -18,7 +19,8 @@ def dice(chosen: np.ndarray, true: np.ndarray, classes: int) -> np.ndarray:
 def threshold(pixels: np.ndarray) -> np.ndarray:
     """Returns 1 on the smaller side of Otsu's threshold (1979), and 0 on the other."""
     counts, edges = np.histogram(pixels, 256)
-    below, sums = np.cumsum(counts) / pixels.size, np.cumsum(counts * np.arange(256)) / pixels.size
+    below = np.cumsum(counts) / pixels.size
+    sums = np.cumsum(counts * np.arange(256)) / pixels.size
     between = (sums[-1] * below - sums) ** 2 / np.maximum(below * (1 - below), 1e-12)
     cut = between[:-1].argmax()
     return ((pixels >= edges[cut + 1]) == (below[cut] >= 0.5)).astype(np.int8)

@@ -49,7 +49,8 @@ class ActorCritic(keras.Model):
         )
         self._masks = [name for name, leaf in leaves.items() if leaf["kind"] == "mask"]
         seen = {name: leaf for name, leaf in leaves.items() if name not in self._masks}
-        self._seen, self._initial_log_std = tuple(seen), log_std
+        self._seen = tuple(seen)
+        self._initial_log_std = log_std
         self.normalizers = {
             name: RunningMoments(leaf["shape"], name=f"moments_{name}")
             for name, leaf in seen.items()

@@ -27,9 +27,13 @@ class ImageEncoder(keras.layers.Layer):
     def build(self, input_shape: tuple[int, ...]) -> None:
         shape = _channels_last(tf.zeros([1, *input_shape[1:]])).shape
         if min(shape[1:3]) >= _NATURE_SIDE:
-            plan, padding, units = [(32, 8, 4), (64, 4, 2), (64, 3, 1)], "valid", 512
+            plan = [(32, 8, 4), (64, 4, 2), (64, 3, 1)]
+            padding = "valid"
+            units = 512
         else:
-            plan, padding, units = [(16, 3, 1), (32, 3, 1)], "same", 128
+            plan = [(16, 3, 1), (32, 3, 1)]
+            padding = "same"
+            units = 128
 
         def options(name: str) -> dict[str, Any]:
             initializer = keras.initializers.Orthogonal(math.sqrt(2))

@@ -62,7 +62,8 @@ class Categorical(Distribution):
     """Independent choices among `sizes`, from `logits`. Actions are `[...]`, or `[..., parts]`."""
 
     def __init__(self, sizes: Sequence[int]) -> None:
-        self.sizes, self.size = list(sizes), sum(sizes)
+        self.sizes = list(sizes)
+        self.size = sum(sizes)
 
     def noise(self, uniform: tf.Tensor) -> tf.Tensor:
         return -tf.math.log(-tf.math.log(tf.maximum(uniform, _TINY)))  # Gumbel's.

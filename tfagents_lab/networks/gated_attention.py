@@ -51,7 +51,8 @@ class GatedAttention(keras.Model):
             *(("convolutions", convolutions), ("width", width), ("lstm", lstm), ("gated", gated)),
             *(("bearings", bearings), ("critic", critic), ("decoder", decoder)),
         )
-        layers, normal = keras.layers, keras.initializers.RandomNormal
+        layers = keras.layers
+        normal = keras.initializers.RandomNormal
         self.vision = _Vision(convolutions, decoder, rows=bool(bearings), name="vision")
         self.words = layers.Embedding(words + 1, _EMBEDDING, normal(stddev=1), name="words")
         self.gru = layers.GRU(gru, return_sequences=True, unroll=True, name="gru")
@@ -92,7 +93,8 @@ class GatedAttention(keras.Model):
 
     def _perceive(self, inputs: Inputs) -> tuple[tf.Tensor, dict[str, tf.Tensor]]:
         image, words = inputs["image"], inputs["instruction"]
-        maps, outputs = self.vision(image), {}
+        maps = self.vision(image)
+        outputs = {}
         if self.vision.ups:
             errors = tf.square(self.vision.decode(maps) - tf.cast(image, tf.float32) / 255)
             outputs[RECONSTRUCTION_ERROR] = tf.reduce_mean(errors, axis=[1, 2, 3])
@@ -139,7 +141,9 @@ class _Vision(keras.layers.Layer):
 
     def __init__(self, plan: Sequence[Sequence[int]], decoder: bool, rows: bool, name: str) -> None:
         super().__init__(name=name)
-        self._plan, self._decoder, self._rows = tuple(map(tuple, plan)), decoder, rows
+        self._plan = tuple(map(tuple, plan))
+        self._decoder = decoder
+        self._rows = rows
         self.downs: list[keras.Layer] = []
         self.ups: list[keras.Layer] = []
 
@@ -155,7 +159,8 @@ class _Vision(keras.layers.Layer):
             down = keras.layers.Conv2D(filters, activation="relu", name=f"conv_{index}", **common)
             down.build(shape)
             self.downs.append(down)
-            given, shape = shape, down.compute_output_shape(shape)
+            given = shape
+            shape = down.compute_output_shape(shape)
             if self._decoder:
                 up = keras.layers.Conv2DTranspose(
                     given[3] if index else 3,

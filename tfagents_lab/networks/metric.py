@@ -23,7 +23,9 @@ class MetricNetwork(keras.Model):
 
     def __init__(self, actions: int, width: int, embedding: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.actions, self.width, self.embedding = actions, width, embedding
+        self.actions = actions
+        self.width = width
+        self.embedding = embedding
         self.embed = keras.layers.Dense(width, "relu", name="embed")
         self.hidden = keras.layers.Dense(width, "relu", name="hidden")
         self.place = keras.layers.Dense(embedding, use_bias=False, name="place")

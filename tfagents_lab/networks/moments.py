@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import keras
 import tensorflow as tf
 
-_EPSILON, _LARGEST = 1e-8, 10.0
+_EPSILON = 1e-8
+_LARGEST = 10.0
 
 
 class Moments(NamedTuple):
@@ -15,7 +16,7 @@ class Moments(NamedTuple):
 
     @classmethod
     def of(cls, values: tf.Tensor, weights: tf.Tensor) -> "Moments":
-        """Returns the moments of those rows of `values` `[N, ...]` whose `weights` are 1 and not 0."""
+        """Returns the moments of those rows of `values` `[N, ...]` whose weight is 1, not 0."""
         values, weights = tf.cast(values, tf.float64), tf.cast(weights, tf.float64)
         count = tf.reduce_sum(weights)
         shares = tf.reshape(weights, [-1] + [1] * (len(values.shape) - 1)) / tf.maximum(count, 1)
@@ -24,7 +25,8 @@ class Moments(NamedTuple):
 
     def merged(self, other: "Moments") -> "Moments":
         """Returns the moments of both sets of values together (Chan, Golub and LeVeque, 1979)."""
-        count, gap = self.count + other.count, other.mean - self.mean
+        count = self.count + other.count
+        gap = other.mean - self.mean
         share = other.count / tf.maximum(count, 1)
         variance = (1 - share) * (self.variance + share * tf.square(gap)) + share * other.variance
         return Moments(count, self.mean + share * gap, variance)

@@ -22,7 +22,9 @@ class ObjectEncoder(keras.layers.Layer):
 
     def __init__(self, classes: int, actions: int, width: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.classes, self.actions, self.width = classes, actions, width
+        self.classes = classes
+        self.actions = actions
+        self.width = width
         self.summary = keras.layers.Dense(_SUMMARY_WIDTHS * width, "relu", name="summary")
 
     def build(self, input_shape: Mapping[str, tuple[int, ...]]) -> None:
@@ -55,7 +57,8 @@ class BaselineEncoder(ObjectEncoder):
     """SAVN's baseline (Wortsman et al., 2019), with ORG's channels where there are detections."""
 
     def build(self, input_shape: Mapping[str, tuple[int, ...]]) -> None:
-        dense, width = keras.layers.Dense, self.width
+        dense = keras.layers.Dense
+        width = self.width
         self.image, self.fuse = (dense(width, "relu", name=name) for name in ("image", "fuse"))
         self.target = dense(width, "relu", name="target")
         if "detections" in input_shape:

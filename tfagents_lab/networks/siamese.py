@@ -22,13 +22,16 @@ class SiameseNetwork(keras.Model):
         self, scenes: Sequence[str], actions: int, width: int, critic: bool = False, **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
-        self.scenes, self.actions, self.width = tuple(scenes), actions, width
+        self.scenes = tuple(scenes)
+        self.actions = actions
+        self.width = width
         self.critic = critic
         self._runs_every_head = False
 
     def build(self, input_shape: Mapping[str, tuple[int, ...]]) -> None:
         _, history, features = input_shape["views"]
-        width, names = self.width, [_layer_name(scene) for scene in self.scenes]
+        width = self.width
+        names = [_layer_name(scene) for scene in self.scenes]
         self.embed = _dense("embed", history * features, width, "relu")
         self.fuse = _dense("fuse", 2 * width, width, "relu")
         self.hidden = [_dense(f"hidden_{name}", width, width, "relu") for name in names]
@@ -41,7 +44,8 @@ class SiameseNetwork(keras.Model):
         target = self.embed(tf.tile(inputs["target"], [1, history]))
         fused = self.fuse(tf.concat([views, target], axis=1))
 
-        scene, count = tf.cast(inputs["scene"], tf.int32), len(self.scenes)
+        scene = tf.cast(inputs["scene"], tf.int32)
+        count = len(self.scenes)
         if count == 1:
             outputs = self._head(0, fused)
         elif self._runs_every_head:

@@ -78,7 +78,8 @@ class Agents(keras.Model):
         self, inputs: Mapping[str, tf.Tensor], memory: tf.Tensor, forget: tf.Tensor
     ) -> dict[str, tf.Tensor]:
         """Does what `ActorCritic.unroll` does."""
-        rows, memory = self._rows(inputs), tf.reshape(memory, [-1, self.units])
+        rows = self._rows(inputs)
+        memory = tf.reshape(memory, [-1, self.units])
         forget = tf.repeat(forget, self.agents, axis=1)
         forget.set_shape([None, memory.shape[0]])
         if self.has_user_layers:
@@ -131,8 +132,11 @@ class DecomposedCritic(keras.Model):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.agents, self.observed, self.actions = agents, observed, actions
-        self.state_size, self.units = state_size, units
+        self.agents = agents
+        self.observed = observed
+        self.actions = actions
+        self.state_size = state_size
+        self.units = units
         self.normalizers = _normalizers("state", (state_size,), normalize)
         # Small, or the agents would settle on the untrained critic's whims.
         small = keras.initializers.Orthogonal
@@ -166,7 +170,8 @@ class DecomposedCritic(keras.Model):
         first, second, offsets, hidden = tf.split(
             self.mixer(state), [self.agents * _MIXER_UNITS, *[_MIXER_UNITS] * 3], axis=1
         )
-        first, second = tf.reshape(tf.abs(first), [-1, self.agents, _MIXER_UNITS]), tf.abs(second)
+        first = tf.reshape(tf.abs(first), [-1, self.agents, _MIXER_UNITS])
+        second = tf.abs(second)
         weights = tf.reduce_sum(first * second[:, None], axis=2) + 1e-6  # A state may be all 0.
         shares = weights / tf.reduce_sum(weights, axis=1, keepdims=True)
         bias = tf.reduce_sum(offsets * second, axis=1) + self.state_value(tf.nn.relu(hidden))[:, 0]

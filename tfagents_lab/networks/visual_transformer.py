@@ -21,11 +21,16 @@ class TransformerEncoder(ObjectEncoder):
 
     def __init__(self, *, layers: int, heads: int, tokens: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.depth, self.heads, self.tokens = layers, heads, tokens
+        self.depth = layers
+        self.heads = heads
+        self.tokens = tokens
 
     def build(self, input_shape: Mapping[str, tuple[int, ...]]) -> None:
-        dense, width, heads = keras.layers.Dense, self.width, self.heads
-        self.image, self.objects = dense(width, "relu", name="image"), dense(width, name="objects")
+        dense = keras.layers.Dense
+        width = self.width
+        heads = self.heads
+        self.image = dense(width, "relu", name="image")
+        self.objects = dense(width, name="objects")
         self.reading = [_Block(width, heads, name=f"encoder_{n}") for n in range(self.depth)]
         self.looking = [_Block(width, heads, name=f"decoder_{n}") for n in range(self.depth)]
         _, rows, columns, _ = input_shape["grid"]
@@ -65,7 +70,8 @@ class _Block(keras.layers.Layer):
 
     def __init__(self, width: int, heads: int, name: str) -> None:
         super().__init__(name=name)
-        dense, self.heads = keras.layers.Dense, heads
+        dense = keras.layers.Dense
+        self.heads = heads
         self.query, self.key, self.value, self.out, self.narrow = (
             dense(width, name=part) for part in ("query", "key", "value", "out", "narrow")
         )

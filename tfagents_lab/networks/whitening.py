@@ -18,7 +18,8 @@ class Whitening(keras.layers.Layer):
         self.components = components
 
     def build(self, input_shape: tuple[int, ...]) -> None:
-        size, fixed = input_shape[-1], {"initializer": "zeros", "trainable": False}
+        size = input_shape[-1]
+        fixed = {"initializer": "zeros", "trainable": False}
         self.mean = self.add_weight(shape=(size,), name="mean", **fixed)
         self.projection = self.add_weight(shape=(size, self.components), name="projection", **fixed)
 
@@ -29,7 +30,8 @@ class Whitening(keras.layers.Layer):
         mean = features.mean(axis=0, dtype=np.float64)
         centred = features - mean
         variances, axes = np.linalg.eigh(centred.T @ centred / len(features))
-        variances, axes = variances[::-1][: self.components], axes[:, ::-1][:, : self.components]
+        variances = variances[::-1][: self.components]
+        axes = axes[:, ::-1][:, : self.components]
         real = variances > max(_SMALLEST_VARIANCE * variances[0], 0)
         self.mean.assign(mean)
         self.projection.assign(axes * real / np.sqrt(np.where(real, variances, 1)))

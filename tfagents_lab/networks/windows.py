@@ -15,7 +15,7 @@ def slide(
     size: Sequence[int],
     overlap: float,
 ) -> np.ndarray:
-    """Slides `infer`, from `[B, *size, C]` to `[B, *size, K]`, and averages where windows overlap."""
+    """Slides `infer`, from `[B, *size, C]` to `[B, *size, K]`, and averages the overlaps."""
     sides = pixels.shape[:-1]
     gaps = [(0, max(0, window - side)) for window, side in zip(size, sides, strict=True)]
     pixels = np.pad(pixels, [*gaps, (0, 0)], "edge")

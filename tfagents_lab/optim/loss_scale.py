@@ -4,7 +4,9 @@ import keras
 import tensorflow as tf
 
 NAME = "loss_scale"
-_FIRST_POWER, _LAST_POWER, _UPDATES_TO_DOUBLE = 15, 24, 1000
+_FIRST_POWER = 15
+_LAST_POWER = 24
+_UPDATES_TO_DOUBLE = 1000
 
 
 class LossScale:

@@ -29,7 +29,9 @@ class RMSProp(keras.optimizers.Optimizer):
         **kwargs: Any,
     ) -> None:
         super().__init__(learning_rate=learning_rate, **kwargs)
-        self.decay, self.momentum, self.epsilon = decay, momentum, epsilon
+        self.decay = decay
+        self.momentum = momentum
+        self.epsilon = epsilon
 
     def build(self, variables: Sequence[keras.Variable]) -> None:
         if self.built:

@@ -25,7 +25,7 @@ def merge_time(nest: Any) -> Any:
 
 
 def split_time(nest: Any, shape: tf.TensorShape) -> Any:
-    """Reshapes `[T * B, ...]` to `[T, B, ...]`, for the `shape` `[T, B]`, whose T may be unknown."""
+    """Reshapes `[T * B, ...]` to `[T, B, ...]`, where `shape` is `[T, B]`. T may be unknown."""
     leading = [shape[0] or -1, shape[1]]
     return tf.nest.map_structure(lambda leaf: tf.reshape(leaf, [*leading, *leaf.shape[1:]]), nest)
 

@@ -69,7 +69,9 @@ class ReplayBuffer:
         self._tails = np.full((workers, batch), NONE)  # Last records of the episodes under way.
 
     def add(self, worker: int, steps: Steps) -> None:
-        ring, stack, tails = self.ring, self.layout.stack, self._tails[worker]
+        ring = self.ring
+        stack = self.layout.stack
+        tails = self._tails[worker]
         safe = max(
             ring.begin, ring.end + self.layout.most_records(steps.valid.size) - ring.capacity
         )
@@ -77,7 +79,8 @@ class ReplayBuffer:
         opens = np.concatenate([~linked[None], (steps.ended | ~steps.valid)[:-1]])
 
         rows, times = np.nonzero(steps.valid.T)  # One environment after another.
-        opens, ended = opens[times, rows], steps.ended[times, rows]
+        opens = opens[times, rows]
+        ended = steps.ended[times, rows]
         sizes = 1 + stack * opens
         serials = ring.end + np.cumsum(sizes) - 1
         previous = np.where(opens | (times > 0), serials - 1, tails[rows])
@@ -99,10 +102,8 @@ class ReplayBuffer:
             ring.write(name, serials, of_steps)
         ring.write("following", previous, serials)
         for n, stacked in enumerate(self.layout.stacked):
-            seen, reached = (
-                steps.observation[n][times[opens], rows[opens]],
-                steps.next_observation[n],
-            )
+            seen = steps.observation[n][times[opens], rows[opens]]
+            reached = steps.next_observation[n]
             ring.write(f"frame{n}", opening if stacked else opening[:, -1], seen)
             ring.write(
                 f"frame{n}", serials, (reached[:, :, -1] if stacked else reached)[times, rows]
@@ -142,7 +143,8 @@ class ReplayBuffer:
         following = ring.read("following", serials := np.arange(ring.begin, ring.end))
         if not np.all((following == NONE) | ((serials < following) & (following < ring.end))):
             raise ValueError("its steps are out of order")  # A walk along them might never end.
-        added, tails = int(arrays["added"]), arrays["tails"]
+        added = int(arrays["added"])
+        tails = arrays["tails"]
         self.ring = ring
         self.added = added
         if tails.shape == self._tails.shape:  # Or else the workers restart.

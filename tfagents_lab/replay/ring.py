@@ -44,7 +44,8 @@ class Ring:
         """Returns views of all that it holds, in chunks named `column/first serial`."""
         chunks = {"held": np.array([self.begin, self.end])}
         for name, column in self._columns.items():
-            size, serial = math.ceil(_CHUNK_BYTES / max(1, column[:1].nbytes)), self.begin
+            size = math.ceil(_CHUNK_BYTES / max(1, column[:1].nbytes))
+            serial = self.begin
             while serial < self.end:
                 place = serial % self.capacity
                 chunks[f"{name}/{serial}"] = column[place : place + min(size, self.end - serial)]

@@ -32,12 +32,15 @@ def transitions(
     replay: ReplayBuffer, shape: tuple[int, ...], n: int, random: np.random.Generator
 ) -> Transitions:
     """Draws uniformly, with replacement, from the steps whose frames are all still held."""
-    ring, chosen, count = replay.ring, np.zeros(0, np.int64), int(np.prod(shape))
+    ring = replay.ring
+    chosen = np.zeros(0, np.int64)
+    count = int(np.prod(shape))
     while len(chosen) < count:
         drawn = random.integers(ring.begin, ring.end, 2 * count)
         held = replay.frames(ring.read("previous", drawn)).min(axis=1) >= ring.begin
         chosen = np.append(chosen, drawn[held & (ring.read("first", drawn) != NONE)])
-    path, filled = [chosen[:count].reshape(shape)], [np.ones(shape, bool)]
+    path = [chosen[:count].reshape(shape)]
+    filled = [np.ones(shape, bool)]
     for _ in range(n - 1):
         _extend(replay, path, filled)
     return Transitions(
@@ -58,7 +61,8 @@ def whole_episodes(replay: ReplayBuffer) -> np.ndarray:
 
 def episodes(replay: ReplayBuffer, chosen: np.ndarray) -> Episodes:
     """Returns the steps of some of `whole_episodes`."""
-    path, filled = [chosen], [np.ones(len(chosen), bool)]
+    path = [chosen]
+    filled = [np.ones(len(chosen), bool)]
     while filled[-1].any():
         _extend(replay, path, filled)
     records = np.stack(path[:-1])

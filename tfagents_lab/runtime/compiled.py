@@ -98,5 +98,6 @@ def _rebuilder(nest: Any) -> Callable[[Iterator[tf.Tensor]], Any]:
     if isinstance(nest, Mapping):
         named = {key: _rebuilder(nest[key]) for key in sorted(nest)}
         return lambda leaves: {key: part(leaves) for key, part in named.items()}
-    parts, make = list(map(_rebuilder, nest)), getattr(nest, "_make", type(nest))
+    parts = list(map(_rebuilder, nest))
+    make = getattr(nest, "_make", type(nest))
     return lambda leaves: make([part(leaves) for part in parts])

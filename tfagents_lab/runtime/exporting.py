@@ -42,7 +42,8 @@ def export(settings: RunSettings, request: ExportSettings, **parts: Any) -> Path
     # Outside the placement, which would write this machine's device and executor into the graph.
     with devices.executor(serial=False), tempfile.TemporaryDirectory() as scratch:
         trainer, step, _ = evaluation.load(settings, request.checkpoint, **parts)
-        model, made = trainer.served(), Path(scratch)
+        model = trainer.served()
+        made = Path(scratch)
         model(model.example())
         with files.writing(made):
             _write(model, request.format, made)

@@ -26,7 +26,8 @@ class Stop:
 
     def request(self, number: int = signal.SIGINT) -> None:
         if self.signal is None:
-            self.signal, self._requested_at = number, time.monotonic()
+            self.signal = number
+            self._requested_at = time.monotonic()
 
     def catch_signals(self) -> None:
         """Takes over the process's signals. Call it from the main thread."""

@@ -24,7 +24,8 @@ class Draws:
     """Independent draws from one seed of a `Stream`, inside a compiled function or outside."""
 
     def __init__(self, seed: tf.Tensor) -> None:
-        self._seed, self._count = seed, 0
+        self._seed = seed
+        self._count = 0
 
     def uniform(self, shape: Sequence[int]) -> tf.Tensor:
         """Numbers in [0, 1)."""

@@ -26,7 +26,8 @@ class ServedPolicy(Served):
             self.network.prepare_export()
         outputs = {k: v for k, v in self.network(inputs).items() if k not in FOR_TRAINING_ONLY}
         facts = self.facts
-        temperature, noise = facts.get("temperature", 0), 0.0
+        temperature = facts.get("temperature", 0)
+        noise = 0.0
         if "sizes" in facts:
             distribution = Categorical(facts["sizes"])
             if temperature:

@@ -38,7 +38,8 @@ class A3C(OnPolicyTrainer):
 
     def loss(self, batch: Batch, outputs: Outputs, entropy_weight: tf.Tensor) -> Outputs:
         """Returns the `Loss` and its terms, for the network's `[T, B, ...]` outputs."""
-        settings, distribution = self.settings, self.policy.distribution
+        settings = self.settings
+        distribution = self.policy.distribution
         log_probability = distribution.log_probability(outputs, batch.action)
         terms = {
             "Policy Loss": Term(
@@ -88,7 +89,8 @@ class A3C(OnPolicyTrainer):
                 with tape.stop_recording():
                     values = (rollout.extras.outputs if modes_differ else outputs)["value"]
                     advantages = self.advantages(rollout, values)
-                    scaled, targets = self.scaled(advantages, shares), values + advantages
+                    scaled = self.scaled(advantages, shares)
+                    targets = values + advantages
                 batch = Batch(
                     rollout.observation, rollout.action, scaled, tf.stop_gradient(targets), shares
                 )

@@ -100,17 +100,21 @@ class Dagger(WorldTrainer):
         self._advise = Compiled(self._expert.advise)
 
     def begin(self, state: WorkerState) -> WorkerState:
-        size, batch = self.settings.aggregate_size, self.world.batch
-        observation, memory = self.world.env.observe(state.env), self._expert.blank_memory(batch)
+        size = self.settings.aggregate_size
+        batch = self.world.batch
+        observation = self.world.env.observe(state.env)
+        memory = self._expert.blank_memory(batch)
         sample: Any = observation, self._advise(observation, memory)[0]
-        length, own = self.settings.rollout_steps, self.policy.blank_memory(batch)
+        length = self.settings.rollout_steps
+        own = self.policy.blank_memory(batch)
         capacity = max(size, batch * length) if size else 0
         if self.policy.memory_size:
             flag = tf.zeros([batch], tf.bool)
             steps = tf.nest.map_structure(
                 lambda x: tf.stack([x] * length, 1), (*sample, flag, flag)
             )
-            sample, capacity = _Stretches._make([*steps, own]), capacity // length
+            sample = _Stretches._make([*steps, own])
+            capacity = capacity // length
         aggregate = Aggregate.empty(sample, capacity)
         return state._replace(memory=memory, learner_memory=own, aggregate=aggregate)
 
@@ -136,17 +140,17 @@ class Dagger(WorldTrainer):
         self, state: WorkerState, seed: tf.Tensor, coefficients: tf.Tensor
     ) -> tuple[Any, ...]:
         """Rolls out, aggregates the labelled steps, and takes the gradient on a draw from them."""
-        env, distribution, draws = self.world.env, self.policy.distribution, Draws(seed)
+        env = self.world.env
+        distribution = self.policy.distribution
+        draws = Draws(seed)
         share, entropy_weight = tf.unstack(coefficients)
 
         def act(observation: Any, memories: Any, noises: Any) -> tuple[tf.Tensor, Any, Any]:
             noise, obey = noises
             outputs, learnt = self.policy.step(env.inputs(observation), memories[0])
             advice, memory = self._expert.advise(observation, memories[1])
-            own, told = (
-                distribution.sample(outputs, noise),
-                distribution.follow(advice.policy, noise),
-            )
+            own = distribution.sample(outputs, noise)
+            told = distribution.follow(advice.policy, noise)
             return nests.select(obey, told, own), (learnt, memory), (outputs, advice)
 
         shape = [self.settings.rollout_steps, self.world.batch]
@@ -201,7 +205,8 @@ class Dagger(WorldTrainer):
         self, samples: Any, rollout: rollouts.Rollout, seed: tf.Tensor, entropy_weight: tf.Tensor
     ) -> tuple[Outputs, Statistics]:
         """Runs the network on the samples in training mode, and returns all terms of its loss."""
-        inputs, summing = self.world.env.inputs, self.settings.loss_reduction == "sum"
+        inputs = self.world.env.inputs
+        summing = self.settings.loss_reduction == "sum"
         with self.policy.training.begin(seed).entered() as run:
             if isinstance(samples, _Stretches):
                 observation, advice, forget, valid = nests.swap_axes(samples[:-1])

@@ -43,7 +43,8 @@ class DOP(OffPolicyTrainer):
         super().__init__(settings, **objects)
         self.critic = self._make_critic()
         self.normalizers |= self.critic.normalizers
-        weights, optimizer = self.critic.trainable_weights, settings.part(OptimizerSettings)
+        weights = self.critic.trainable_weights
+        optimizer = settings.part(OptimizerSettings)
         self.critic_updater = Updater(
             weights, optimizer, "critic_optimizer", settings.critic_learning_rate
         )
@@ -62,7 +63,8 @@ class DOP(OffPolicyTrainer):
         return EpsilonExploration(self.settings.part(ExplorationSettings), distribution, soft=True)
 
     def update(self, count: int, step: int, random: np.random.Generator) -> list[Scalars]:
-        settings, scalars = self.settings, []
+        settings = self.settings
+        scalars = []
         if not len(whole := self.whole_episodes()):
             return []
         (keys,) = random.spawn(1)  # The seeds of a user's dropout.
@@ -73,7 +75,8 @@ class DOP(OffPolicyTrainer):
         rate = self.updater.learning_rate(step, self.final_step)
         critic_rate = self.critic_updater.learning_rate(step, self.final_step)
         coefficients = tf.constant([rate, critic_rate, settings.exploration_at(step)], tf.float32)
-        recent, size = whole[-settings.recent_episodes :], settings.recent_batch_size
+        recent = whole[-settings.recent_episodes :]
+        size = settings.recent_batch_size
         newest = self.tensors(sampling.episodes(self.replay, np.resize(recent[-size:], size)))
         for _ in range(count):
             chosen = np.concatenate([draw(recent, size), draw(whole, settings.batch_size)])
@@ -98,8 +101,9 @@ class DOP(OffPolicyTrainer):
         return figures | self._improve_agents(newest, epsilon, rate, seed[0])
 
     def _targets(self, episodes: Episodes, epsilon: tf.Tensor) -> tf.Tensor:
-        """Returns TD(lambda) targets for the recent episodes, and tree-backup ones for the others."""
-        settings, action = self.settings, self._actions(episodes)
+        """Returns TD(lambda) targets for recent episodes, and tree-backup ones for the rest."""
+        settings = self.settings
+        action = self._actions(episodes)
         policy = self._policy(episodes.observation, epsilon)
         with self.target.in_use():
             values, shares, bias = self._criticise(episodes.observation)
@@ -228,7 +232,8 @@ class DOP(OffPolicyTrainer):
 
 def _extremes(values: tf.Tensor, allowed: tf.Tensor) -> _Figures:
     """Returns the `[T, B]` mean and variance over agents of their best and worst allowed values."""
-    figures, agents = {}, values.shape[2]
+    figures = {}
+    agents = values.shape[2]
     for end, sign in {"max": 1.0, "min": -1.0}.items():
         extreme = sign * tf.reduce_max(tf.where(allowed, sign * values, tf.float32.min), axis=-1)
         mean, variance = tf.nn.moments(extreme, axes=[2])

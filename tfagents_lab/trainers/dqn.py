@@ -63,7 +63,8 @@ class DQN(OffPolicyTrainer):
         return EpsilonExploration(self.settings.part(ExplorationSettings), self.policy.distribution)
 
     def update(self, count: int, step: int, random: np.random.Generator) -> list[Scalars]:
-        rate, scalars = self.updater.learning_rate(step, self.final_step), []
+        rate = self.updater.learning_rate(step, self.final_step)
+        scalars = []
         draw = self._draw_episodes if self.policy.memory_size else self._draw_steps
         (keys,) = random.spawn(1)
         for size, drawn in draw(count, random):
@@ -81,7 +82,8 @@ class DQN(OffPolicyTrainer):
         return math.ceil(self.settings.batch_size / self.peers.size)
 
     def _draw_steps(self, count: int, random: np.random.Generator) -> Iterator[_Drawn]:
-        settings, layout = self.settings, self.replay.layout
+        settings = self.settings
+        layout = self.replay.layout
         batch_bytes = 2 * settings.batch_size * layout.stack * layout.record_bytes
         most = max(1, _BYTES_AT_ONCE // batch_bytes)
         for done in range(0, count, most):
@@ -104,7 +106,8 @@ class DQN(OffPolicyTrainer):
             return self.network(self.world.env.inputs(observation))
 
         following = self._next_value(lambda: outputs(batch.next_observation))
-        rewards, discount = self.clipped(batch.rewards), self.settings.discount
+        rewards = self.clipped(batch.rewards)
+        discount = self.settings.discount
         targets = q_learning.n_step_targets(
             rewards, batch.filled, batch.terminated, following, discount
         )
@@ -154,7 +157,8 @@ class DQN(OffPolicyTrainer):
 
     def _values(self, outputs: Outputs) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns Q `[B, A]`, and which actions are allowed."""
-        values, free = outputs["logits"], allowed(outputs["logits"])
+        values = outputs["logits"]
+        free = allowed(outputs["logits"])
         if self.settings.dueling:
             values = q_learning.dueling(outputs["value"], values, free)
         return values, free

@@ -78,7 +78,9 @@ class GAN(DataTrainer):
         self, both: bool, real: tf.Tensor, seed: tf.Tensor, rates: tf.Tensor
     ) -> dict[str, tf.Tensor]:
         """Updates the discriminator, and if `both`, the generator too."""
-        settings, discriminator, size = self.settings, self.discriminator, self.settings.batch_size
+        settings = self.settings
+        discriminator = self.discriminator
+        size = self.settings.batch_size
         with tf.GradientTape() as tape:
             fake = self.forward(tf.random.stateless_normal([size, settings.noise_size], seed), size)
 
@@ -101,9 +103,11 @@ class GAN(DataTrainer):
         return figures
 
     def validate(self) -> Validation:
-        parts, count = self.dataset.splits, self.settings.validation_samples
+        parts = self.dataset.splits
+        count = self.settings.validation_samples
         held_out = parts.validation if len(parts.validation) >= _FEWEST else parts.train
-        fake, real = self._samples(count), self._some(held_out, count)
+        fake = self._samples(count)
+        real = self._some(held_out, count)
         distance = samples.frechet_distance(self._features(fake), self._features(real))
         scalars = [Scalars.of({"Frechet Distance": distance}, "validation")]
         # A blur matches the pixels' means and covariances, so only a judge can choose the best.
@@ -122,7 +126,8 @@ class GAN(DataTrainer):
         tasks = {}
         real = self._features(self._some(self.dataset.test_records(), count))
         rows = min(2 * count, _GAUSSIAN_VALUES // math.prod(self.dataset.shape))
-        fake, train = self._samples(count), self._some(self.dataset.splits.train, rows)
+        fake = self._samples(count)
+        train = self._some(self.dataset.splits.train, rows)
         random = np.random.default_rng(self.settings.seed)
         blurs = samples.gaussian_samples(train.reshape(len(train), -1), count, random)
         trained = self.network.get_weights()

@@ -69,7 +69,8 @@ class PPO(OnPolicyTrainer):
 
         `outputs` are the network's, `[T, N, ...]`. Override this method to change the objective.
         """
-        settings, distribution = self.settings, self.policy.distribution
+        settings = self.settings
+        distribution = self.policy.distribution
         surrogate = policy_gradient.clipped_surrogate(
             distribution.log_probability(outputs, batch.action),
             batch.log_probability,

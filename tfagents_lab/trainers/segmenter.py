@@ -93,7 +93,10 @@ class Segmenter(SupervisedTrainer):
 
     def score(self, model: Model, records: Sequence[Record], validating: bool) -> Report:
         values = self.dataset.values
-        losses, dice, baseline, shown = [], [], [], list[np.ndarray]()
+        losses = []
+        dice = []
+        baseline = []
+        shown = list[np.ndarray]()
         for record in records:
             pixels, true = self.dataset.whole(record)
             probabilities = self._at_own_spacing(model, record, pixels)

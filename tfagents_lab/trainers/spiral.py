@@ -48,7 +48,8 @@ from tfagents_lab.trainers.base.acting import with_layer_losses
 from tfagents_lab.trainers.base.discriminator import NORM, Discriminator
 from tfagents_lab.worlds.painting import PaintingEvaluator, paint
 
-_BRUSH, _BRUSH_PATH = "brush.myb", "brush_path.txt"
+_BRUSH = "brush.myb"
+_BRUSH_PATH = "brush_path.txt"
 
 
 class _Gradient(NamedTuple):
@@ -73,7 +74,8 @@ class Spiral(Trainer):
         self.policy = self._make_policy(policy)
         self.network = self.policy.network
         self.updater = Updater(self.network.trainable_weights, settings)
-        self.discriminator, self._updaters = None, [self.updater]
+        self.discriminator = None
+        self._updaters = [self.updater]
         if settings.reward != "l2":
             loss = adversarial.JSD if settings.reward == "dcgan" else settings.reward
             self.discriminator = Discriminator(
@@ -83,11 +85,13 @@ class Spiral(Trainer):
         self._weights = [weight for updater in self._updaters for weight in updater.weights]
         self._weights += self.policy.training.statistics
         self._evaluator = PaintingEvaluator(settings, self.dataset, env, self.policy)
-        self.headlines, self.plotted = {"return": RETURN, "l2": "L2"}, (RETURN, "L2")
+        self.headlines = {"return": RETURN, "l2": "L2"}
+        self.plotted = (RETURN, "L2")
         self._cycle, self._apply = Compiled(self._take_gradients), Compiled(self._apply_gradients)
 
     def collect(self, worker: int, step: int) -> Collected:
-        settings, train = self.settings, self.dataset.splits.train
+        settings = self.settings
+        train = self.dataset.splits.train
         chosen = np.random.default_rng([settings.seed, worker, step]).integers(
             len(train), size=settings.batch_size
         )
@@ -135,15 +139,17 @@ class Spiral(Trainer):
                 theirs, more = self.discriminator.gradients(
                     real, fake, draws.uniform(targets.shape[:1])
                 )
-                gradients, figures = [own, _Gradient(theirs, more[NORM], {})], figures | more
+                gradients = [own, _Gradient(theirs, more[NORM], {})]
+                figures = figures | more
         outcomes = {RETURN: tf.reduce_mean(tf.reduce_sum(rewards, axis=0))}
         if self.settings.conditional:
             outcomes["L2"] = tf.reduce_mean(tf.square(paintings - targets))
         return gradients, outcomes, figures
 
     def _rewards(self, rollout: Rollout, targets: tf.Tensor) -> tf.Tensor:
-        """Returns `[T, B]` rewards, whose sum is by how much a painting outscores a blank canvas."""
-        canvases, length = rollout.next_observation, self.settings.strokes
+        """Returns `[T, B]` rewards, whose sum is a painting's gain over a blank canvas."""
+        canvases = rollout.next_observation
+        length = self.settings.strokes
         judged = canvases if self.settings.reward_each_stroke else canvases[-1:]
         stages = tf.concat([tf.zeros_like(judged[:1]), judged], axis=0)
         if self.discriminator:
@@ -159,7 +165,9 @@ class Spiral(Trainer):
     def _policy_gradient(
         self, rollout: Rollout, seed: tf.Tensor, entropy_weight: tf.Tensor
     ) -> tuple[_Gradient, dict[str, tf.Tensor]]:
-        settings, policy, trained = self.settings, self.policy, self.updater.watched()
+        settings = self.settings
+        policy = self.policy
+        trained = self.updater.watched()
         memory = policy.blank_memory(settings.batch_size)
         shares = policy_gradient.shares(rollout.valid)
         with tf.GradientTape() as tape:
@@ -207,17 +215,17 @@ class Spiral(Trainer):
         return [tf.convert_to_tensor(weight) for weight in self._weights]
 
     def _make_policy(self, given: PolicyFactory | None) -> Policy:
-        settings, env = self.settings, self.env
-        actions, picture = 2 * env.grid**2, spaces.Box(0, 1, (env.side, env.side, 1))
+        settings = self.settings
+        env = self.env
+        actions = 2 * env.grid**2
+        picture = spaces.Box(0, 1, (env.side, env.side, 1))
         parts = {"action": spaces.Discrete(actions), "progress": spaces.Box(0, 1, ())}
         seen = Observations(spaces.Dict(parts, canvas=picture, target=picture))
         if settings.policy:
             if not settings.conditional:
                 seen = Observations(spaces.Dict(parts, canvas=picture))
-            heads, make = (
-                {POLICY: actions, VALUE: 1},
-                user_function("policy", settings.policy, given),
-            )
+            heads = {POLICY: actions, VALUE: 1}
+            make = user_function("policy", settings.policy, given)
             model = user_model(make, seen.encoded_space, heads)
             network = OwnNetwork(model, seen.describe(), heads, name="network")
         else:
@@ -228,7 +236,8 @@ class Spiral(Trainer):
 
     def _make_env(self) -> Canvases:
         """Makes the canvases. The run keeps its brush, so it needs the file no more."""
-        settings, assets = self.settings, self.dataset.assets
+        settings = self.settings
+        assets = self.dataset.assets
         rules = Rules(settings.strokes, settings.staying_penalty, settings.empty_penalty)
         if settings.env == TOY:
             return ToyCanvases(rules)
@@ -285,7 +294,8 @@ class Spiral(Trainer):
 
 class _Painter(Worker):
     def __init__(self, trainer: Spiral, index: int) -> None:
-        self._trainer, self._index = trainer, index
+        self._trainer = trainer
+        self._index = index
 
     def collect(self, state: State, step: int) -> Collected:
         return self._trainer.collect(self._index, step)

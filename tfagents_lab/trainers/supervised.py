@@ -77,7 +77,8 @@ class Supervised(SupervisedTrainer):
 
     def measure(self, outputs: Any, batch: Batch, training: bool = True) -> dict[str, tf.Tensor]:
         """Returns the batch's loss, penalties included, and adds the batch to the metrics."""
-        model, data = self.network, (batch[INPUTS], batch.get(TARGETS), outputs, batch.get(WEIGHTS))
+        model = self.network
+        data = (batch[INPUTS], batch.get(TARGETS), outputs, batch.get(WEIGHTS))
         takes_mode = "training" in inspect.signature(model.compute_loss).parameters
         loss = model.compute_loss(*data, **({"training": training} if takes_mode else {}))
         model.compute_metrics(*data)
@@ -154,7 +155,8 @@ class Supervised(SupervisedTrainer):
         if part in self._tried:
             return
         _ = self._objective
-        model, batch = self.network, reader.as_tensors(part.trial())
+        model = self.network
+        batch = reader.as_tensors(part.trial())
         own_model.refresh(model)
         if model.loss is not None and TARGETS not in batch:
             raise InputError(f"{part.name} has no targets for the loss. Give (inputs, targets).")

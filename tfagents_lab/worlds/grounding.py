@@ -40,7 +40,9 @@ from tfagents_lab.worlds.world import checksum
 
 _log = logging.getLogger(__name__)
 
-_EPISODES_AT_ONCE, _EPISODES_PER_VIDEO, _RECONSTRUCTIONS = 8, 6, 4
+_EPISODES_AT_ONCE = 8
+_EPISODES_PER_VIDEO = 6
+_RECONSTRUCTIONS = 4
 _LONGEST_LABEL = 60
 _VOCABULARY = "the vocabulary"  # The key in a checkpoint's identity.
 
@@ -99,7 +101,8 @@ class GroundingWorld(HostWorld):
                 "--policy cannot be renumbered. Give that run's instructions."
             )
         variable = network.words.embeddings
-        saved, table = weights.get(variable.path), variable.numpy()
+        saved = weights.get(variable.path)
+        table = variable.numpy()
         if saved is None:
             return weights
         numbers = {word: number for number, word in enumerate(known, 1)}
@@ -120,7 +123,8 @@ class GroundingWorld(HostWorld):
         with self._opened(episodes) as batch:
             figures = self._play(policy, batch, lesson, episodes, VALIDATION_STREAM)
             images = self._reconstructions(policy, batch) if self.settings.auto_encoder else {}
-        task, row = f"{lesson.difficulty}-val", list(figures.values())
+        task = f"{lesson.difficulty}-val"
+        row = list(figures.values())
         scalars = Scalars((task,), (SUCCESS, RETURN, LENGTH), [row], [1])
         return Validation(figures["success"], [scalars], images)
 

@@ -73,7 +73,7 @@ class HostWorld(World):
 
     @property
     def steps_as_tensors(self) -> bool:
-        """Whether a rollout is all TensorFlow ops, which is known before any environment is made."""
+        """Whether a rollout is all TensorFlow ops, as known before any environment is made."""
         return self.tasks.stepping == "tensor"
 
     def summary(self) -> dict[str, list[str]]:

@@ -99,7 +99,8 @@ class NavigationWorld(World):
 
     def make_training_env(self) -> NavigationEnv:
         """Returns environments that hold the features already whitened, by the restored weights."""
-        settings, features = self.settings, self._features()
+        settings = self.settings
+        features = self._features()
         return NavigationEnv(
             self.atlas,
             self._whitening(features).numpy() if self._whitening else features,
@@ -231,7 +232,8 @@ class NavigationWorld(World):
     def _walk(
         self, policy: Policy, targets: Sequence[Target], episodes: int, stream: int, **options: Any
     ) -> Walks:
-        course, goals = self._course(stream), self._goals(targets, episodes)
+        course = self._course(stream)
+        goals = self._goals(targets, episodes)
         return course.walk(goals, self._logits_of(policy), policy.temperature, **options)
 
     def _logits_of(self, policy: Policy) -> Logits:
@@ -285,7 +287,8 @@ class NavigationWorld(World):
         return np.concatenate([scene.features for scene in self.atlas.scenes])
 
     def _fit_whitening(self) -> Whitening | None:
-        components, size = self.settings.whiten, self.atlas.scenes[0].features.shape[2]
+        components = self.settings.whiten
+        size = self.atlas.scenes[0].features.shape[2]
         if components is None:
             wanted = _COMPONENTS[self.settings.network]
             states = sum(map(len, self.atlas.scenes))

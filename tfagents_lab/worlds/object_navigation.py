@@ -161,9 +161,11 @@ class ObjectNavigationWorld(World):
 
     def _walk(self, policy: Policy | None, split: str, kind: str, episodes: Episodes) -> Walks:
         """Plays the episodes with the policy, or without one, at random."""
-        settings, data = self.settings, self._data.split(split)
+        settings = self.settings
+        data = self._data.split(split)
         cap = settings.evaluation_steps or benchmark.evaluation_cap(kind)
-        random, parts = np.random.default_rng(self.run.seed), []
+        random = np.random.default_rng(self.run.seed)
+        parts = []
         for first in range(0, len(episodes.goal), _EPISODES_AT_ONCE):
             some = Episodes(*(column[first : first + _EPISODES_AT_ONCE] for column in episodes))
             agent = self._agent(policy, data, random) if policy else walks.at_random(random)

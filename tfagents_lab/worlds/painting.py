@@ -26,9 +26,12 @@ from tfagents_lab.runtime.streams import Draws, Stream
 
 _log = logging.getLogger(__name__)
 
-_BATCH, _SHOWN, _MOST_COMPARED = 16, 16, 2000
+_BATCH = 16
+_SHOWN = 16
+_MOST_COMPARED = 2000
 _OWN_EASEL = -1  # No worker's.
-_STROKE_MILLISECONDS, _PAUSE_MILLISECONDS = 200, 1500
+_STROKE_MILLISECONDS = 200
+_PAUSE_MILLISECONDS = 1500
 
 
 class _Paintings(NamedTuple):
@@ -47,7 +50,8 @@ def paint(
     temperature: float = 1,
 ) -> rollouts.Rollout:
     """Paints each target to the end. The rollout's next observations are just the canvases."""
-    batch, distribution = targets.shape[0], policy.distribution
+    batch = targets.shape[0]
+    distribution = policy.distribution
 
     def act(observation: dict[str, tf.Tensor], memory: tf.Tensor, noise: tf.Tensor) -> tuple:
         outputs, memory = policy.step(observation, memory)
@@ -65,7 +69,9 @@ class PaintingEvaluator:
     def __init__(
         self, settings: SpiralSettings, dataset: Drawings, env: Canvases, policy: Policy
     ) -> None:
-        self._settings, self._dataset, self._env = settings, dataset, env
+        self._settings = settings
+        self._dataset = dataset
+        self._env = env
         given = settings.evaluation_temperature
         self.temperature = temperature = float(not settings.conditional) if given is None else given
 
@@ -76,7 +82,8 @@ class PaintingEvaluator:
         self._batch = Compiled(batch)
 
     def validate(self) -> Validation:
-        parts, count = self._dataset.splits, self._settings.validation_episodes
+        parts = self._dataset.splits
+        count = self._settings.validation_episodes
         done, scores = self._scored(splits.spread(parts.validation or parts.train, count), count)
         error = (scores["l2"] + scores.get("coverage_l2", scores["l2"])) / 2
         scalars = [Scalars.of({"L2": scores["l2"]}, "validation")]
@@ -89,7 +96,9 @@ class PaintingEvaluator:
 
         In the toy world, `unseen_` marks the pattern that was not trained on.
         """
-        dataset, toy, tasks = self._dataset, self._settings.env == TOY, {}
+        dataset = self._dataset
+        toy = self._settings.env == TOY
+        tasks = {}
         records = self._test_records(episodes)
         done, summary = self._scored(records, episodes)
         if toy and self._settings.conditional:
@@ -120,7 +129,8 @@ class PaintingEvaluator:
             raise InputError(
                 "This run has --noconditional, so it copies no picture. Use `evaluate`."
             )
-        records, env = self._dataset.records_to_predict(paths), self._env
+        records = self._dataset.records_to_predict(paths)
+        env = self._env
         done = self._paint(np.stack([self._dataset.of_user(record) for record in records]))
         for name, ink, actions in zip(
             listing.output_names(records), done.finished, done.actions, strict=True
@@ -146,7 +156,8 @@ class PaintingEvaluator:
         """Paints and scores. Without targets, each painting is held against the nearest picture."""
         real = self._dataset.pictures(records)
         if self._settings.conditional:
-            done, scores = self._paint(real), {}
+            done = self._paint(real)
+            scores = {}
             errors = np.mean((done.finished - real) ** 2, axis=(1, 2, 3))
         else:
             done = self._paint(np.zeros((count, *real.shape[1:]), np.float32))
@@ -157,7 +168,8 @@ class PaintingEvaluator:
         return done, {"l2": float(errors.mean()), **exact, **scores}
 
     def _paint(self, targets: np.ndarray) -> _Paintings:
-        count, stream = len(targets), Stream(self._settings.seed, 0, purpose=1)
+        count = len(targets)
+        stream = Stream(self._settings.seed, 0, purpose=1)
         finished, actions = [], []
         padded = np.pad(targets, [(0, -count % _BATCH), *[(0, 0)] * 3])
         for start in range(0, count, _BATCH):

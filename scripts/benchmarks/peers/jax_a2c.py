@@ -13,11 +13,13 @@ import optax
 
 from scripts.benchmarks.peers.metrics import Metrics
 
-_CALLS, _DISCOUNT = 20, 0.99
+_CALLS = 20
+_DISCOUNT = 0.99
 
 
 def make_tower(key: jax.Array, outputs: int, gain: float) -> list[Any]:
-    shapes, gains = itertools.pairwise([4, 64, 64, outputs]), [2**0.5, 2**0.5, gain]
+    shapes = itertools.pairwise([4, 64, 64, outputs])
+    gains = [2**0.5, 2**0.5, gain]
     return [
         (jax.nn.initializers.orthogonal(scale)(part, shape), jnp.zeros(shape[1]))
         for part, shape, scale in zip(jax.random.split(key, 3), shapes, gains, strict=True)
@@ -55,7 +57,8 @@ def train(envs: int, rollout_steps: int, steps: int, run_dir: Path) -> None:
         weights, slots, world = carry
 
         def act(world: Any, key: jax.Array) -> tuple[Any, Any]:
-            (observation, state), keys = world, jax.random.split(key, envs + 1)
+            (observation, state) = world
+            keys = jax.random.split(key, envs + 1)
             action = jax.random.categorical(keys[0], run_tower(weights["actor"], observation))
             step = jax.vmap(env.step, (0, 0, 0, None))(keys[1:], state, action, physics)
             return step[:2], (observation, action, step[2], step[3] | step[4])
@@ -69,7 +72,8 @@ def train(envs: int, rollout_steps: int, steps: int, run_dir: Path) -> None:
     actor, critic, first, *keys = jax.random.split(jax.random.key(0), _CALLS + 3)
     weights = {"actor": make_tower(actor, 2, 0.01), "critic": make_tower(critic, 1, 1.0)}
     world = jax.vmap(env.reset, (0, None))(jax.random.split(first, envs), physics)
-    carry, metrics = (weights, optimizer.init(weights), world), Metrics(run_dir)
+    carry = (weights, optimizer.init(weights), world)
+    metrics = Metrics(run_dir)
     per_call = updates * envs * rollout_steps
     for call, key in enumerate(keys, start=1):
         carry, episodes = many(carry, key)

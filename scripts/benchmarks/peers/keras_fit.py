@@ -27,7 +27,8 @@ def main() -> None:
 
     settings = commands.for_train(["--flagfile=fashion_classifier"])
     assert isinstance(settings, ClassifierSettings)
-    ours, size = Classifier(settings), settings.batch_size
+    ours = Classifier(settings)
+    size = settings.batch_size
     examples = [ours.dataset.example(record, None) for record in ours.dataset.splits.train]
     arrays = tuple(np.stack([each[name] for each in examples]) for name in ("inputs", "label"))
     batches = tf.data.Dataset.from_tensor_slices(arrays).shuffle(len(examples)).repeat()

@@ -7,7 +7,8 @@ from pathlib import Path
 class Metrics:
     def __init__(self, run_dir: Path) -> None:
         run_dir.mkdir(parents=True, exist_ok=True)
-        self._file, self._started = (run_dir / "metrics.csv").open("w"), time.monotonic()
+        self._file = (run_dir / "metrics.csv").open("w")
+        self._started = time.monotonic()
         print("step,seconds,task,name,value", file=self._file)
 
     @property

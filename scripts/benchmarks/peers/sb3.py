@@ -74,16 +74,19 @@ class Watcher(BaseCallback):
 
     def __init__(self, flags: argparse.Namespace) -> None:
         super().__init__()
-        self._flags, self._metrics = flags, Metrics(flags.run_dir)
+        self._flags = flags
+        self._metrics = Metrics(flags.run_dir)
         self._returns: list[float] = []
-        self._before, self._going = 0, True
+        self._before = 0
+        self._going = True
 
     def _on_step(self) -> bool:
         self._returns += [i["episode"]["r"] for i in self.locals["infos"] if "episode" in i]
         return self._going
 
     def _on_rollout_start(self) -> None:
-        step, goal = self.model.num_timesteps, self._flags.stop_at_return
+        step = self.model.num_timesteps
+        goal = self._flags.stop_at_return
         if self._due(_POINTS):
             mean = sum(self._returns) / len(self._returns) if self._returns else math.nan
             self._metrics.log(step, "Episode Return", mean)

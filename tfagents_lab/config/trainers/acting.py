@@ -128,7 +128,8 @@ def _compose(trainer: type[ActingSettings], world: type[WorldSettings]) -> Any:
     whole: Any = dataclasses.make_dataclass(
         trainer.__name__, declared, bases=bases, frozen=True, kw_only=True
     )
-    whole.parts, whole.__module__ = (trainer, world), trainer.__module__
+    whole.parts = (trainer, world)
+    whole.__module__ = trainer.__module__
     return whole
 
 

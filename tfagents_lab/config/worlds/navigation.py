@@ -32,7 +32,8 @@ class TargetList:
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        pairs, scene = [], ""
+        pairs = []
+        scene = ""
         for item in values.split_list(text):
             name, colon, states = item.rpartition(":")
             scene = name.strip() if colon else scene
@@ -42,7 +43,8 @@ class TargetList:
         return cls(tuple(dict.fromkeys(pairs)))
 
     def __str__(self) -> str:
-        items, current = [], ""
+        items = []
+        current = ""
         for scene, state in self.pairs:
             items.append(str(state) if scene == current else f"{scene}:{state}")
             current = scene

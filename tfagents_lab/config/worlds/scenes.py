@@ -5,7 +5,8 @@ from pathlib import Path
 
 from tfagents_lab.config.settings import Settings, setting
 
-NAVIGATION, OBJECT_NAVIGATION = "navigation", "object_navigation"
+NAVIGATION = "navigation"
+OBJECT_NAVIGATION = "object_navigation"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -10,6 +10,8 @@ from typing import TypeVar
 
 import numpy as np
 
+from tfagents_lab.plumbing import generators
+
 T = TypeVar("T")
 
 UNREPEATABLE = "unrepeatable"  # Stands for the hash of a batch that is another each time.
@@ -21,15 +23,10 @@ _GENERATORS = threading.RLock()
 def seeded(*seed: int) -> Iterator[None]:
     """Inside it, the global generators of Python and NumPy draw a function of `seed`."""
     words = np.random.SeedSequence([len(seed), *seed]).generate_state(4)
-    with _GENERATORS:
-        python, numpy = random.getstate(), np.random.get_state()
+    with _GENERATORS, generators.kept():
         random.seed(words.tobytes())
         np.random.seed(words)
-        try:
-            yield
-        finally:
-            random.setstate(python)
-            np.random.set_state(numpy)
+        yield
 
 
 def ahead(load: Callable[[int], T], keys: Iterable[int]) -> Iterator[T]:

@@ -70,7 +70,8 @@ class Pipeline(Reader):
         return map(self._as_batch, self._dataset)
 
     def training(self, positions: range, seed: int) -> Iterator[Arrays]:
-        first, stride = positions.start // self.batch_size, positions.step // self.batch_size
+        first = positions.start // self.batch_size
+        stride = positions.step // self.batch_size
         if self._iterator is None:
             if first >= stride and first % stride == 0:
                 _log.warning(
@@ -110,7 +111,8 @@ class Pipeline(Reader):
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
         """Goes on from a `state`, unless the pipeline is now another."""
-        iterator, specs = iter(self._dataset.repeat()), self._dataset.element_spec
+        iterator = iter(self._dataset.repeat())
+        specs = self._dataset.element_spec
         try:
             with tempfile.TemporaryDirectory() as folder:
                 for suffix in _FILES:

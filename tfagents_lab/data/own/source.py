@@ -69,7 +69,8 @@ class OwnData:
 
     def epoch_size(self) -> int:
         """Returns the steps of one pass. Data with no known end has one pass, of all `--steps`."""
-        settings, train = self._settings, self.train
+        settings = self._settings
+        train = self.train
         needs_count = settings.epochs or not settings.steps or settings.epoch_decay != 1
         size = train.counted_size() if needs_count and isinstance(train, Pipeline) else train.size()
         if not size and needs_count:
@@ -153,7 +154,8 @@ class OwnData:
             raise InputError(f"--data={settings.data} has no training data.")
         if not isinstance(train, Examples):
             return parts
-        total, random = train.size(), np.random.default_rng(settings.split_seed)
+        total = train.size()
+        random = np.random.default_rng(settings.split_seed)
         drawn_before = self._stored.get("held_out", {})
         for name, share in {
             TEST: settings.test_share,
@@ -215,7 +217,8 @@ class OwnData:
 
     def _check_whole_batches(self) -> None:
         """Refuses the flags that a source of whole batches has no use for."""
-        settings, train = self._settings, self.train
+        settings = self._settings
+        train = self.train
         idle = [flag for flag in ("validation_share", "test_share") if getattr(settings, flag)]
         idle += ["split_seed"] * (settings.data == imports.FROM_PYTHON)
         idle += ["batch_size"] * (settings.batch_size != train.batch_size)

@@ -21,8 +21,10 @@ class Expert:
     """For one episode. Unless it has just seen the object it turns right, as a learner could."""
 
     def __init__(self, layout: Layout) -> None:
-        self._target, self._others = layout.places[0], layout.places[1:, None]
-        self._onward, self._recall = self._cost(_WAYPOINTS, self._short_of(_WAYPOINTS)), 0
+        self._target = layout.places[0]
+        self._others = layout.places[1:, None]
+        self._onward = self._cost(_WAYPOINTS, self._short_of(_WAYPOINTS))
+        self._recall = 0
 
     def advise(self, position: complex, angle: float, velocity: complex) -> int:
         facing = cmath.rect(1, math.radians(angle))

@@ -52,7 +52,8 @@ def understand(text: str) -> Instruction:
     """Returns the instruction whose targets are the objects that every word fits."""
     words = set(split(text)) - _FILLERS
     named = words - set(_SUPERLATIVES)
-    low, high = _LARGE * (words == {"largest"}), _SMALL if words == {"smallest"} else float("inf")
+    low = _LARGE * (words == {"largest"})
+    high = _SMALL if words == {"smallest"} else float("inf")
     fitting = (n for n, looks in OBJECTS.items() if named <= set(looks) and low < looks.size < high)
     return Instruction(text, tuple(fitting))
 

@@ -15,9 +15,11 @@ from tfagents_lab.envs.grounding.instructions import GIVEN, TRAIN, Instructions
 if TYPE_CHECKING:
     from tfagents_lab.envs.grounding.room import Room
 
-ACTIONS, CAP = 3, 30
+ACTIONS = 3
+CAP = 30
 EXPERT = "expert_action"
-_RIGHT_REWARD, _WRONG_REWARD = 1.0, -0.2
+_RIGHT_REWARD = 1.0
+_WRONG_REWARD = -0.2
 _CAPTION = 26  # Pixels.
 
 
@@ -39,7 +41,8 @@ class LanguageGroundingEnv(gymnasium.Env):
     def __init__(
         self, render_mode: str | None = None, split: str = "", expert: bool = False, **flags: Any
     ) -> None:
-        self.render_mode, self._with_expert = render_mode, expert
+        self.render_mode = render_mode
+        self._with_expert = expert
         self._settings = settings = GroundingSettings(**flags)
         self._instructions = known = Instructions(settings)
         split = split or (GIVEN if settings.instruction else TRAIN)
@@ -67,14 +70,16 @@ class LanguageGroundingEnv(gymnasium.Env):
         self._layout = layout.draw(meant, self.lesson.difficulty, self.np_random)
         self._expert = Expert(self._layout) if self._with_expert else None
         self._room = self._room or Room(self._settings.image_size)
-        self._sight, self._time = self._room.arrange(self._layout), 0
+        self._sight = self._room.arrange(self._layout)
+        self._time = 0
         return self._observation(), self._info()
 
     def step(self, action: Any) -> tuple[dict[str, Any], float, bool, bool, dict[str, Any]]:
         assert self._room
         if action not in self.action_space:
             raise ValueError(f"The action {action!r} is not in {self.action_space}.")
-        self._sight, self._time = self._room.act(int(action)), self._time + 1
+        self._sight = self._room.act(int(action))
+        self._time = self._time + 1
         # By the layout, since keys and armor are picked up and vanish.
         near = abs(self._layout.places - self._sight.position) <= layout.REACH
         chosen = _RIGHT_REWARD if near[0] else _WRONG_REWARD
@@ -98,7 +103,8 @@ class LanguageGroundingEnv(gymnasium.Env):
         self._room = None
 
     def _observation(self) -> dict[str, Any]:
-        (height, width), frame = self._settings.image_size, Image.fromarray(self._sight.frame)
+        (height, width) = self._settings.image_size
+        frame = Image.fromarray(self._sight.frame)
         observation = {
             "image": np.array(frame.resize((width, height), Image.Resampling.BOX, reducing_gap=1)),
             "instruction": self._instructions.encode(self._told),

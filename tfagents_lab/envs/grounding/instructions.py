@@ -11,8 +11,12 @@ from tfagents_lab.envs.grounding.objects import OBJECTS
 from tfagents_lab.errors import InputError
 from tfagents_lab.io import documents
 
-TRAIN, UNSEEN, NOVEL, GIVEN = "train", "unseen", "novel", "given"
-MOST_WORDS, MOST_INSTRUCTIONS = 32, 10_000
+TRAIN = "train"
+UNSEEN = "unseen"
+NOVEL = "novel"
+GIVEN = "given"
+MOST_WORDS = 32
+MOST_INSTRUCTIONS = 10_000
 
 
 class Instructions:
@@ -21,11 +25,13 @@ class Instructions:
     def __init__(self, settings: GroundingSettings) -> None:
         train, unseen = grammar.built_in()
         if settings.train_instructions:
-            train, unseen = read(settings.train_instructions), []
+            train = read(settings.train_instructions)
+            unseen = []
         self.vocabulary = sorted({word for each in train for word in each.words})
         self._numbers = {word: number for number, word in enumerate(self.vocabulary, start=1)}
         if path := settings.test_instructions:
-            unseen, trained = read(path), {each.words for each in train}
+            unseen = read(path)
+            trained = {each.words for each in train}
             for each in unseen:
                 self._check_words(each.text, str(path))
                 if each.words in trained:

@@ -10,7 +10,9 @@ SIDE = 384  # Of the square room.
 REACH = 40  # An object this near the agent is chosen.
 _START = 128 + 192j
 _ROW = 1j * np.arange(64, SIDE, 64)
-_MARGIN, _SPACING, _TRIES = 32, 90, 6
+_MARGIN = 32
+_SPACING = 90
+_TRIES = 6
 
 
 class Layout(NamedTuple):
@@ -23,17 +25,20 @@ class Layout(NamedTuple):
 def draw(instruction: Instruction, difficulty: str, random: np.random.Generator) -> Layout:
     target = instruction.targets[random.integers(len(instruction.targets))]
     others = random.choice(instruction.distractors(target), DISTRACTORS, replace=False)
-    start, angle = _START, 0
+    start = _START
+    angle = 0
     if difficulty == "hard":
         points = _scatter(2 + DISTRACTORS, random)
-        start, places, angle = points[0], np.array(points[1:]), 90 * int(random.integers(4))
+        start = points[0]
+        places = np.array(points[1:])
+        angle = 90 * int(random.integers(4))
     else:
         places = _ROW + (256 if difficulty == "easy" else random.integers(192, 352, len(_ROW)))
     return Layout([target, *others.tolist()], random.permutation(places), start, angle)
 
 
 def _scatter(count: int, random: np.random.Generator) -> list[complex]:
-    """Draws a Poisson-disc set: each point is tried beside an earlier one, until that is given up."""
+    """Draws a Poisson-disc set: points are tried beside each earlier one, a few times each."""
     points: list[complex] = []
     active: list[complex] = []
     while len(points) < count:

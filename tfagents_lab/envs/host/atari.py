@@ -17,7 +17,8 @@ from tfagents_lab.errors import InputError
 
 # Those of a game that the vector version takes too.
 NATIVE_OPTIONS = ("repeat_action_probability", "full_action_space", "max_num_frames_per_episode")
-_FRAMES_PER_ACTION, _MOST_NOOPS = 4, 30
+_FRAMES_PER_ACTION = 4
+_MOST_NOOPS = 30
 
 
 class Preprocessing(NamedTuple):

@@ -10,8 +10,8 @@ import tensorflow as tf
 from tfagents_lab.envs.batch_env import BatchEnv, Step
 from tfagents_lab.envs.host import infos
 from tfagents_lab.envs.host.batches import Batch, Call
-from tfagents_lab.envs.host.generators import seed_global_generators
 from tfagents_lab.envs.host.tasks import Tasks
+from tfagents_lab.plumbing.generators import seed_global_generators
 from tfagents_lab.plumbing.python_calls import call_python
 
 

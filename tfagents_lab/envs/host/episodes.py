@@ -18,7 +18,8 @@ from tfagents_lab.io import files, gifs
 # From observations, and `[B]` flags of the rows where an episode begins, to actions.
 Player = Callable[[Arrays, np.ndarray], np.ndarray]
 
-_MOST_FRAMES, _LONGEST_SIDE = 1000, 400
+_MOST_FRAMES = 1000
+_LONGEST_SIDE = 400
 _SHORTEST_FRAME_MILLISECONDS = 20  # Browsers slow a GIF with shorter ones right down.
 
 

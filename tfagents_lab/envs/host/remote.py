@@ -16,10 +16,10 @@ import cloudpickle
 import numpy as np
 
 from tfagents_lab.envs.host.batches import Batch, Call, Stepped
-from tfagents_lab.envs.host.generators import seed_global_generators
 from tfagents_lab.envs.host.infos import Numbers
 from tfagents_lab.envs.spaces import Arrays
 from tfagents_lab.errors import InputError, RunError
+from tfagents_lab.plumbing.generators import seed_global_generators
 
 _CLOSING_SECONDS = 0.5
 _SERVE = "import sys; sys.path = sys.argv[2:]; from tfagents_lab.envs.host.remote import *; serve()"

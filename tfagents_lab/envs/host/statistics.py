@@ -14,8 +14,9 @@ import gymnasium
 import numpy as np
 from gymnasium import wrappers
 
-from tfagents_lab.envs.host import conformance, generators
+from tfagents_lab.envs.host import conformance
 from tfagents_lab.errors import InputError
+from tfagents_lab.plumbing import generators
 
 OBSERVATIONS, REWARDS = "observation", "reward"  # Also the methods of wrappers that change them.
 
@@ -138,7 +139,7 @@ def _holds_moments(wrapper: gymnasium.Wrapper) -> bool:
 
 
 def _learns_from_observations(wrapper: Any, depth: int, make: Callable[[], Any]) -> bool:
-    """Says whether an episode's first observation depends on earlier episodes, and not on chance."""
+    """Says whether an episode's first observation depends on earlier episodes, not on chance."""
     if not isinstance(wrapper, gymnasium.ObservationWrapper):
         return False
     with contextlib.suppress(Exception), generators.kept():  # Later checks name other faults.

@@ -111,7 +111,8 @@ class Team(gymnasium.Env):
         for row, agent in enumerate(self._agents):
             if agent not in playing:
                 continue
-            own, free = observations[agent], infos.get(agent, {}).get(MASK, 1)
+            own = observations[agent]
+            free = infos.get(agent, {}).get(MASK, 1)
             if isinstance(own, Mapping):
                 free = own.get(MASK, free)
             flat = self._flattened(row, own)

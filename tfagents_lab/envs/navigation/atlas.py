@@ -25,7 +25,8 @@ class Atlas:
     def __init__(
         self, scenes: Sequence[Scene], targets: Sequence[Target], every_goal: bool
     ) -> None:
-        self.scenes, self.targets = scenes, targets
+        self.scenes = scenes
+        self.targets = targets
         sizes = [len(scene) for scene in scenes]
         self.first_state = np.cumsum([0, *sizes[:-1]], dtype=np.int32)  # [scenes]
         self.scene_of = np.repeat(np.arange(len(scenes), dtype=np.int32), sizes)  # [N]
@@ -68,7 +69,8 @@ class Atlas:
 
     def _fill(self, scene: int, goals: np.ndarray, row: int) -> int:
         distances, policy = shortest_paths(self.scenes[scene].graph, goals)
-        first, rows = self.first_state[scene], slice(row, row + distances.size)
+        first = self.first_state[scene]
+        rows = slice(row, row + distances.size)
         self.distances[rows] = distances.ravel()
         self.policy[rows] = policy.reshape(distances.size, -1)
         self.starts[rows] = first + np.argsort(distances <= 0, axis=1, kind="stable").ravel()

@@ -50,7 +50,8 @@ def decorate(plan: FloorPlan, random: np.random.RandomState) -> dict[Cell, Secto
         height, thing = 0, None
         if (x, y) in plan.furniture:
             if random.rand() < 0.5:
-                floor, height = "CRATOP1", random.randint(20, 72)
+                floor = "CRATOP1"
+                height = random.randint(20, 72)
             else:
                 thing = _THINGS[random.randint(len(_THINGS))]
         sectors[x, y] = Sector(floor, ceiling, light, walls, height, thing)

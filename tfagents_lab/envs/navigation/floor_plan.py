@@ -34,7 +34,8 @@ def draw_floor_plan(size: int, random: np.random.RandomState) -> FloorPlan:
     }
     inside = sorted(rooms)
     rooms |= _doors(rooms, random)
-    free, furniture = set(rooms), list[Cell]()
+    free = set(rooms)
+    furniture = list[Cell]()
     for index in random.permutation(len(inside)):
         if len(furniture) >= _FURNISHED_SHARE * len(inside):
             break
@@ -60,7 +61,8 @@ def _doors(rooms: dict[Cell, int], random: np.random.RandomState) -> dict[Cell, 
     places: dict[tuple[int, int], list[Cell]] = {}
     for (x, y), room in rooms.items():
         for dx, dy in SIDES[:2]:
-            wall, beyond = (x + dx, y + dy), (x + 2 * dx, y + 2 * dy)
+            wall = (x + dx, y + dy)
+            beyond = (x + 2 * dx, y + 2 * dy)
             if wall not in rooms and beyond in rooms:
                 places.setdefault((room, rooms[beyond]), []).append(wall)
     return {walls[random.randint(len(walls))]: room for (room, _), walls in places.items()}

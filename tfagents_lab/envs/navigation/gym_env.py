@@ -33,11 +33,14 @@ class TargetNavigationEnv(gymnasium.Env):
         settings = settings or NavigationSettings(**flags)
         scenes = scenes_of(settings)
         targets = choose_targets(scenes, settings)
-        self.render_mode, self._history = render_mode, settings.history
+        self.render_mode = render_mode
+        self._history = settings.history
         self._atlas = atlas = Atlas(scenes, targets, settings.train_on_all_targets)
         self._goals = np.flatnonzero(atlas.trainable)
         self._features = np.concatenate([scene.features for scene in scenes])
-        low, high, size = self._features.min(), self._features.max(), self._features.shape[2]
+        low = self._features.min()
+        high = self._features.max()
+        size = self._features.shape[2]
         self.action_space = spaces.Discrete(len(ACTIONS))
         self.observation_space = spaces.Dict(
             views=spaces.Box(low, high, (settings.history, size)),
@@ -58,7 +61,8 @@ class TargetNavigationEnv(gymnasium.Env):
         return self._observation(), self._info()
 
     def step(self, action: Any) -> tuple[dict[str, Any], float, bool, bool, dict[str, Any]]:
-        before, self._state = self._state, self._atlas.successors[self._state, action]
+        before = self._state
+        self._state = self._atlas.successors[self._state, action]
         self._views = [*self._views[1:], self._look(self._state)]
         arrived = bool(self._state == self._goal)
         reward = rewards.COLLISION if self._state == before else rewards.STEP

@@ -44,13 +44,16 @@ def _search(
     first_edge = np.cumsum(edge_count) - edge_count
 
     log_paths = np.full(distances.shape, -np.inf)  # Counts grow exponentially with distance.
-    goal, state, level = np.arange(len(goals)), goals, 0
+    goal = np.arange(len(goals))
+    state = goals
+    level = 0
     distances[goal, state] = log_paths[goal, state] = 0
     while len(state):
         level += 1
         count = edge_count[state]
         edges = np.repeat(first_edge[state] - np.cumsum(count) + count, count)
-        goal, state = np.repeat(goal, count), sources[edges + np.arange(len(edges))]
+        goal = np.repeat(goal, count)
+        state = sources[edges + np.arange(len(edges))]
         new = distances[goal, state] < 0
         goal, state = np.divmod(np.unique(goal[new] * states + state[new]), states)
         # Only states of the previous level have a count yet and can follow a new state.

@@ -95,7 +95,9 @@ def grid_graph(cells: list[wad.Cell]) -> np.ndarray:
     graph = []
     for x, y, heading in poses:
         dx, dy = _HEADINGS[heading]
-        forward, backward = (x + dx, y + dy, heading), (x - dx, y - dy, heading)
-        right, left = (x, y, (heading + 1) % 4), (x, y, (heading - 1) % 4)
+        forward = (x + dx, y + dy, heading)
+        backward = (x - dx, y - dy, heading)
+        right = (x, y, (heading + 1) % 4)
+        left = (x, y, (heading - 1) % 4)
         graph.append([states.get(pose, -1) for pose in (forward, right, left, backward)])
     return np.array(graph, np.int32)

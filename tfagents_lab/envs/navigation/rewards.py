@@ -1,3 +1,5 @@
 """The rewards of Zhu et al. (2017)."""
 
-GOAL, COLLISION, STEP = 10.0, -0.1, -0.01
+GOAL = 10.0
+COLLISION = -0.1
+STEP = -0.01

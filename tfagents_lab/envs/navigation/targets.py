@@ -15,7 +15,9 @@ from tfagents_lab.errors import InputError
 
 _log = logging.getLogger(__name__)
 
-TRAIN, VALIDATION, TEST = "train", "validation", "test"
+TRAIN = "train"
+VALIDATION = "validation"
+TEST = "test"
 _FLAGS = {TRAIN: "targets", VALIDATION: "validation_targets", TEST: "test_targets"}
 _INFIXES = {TRAIN: "", VALIDATION: "-val", TEST: "-test"}
 
@@ -105,7 +107,8 @@ def _by_scene(scenes: Sequence[Scene], flag: str, targets: TargetList) -> list[l
 
 
 def _check(scene: Scene, chosen: dict[str, list[int]]) -> None:
-    can_reach, flag_of = reachable(scene), dict[int, str]()
+    can_reach = reachable(scene)
+    flag_of = dict[int, str]()
     for split, states in chosen.items():
         flag = _FLAGS[split]
         for state in states:
@@ -133,9 +136,10 @@ def _check(scene: Scene, chosen: dict[str, list[int]]) -> None:
 
 
 def _candidates(scene: Scene, seed: int, taken: list[int]) -> list[int]:
-    """Returns one reachable state of each free cell, in an order that the seed and the graph fix."""
+    """Returns one reachable state of each free cell, in an order fixed by seed and graph."""
     # RandomState's stream is guaranteed, and stored runs depend on drawing the same targets.
     random = np.random.RandomState([seed, zlib.crc32(scene.graph.astype("<i4").tobytes())])
-    order, cells = random.permutation(len(scene)), scene.cells
+    order = random.permutation(len(scene))
+    cells = scene.cells
     order = order[reachable(scene)[order] & ~np.isin(cells[order], cells[taken])]
     return order[np.sort(np.unique(cells[order], return_index=True)[1])].tolist()

@@ -34,16 +34,21 @@ class NavigationEnv(TensorBatch):
     def __init__(
         self, atlas: Atlas, features: np.ndarray, *, history: int, cap: int, all_goals: bool
     ) -> None:
-        self._history, self._cap, self._variants = history, cap, features.shape[1]
+        self._history = history
+        self._cap = cap
+        self._variants = features.shape[1]
         self.features = tf.constant(features.reshape(-1, features.shape[2]))
         self._successors = tf.constant(atlas.successors.ravel())
         self._actions = atlas.successors.shape[1]
         self._scene_of = tf.constant(atlas.scene_of)
-        self._trainable, self._held_out = tf.constant(atlas.trainable), tf.constant(atlas.held_out)
+        self._trainable = tf.constant(atlas.trainable)
+        self._held_out = tf.constant(atlas.held_out)
         self._pair_offset = tf.constant(atlas.first_row - atlas.first_state[atlas.scene_of])
         self._first_row = tf.constant(atlas.first_row)
-        self._starts, self._start_count = tf.constant(atlas.starts), tf.constant(atlas.start_count)
-        self._distances, self._policy = tf.constant(atlas.distances), tf.constant(atlas.policy)
+        self._starts = tf.constant(atlas.starts)
+        self._start_count = tf.constant(atlas.start_count)
+        self._distances = tf.constant(atlas.distances)
+        self._policy = tf.constant(atlas.policy)
 
         named = [target for target in atlas.targets if target.split == TRAIN]
         states = np.array([atlas.state(target) for target in named], np.int32)
@@ -71,7 +76,8 @@ class NavigationEnv(TensorBatch):
         here, goal = self._states(state.sight)
         there = tf.gather(self._successors, here * self._actions + action)
         views = tf.concat([state.sight.views[:, 1:], self._look(there, noise, 4)[:, None]], axis=1)
-        arrived, steps = there == goal, state.steps + 1
+        arrived = there == goal
+        steps = state.steps + 1
         reward = tf.where(there == here, rewards.COLLISION, rewards.STEP)
         return Transition(
             Walker(Sight(views, state.sight.target), steps),

@@ -11,7 +11,8 @@ from PIL import Image, ImageDraw, ImageFont
 from tfagents_lab.io import files, gifs
 
 _PANEL, _CAPTION = (256, 192), 22  # Pixels.
-_STEP_MILLISECONDS, _PAUSE_MILLISECONDS = 200, 1000
+_STEP_MILLISECONDS = 200
+_PAUSE_MILLISECONDS = 1000
 _MOST_STEPS = 100  # Shown of one episode.
 _INK, _PAPER, _FLOOR, _PATH, _GOAL = "#eceff4", "#22262e", "#4c566a", "#ffc857", "#5fe08b"
 
@@ -39,7 +40,7 @@ class Take(NamedTuple):
 
 
 def save_gif(path: Path, scene: Place, episodes: Sequence[tuple[Sequence[int], int]]) -> None:
-    """Saves a GIF of episodes, each of which is its states and its goal, numbered within the scene."""
+    """Saves a GIF. An episode is its states and its goal, as numbered within the scene."""
     takes = [
         Take(scene, route, goal, "target", "arrived" if route[-1] == goal else "gave up")
         for route, goal in episodes
@@ -60,7 +61,8 @@ def _frames(take: Take) -> Iterator[Image.Image]:
     scene, route, goal, goal_caption, outcome = take
     shown = route[: _MOST_STEPS + 1]
     target, *views = scene.frames([goal, *shown])
-    plan, font = _Map(scene), ImageFont.load_default(13)
+    plan = _Map(scene)
+    font = ImageFont.load_default(13)
     for step, view in enumerate(views):
         state = f"step {step}"
         if step == len(shown) - 1:
@@ -85,7 +87,8 @@ class _Map:
 
     def __init__(self, scene: Place) -> None:
         self._rotation = np.radians(scene.rotation.astype(float))
-        low, high = scene.location.min(axis=0), scene.location.max(axis=0)
+        low = scene.location.min(axis=0)
+        high = scene.location.max(axis=0)
         gaps = np.concatenate([np.diff(np.unique(axis.round(2))) for axis in scene.location.T])
         spacing = np.median(gaps) if len(gaps) else 1.0
         scale = min(np.array(_PANEL) / (high - low + 2 * spacing))
@@ -105,6 +108,7 @@ class _Map:
         return image
 
     def _arrow(self, state: int) -> list[tuple[float, float]]:
-        (x, y), size = self._points[state], max(self._radius, 5)
+        (x, y) = self._points[state]
+        size = max(self._radius, 5)
         angles = self._rotation[state] + np.array([0, 2.5, -2.5])
         return [(x + size * math.sin(angle), y - size * math.cos(angle)) for angle in angles]

@@ -56,7 +56,8 @@ class Course:
         keep_routes: bool = False,
     ) -> Walks:
         """Plays one episode for each of `goals`. Those that have ended leave the batch."""
-        atlas, random = self.atlas, np.random.default_rng(self.seed)
+        atlas = self.atlas
+        random = np.random.default_rng(self.seed)
 
         def look(states: np.ndarray) -> np.ndarray:
             return states * self.variants + random.integers(
@@ -65,8 +66,10 @@ class Course:
 
         state = atlas.starts[atlas.first_row[goals] + random.integers(atlas.start_count[goals])]
         shortest = atlas.distances[atlas.pair(goals, state)]
-        views, target = np.repeat(look(state)[:, None], self.history, axis=1), look(goals)
-        length, live = np.zeros(len(goals), int), np.arange(len(goals))
+        views = np.repeat(look(state)[:, None], self.history, axis=1)
+        target = look(goals)
+        length = np.zeros(len(goals), int)
+        live = np.arange(len(goals))
         collisions, measured = np.zeros(len(goals), int), np.zeros((len(goals), 0))
         routes = [[start] for start in state.tolist()] if keep_routes else []
         going = None

@@ -18,7 +18,8 @@ class Atlas:
     """
 
     def __init__(self, rooms: Sequence[Room], classes: Sequence[str]) -> None:
-        self.rooms, self.classes = rooms, classes
+        self.rooms = rooms
+        self.classes = classes
         sizes = [len(room) for room in rooms]
         self.first_state = np.cumsum([0, *sizes[:-1]])  # [rooms]
         self.room_of = np.repeat(np.arange(len(rooms)), sizes)  # [N]
@@ -58,7 +59,8 @@ class Atlas:
 
     def targets(self, index: int) -> list[int]:
         """Returns a room's goals that have a start, each once for every instance of its class."""
-        room, names = self.rooms[index], self.classes
+        room = self.rooms[index]
+        names = self.classes
         if names == benchmark.SAVN_CLASSES:
             names = benchmark.SAVN_TARGETS[room.plan.room_type]
         counts = {self.goal(index, name): room.instances.get(name, 0) for name in names}
@@ -84,7 +86,8 @@ def _expert(room: Room, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
 
     Each class gets a state of its own, and an action that leads there from wherever it is visible.
     """
-    size, ends = len(room), len(room) + np.arange(len(names))
+    size = len(room)
+    ends = len(room) + np.arange(len(names))
     graph = np.full((size + len(names), DONE + len(names)), -1)
     graph[:size, :DONE] = room.graph
     for column, (name, end) in enumerate(zip(names, ends, strict=True), start=DONE):

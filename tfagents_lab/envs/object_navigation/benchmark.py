@@ -7,10 +7,13 @@ from tfagents_lab.config.worlds.object_navigation import ROOM_TYPES
 ACTIONS = ("MoveAhead", "RotateLeft", "RotateRight", "LookUp", "LookDown", "Done")
 DONE = ACTIONS.index("Done")
 NO_ACTION = len(ACTIONS)  # Stands for the previous one at an episode's start.
-SUCCESS_REWARD, STEP_REWARD = 5.0, -0.01
+SUCCESS_REWARD = 5.0
+STEP_REWARD = -0.01
 LONG_PATH = 5  # Actions, Done included.
 IMAGE_SIZE = 300  # Boxes are in the pixels of a square image of this side.
-TRAIN, VALIDATION, TEST = "train", "val", "test"
+TRAIN = "train"
+VALIDATION = "val"
+TEST = "test"
 
 # fmt: off
 CLASSES = (

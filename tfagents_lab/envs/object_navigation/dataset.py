@@ -89,7 +89,8 @@ class Split:
     """An atlas and its views, which are held in memory if they take at most `most_bytes`."""
 
     def __init__(self, atlas: Atlas, files: view_files.ViewFiles, most_bytes: float) -> None:
-        self.atlas, self.files = atlas, files
+        self.atlas = atlas
+        self.files = files
         self._state_bytes = 4 * sum(map(math.prod, files.shapes.values()))
         self.gigabytes = self._state_bytes * len(atlas.room_of) / 1e9
         self.fits = 1e9 * self.gigabytes <= most_bytes
@@ -102,8 +103,10 @@ class Split:
 
     def read(self, states: np.ndarray) -> dict[str, np.ndarray]:
         """Reads the views of these states from the files."""
-        atlas, rooms = self.atlas, self.atlas.room_of[states]
-        shapes, most = self.files.shapes, max(1, _BYTES_AT_ONCE // self._state_bytes)
+        atlas = self.atlas
+        rooms = self.atlas.room_of[states]
+        shapes = self.files.shapes
+        most = max(1, _BYTES_AT_ONCE // self._state_bytes)
         views = {name: np.empty((len(states), *shapes[name]), np.float32) for name in shapes}
         for index in np.unique(rooms):
             own = np.flatnonzero(rooms == index)
@@ -114,7 +117,8 @@ class Split:
         return views
 
     def read_all(self) -> dict[str, np.ndarray]:
-        states, rooms = len(self.atlas.room_of), self.atlas.rooms
+        states = len(self.atlas.room_of)
+        rooms = self.atlas.rooms
         _log.info(
             "Reading %s views of %d %s scenes", f"{states:,}", len(rooms), rooms[0].plan.split
         )

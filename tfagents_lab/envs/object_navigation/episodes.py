@@ -63,9 +63,11 @@ def find_list(folder: Path, room_type: str, split: str, savn: bool) -> Path:
 def from_list(path: Path, atlas: Atlas) -> Episodes:
     """Returns the listed episodes whose scenes the atlas has, in their order."""
     rooms = {room.plan: index for index, room in enumerate(atlas.rooms)}
-    rows, absent = [], set()
+    rows = []
+    absent = set()
     for number, (scene, target, start) in enumerate(read_list(path), start=1):
-        plan, place = benchmark.plan_named(scene), f"{path}, episode {number}"
+        plan = benchmark.plan_named(scene)
+        place = f"{path}, episode {number}"
         if plan not in rooms:
             absent.add(scene)
             continue
@@ -96,7 +98,8 @@ def draw(atlas: Atlas, room_type: str, count: int, seed: int) -> Episodes:
     """Draws episodes as training does, with the rooms in turn. A larger count only adds to them."""
     random = np.random.RandomState(seed)  # NumPy guarantees its stream.
     rooms = [i for i, room in enumerate(atlas.rooms) if room.plan.room_type == room_type]
-    targets, rows = [atlas.targets(room) for room in rooms], []
+    targets = [atlas.targets(room) for room in rooms]
+    rows = []
     for episode in range(count):
         goal = random.choice(targets[episode % len(rooms)])
         rows.append((goal, random.choice(atlas.starts(goal))))

@@ -28,7 +28,8 @@ _SPRITES = {
 }
 # fmt: on
 _ON_THE_FLOOR = {"Chair", "FloorLamp", "Fridge", "GarbageCan"}
-_ABSENT_SHARE, _STRAY_SHARE = 0.15, 0.15
+_ABSENT_SHARE = 0.15
+_STRAY_SHARE = 0.15
 _AGENT_RADIUS = 20  # Centimetres.
 _SCREEN_HEIGHT, _TABLE_HEIGHTS = 80, (14, 32)  # Map units. The eyes are at 41.
 
@@ -79,7 +80,8 @@ def furnish(room_type: str, random: np.random.RandomState) -> Interior:
     width, depth = random.randint(kind.sides[0], kind.sides[1] + 1, size=2)
     cells = list(itertools.product(range(width), range(depth)))
     furniture = _place_furniture(cells, len(kind.groups) + kind.screens, random)
-    tables, free = furniture[: len(kind.groups)], sorted(set(cells) - set(furniture))
+    tables = furniture[: len(kind.groups)]
+    free = sorted(set(cells) - set(furniture))
 
     sectors = decorate(FloorPlan(dict.fromkeys(cells, 0), tuple(furniture)), random)
     for cell in furniture:
@@ -123,7 +125,8 @@ def _place_item(name: str, table: Cell, free: list[Cell], random: np.random.Rand
 
 
 def _standing_points(free: list[Cell]) -> list[tuple[int, int]]:
-    steps, reach = range(0, CELL, GRID), (GRID // 2 - _AGENT_RADIUS, GRID // 2 + _AGENT_RADIUS)
+    steps = range(0, CELL, GRID)
+    reach = (GRID // 2 - _AGENT_RADIUS, GRID // 2 + _AGENT_RADIUS)
     points = [(x * CELL + dx, z * CELL + dz) for x, z in free for dx in steps for dz in steps]
     return sorted(
         (x, z)

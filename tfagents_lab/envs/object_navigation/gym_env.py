@@ -28,12 +28,14 @@ class ObjectGoalNavigationEnv(gymnasium.Env):
         if split not in (benchmark.TRAIN, benchmark.VALIDATION, benchmark.TEST):
             raise ValueError(f"split={split!r}: expected train, val or test.")
         settings = ObjectNavigationSettings(**flags)
-        self.render_mode, self._strict = render_mode, settings.strict_done
+        self.render_mode = render_mode
+        self._strict = settings.strict_done
         self._split = Dataset(settings).split(split)
         self._atlas = atlas = self._split.atlas
         self._targets = [atlas.targets(room) for room in range(len(atlas.rooms))]
         self.action_space = spaces.Discrete(len(benchmark.ACTIONS))
-        largest, shapes = np.finfo(np.float32).max, self._split.files.shapes
+        largest = np.finfo(np.float32).max
+        shapes = self._split.files.shapes
         self.observation_space = spaces.Dict(
             {name: spaces.Box(-largest, largest, shape) for name, shape in shapes.items()},
             target=spaces.Discrete(len(atlas.classes)),

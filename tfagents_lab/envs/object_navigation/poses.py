@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 GRID = 25  # Centimetres.
-ROTATIONS, HORIZONS = range(0, 360, 45), (0, 30)
+ROTATIONS = range(0, 360, 45)
+HORIZONS = (0, 30)
 _AHEAD = {
     rotation: (GRID * round(math.sin(angle)), GRID * round(math.cos(angle)))
     for rotation in ROTATIONS

@@ -37,7 +37,7 @@ def record(settings: ObjectRecordingSettings, folder: Path) -> None:
 
 
 def cached_scenes(settings: ObjectRecordingSettings) -> list[Path]:
-    """Returns the folders of these scenes in the user's cache, recorded now if they are not there."""
+    """Returns the folders of these scenes in the user's cache, and records any that it lacks."""
     detector = f"misses{settings.detection_misses}-noise{settings.detection_noise}"
     folder = files.cache() / "rooms" / f"seed{settings.scene_seed}-{detector}"
     plans = _plans(settings)
@@ -80,7 +80,8 @@ def _record_room(settings: ObjectRecordingSettings, plan: Plan, folder: Path) ->
 
     random = np.random.RandomState([settings.scene_seed, plan.number])
     interior = furnishing.furnish(plan.room_type, random)
-    items, poses = interior.items, poses_at(interior.points)
+    items = interior.items
+    poses = poses_at(interior.points)
     cameras = [(*furnishing.in_map(x, z), (90 - turn) % 360, tilt) for x, z, turn, tilt in poses]
     seen: dict[Item, list[Pose]] = {item: [] for item in items}
     with contextlib.ExitStack() as stack:
@@ -91,7 +92,8 @@ def _record_room(settings: ObjectRecordingSettings, plan: Plan, folder: Path) ->
         )
         shots = stack.enter_context(contextlib.closing(survey(interior.map_file, cameras)))
         for pose, shot in zip(poses, shots, strict=True):
-            image, rows = Image.fromarray(shot.frame), []
+            image = Image.fromarray(shot.frame)
+            rows = []
             for index, box in sorted(shot.boxes.items()):
                 item = items[index]
                 if math.dist((item.x, item.z), (pose.x, pose.z)) <= _RANGE:
@@ -121,7 +123,8 @@ def _detect(
     noise: float,
     random: np.random.RandomState,
 ) -> view_files.Detection:
-    width, height = box[2] - box[0], box[3] - box[1]
+    width = box[2] - box[0]
+    height = box[3] - box[1]
     *shifts, doubt = noise * random.randn(5)
     corners = (box + np.multiply(shifts, [width, height] * 2)) / (image.size * 2)
     patch = image.crop(box).resize((_PATCH, _PATCH), Image.Resampling.BOX)

@@ -18,7 +18,8 @@ from tfagents_lab.io import documents
 
 _log = logging.getLogger(__name__)
 
-GRAPH, VISIBILITY = "graph.json", "visible_object_map_1.5.json"
+GRAPH = "graph.json"
+VISIBILITY = "visible_object_map_1.5.json"
 _VISIBILITY_FILES = (VISIBILITY, "visible_object_map.json", "metadata.json")
 MAX_STATES = 50_000
 
@@ -62,7 +63,8 @@ def read_room(plan: Plan, folder: Path) -> Room:
 
     by_key = {key: state for state, key in enumerate(keys.values())}
     visible: dict[str, np.ndarray] = collections.defaultdict(lambda: np.zeros(len(keys), bool))
-    instances, strays = collections.Counter[str](), 0
+    instances = collections.Counter[str]()
+    strays = 0
     path = next((folder / name for name in _VISIBILITY_FILES if (folder / name).exists()), None)
     if path is None:
         raise InputError(f"{folder}: has none of {', '.join(_VISIBILITY_FILES)}.")

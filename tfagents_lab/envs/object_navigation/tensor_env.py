@@ -35,8 +35,12 @@ class ObjectNavigationEnv(TensorBatch):
     noise_size = 3
 
     def __init__(self, split: Split, *, cap: int, strict_done: bool) -> None:
-        atlas, self._split, self._cap, self._strict = split.atlas, split, cap, strict_done
-        self._classes, self._rooms = len(atlas.classes), len(atlas.rooms)
+        atlas = split.atlas
+        self._split = split
+        self._cap = cap
+        self._strict = strict_done
+        self._classes = len(atlas.classes)
+        self._rooms = len(atlas.rooms)
         kinds = [room.plan.room_type for room in atlas.rooms]
         self.tasks = tuple(dict.fromkeys(kinds))
         self._task_of_room = tf.constant([self.tasks.index(kind) for kind in kinds])
@@ -44,7 +48,8 @@ class ObjectNavigationEnv(TensorBatch):
         self._starts = _Lists([atlas.starts(goal) for goal in range(len(atlas.offset))])
         self._successors = tf.constant(atlas.successors.ravel(), tf.int32)
         self._offset = tf.constant(atlas.offset, tf.int32)
-        self._lengths, self._policy = tf.constant(atlas.lengths), tf.constant(atlas.policy)
+        self._lengths = tf.constant(atlas.lengths)
+        self._policy = tf.constant(atlas.policy)
         self._views = tf.nest.map_structure(tf.constant, split.read_all()) if split.fits else {}
         if not split.fits:
             _log.info(
@@ -55,11 +60,14 @@ class ObjectNavigationEnv(TensorBatch):
 
     def reset(self, noise: tf.Tensor) -> Searcher:
         goal = self._targets.draw(pick(noise[:, 0], self._rooms), noise[:, 1])
-        start, zeros = self._starts.draw(goal, noise[:, 2]), tf.zeros_like(goal)
+        start = self._starts.draw(goal, noise[:, 2])
+        zeros = tf.zeros_like(goal)
         return Searcher(Situation(start, goal, zeros + benchmark.NO_ACTION), steps=zeros)
 
     def step(self, state: Searcher, action: tf.Tensor, noise: tf.Tensor) -> Transition:
-        here, done, steps = state.situation, action == benchmark.DONE, state.steps + 1
+        here = state.situation
+        done = action == benchmark.DONE
+        steps = state.steps + 1
         success = done & (tf.gather(self._lengths, self._row(here)) == 1)
         over = done if self._strict else success
         there = tf.gather(self._successors, here.state * len(benchmark.ACTIONS) + action)
@@ -100,7 +108,8 @@ class _Lists:
     def __init__(self, lists: Sequence[Sequence[int] | np.ndarray]) -> None:
         counts = np.array([len(each) for each in lists], np.int32)
         self._items = tf.constant(np.concatenate(lists), tf.int32)
-        self._counts, self._firsts = tf.constant(counts), tf.cumsum(counts, exclusive=True)
+        self._counts = tf.constant(counts)
+        self._firsts = tf.cumsum(counts, exclusive=True)
 
     def draw(self, lists: tf.Tensor, uniform: tf.Tensor) -> tf.Tensor:
         """Draws an item from each of the `[B]` lists."""

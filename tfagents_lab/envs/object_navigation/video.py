@@ -25,11 +25,13 @@ def choose(split: Split, episodes: Episodes, count: int) -> Episodes:
 
 
 def save(path: Path, split: Split, episodes: Episodes, walks: Walks) -> None:
-    atlas, takes = split.atlas, []
+    atlas = split.atlas
+    takes = []
     for goal, route, success in zip(episodes.goal, walks.routes, walks.success, strict=True):
         room, shown = atlas.locate(route[-1] if success else _nearest_sight(atlas, goal, route[0]))
         within = [atlas.locate(state)[1] for state in route]
-        name, outcome = atlas.classes[goal % len(atlas.classes)], "found" if success else "failed"
+        name = atlas.classes[goal % len(atlas.classes)]
+        outcome = "found" if success else "failed"
         takes.append(Take(_Set(room, split.files), within, shown, name, outcome))
     save_takes(path, takes)
 

@@ -17,7 +17,9 @@ from tfagents_lab.envs.object_navigation.benchmark import CLASSES, IMAGE_SIZE, R
 from tfagents_lab.envs.object_navigation.room import Room
 from tfagents_lab.errors import InputError
 
-FEATURES, IMAGES, DETR = "resnet18_featuremap.hdf5", "images.hdf5", "detr_features_22cls.hdf5"
+FEATURES = "resnet18_featuremap.hdf5"
+IMAGES = "images.hdf5"
+DETR = "detr_features_22cls.hdf5"
 _DETECTORS = {
     "detr": (DETR,),
     "faster_rcnn": ("det_feature_60_categories.hdf5", "det_feature_categories.hdf5"),
@@ -51,7 +53,8 @@ def writer(path: Path) -> Iterator[Callable[[str, np.ndarray], None]]:
         if array.dtype == np.uint8:
             file.create_dataset(key, data=array, chunks=array.shape, compression="gzip")
             return
-        kind, space = h5py.h5t.py_create(array.dtype), h5py.h5s.create_simple(array.shape)
+        kind = h5py.h5t.py_create(array.dtype)
+        space = h5py.h5s.create_simple(array.shape)
         dataset = h5py.h5d.create(file.id, key.encode(), kind, space)
         dataset.write(space, space, np.ascontiguousarray(array), kind)
 
@@ -122,7 +125,8 @@ class ViewFiles:
 
     def frames(self, room: Room, states: Sequence[int]) -> list[np.ndarray]:
         """Returns the `[H, W, 3]` byte image of each state."""
-        path, frames = room.folder / IMAGES, []
+        path = room.folder / IMAGES
+        frames = []
         for key in (room.keys[state] for state in states):
             frames.append(self._read(path, key).clip(0, 255).astype(np.uint8))
             if frames[-1].shape[2:] != (3,):
@@ -134,14 +138,17 @@ class ViewFiles:
 
         Only DETR's rows may differ by scene.
         """
-        path, key, shape = room.folder / name, room.keys[0], self.stored[name]
+        path = room.folder / name
+        key = room.keys[0]
+        shape = self.stored[name]
         rows = self._read(path, key).shape[:1]
         shape = (*rows, *shape[1:]) if name == DETR else shape
         is_half = self._open(path)[key].dtype == np.float16  # HDF5 would convert those slowly.
         return np.broadcast_to(np.float16(0) if is_half else np.float32(0), shape)
 
     def _stack(self, room: Room, name: str, states: Sequence[int]) -> np.ndarray:
-        path, blank = room.folder / name, self._blank(room, name)
+        path = room.folder / name
+        blank = self._blank(room, name)
         arrays = np.empty((len(states), *blank.shape), blank.dtype)
         for array, state in zip(arrays, states, strict=True):
             self._read(path, room.keys[state], array)

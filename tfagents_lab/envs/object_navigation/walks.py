@@ -49,7 +49,8 @@ def at_random(random: np.random.Generator) -> Agent:
 
 
 def walk(atlas: Atlas, episodes: Episodes, agent: Agent, cap: int, strict_done: bool) -> Walks:
-    goal, state = episodes.goal, episodes.start.copy()
+    goal = episodes.goal
+    state = episodes.start.copy()
     success, length = np.zeros(len(goal), bool), np.zeros(len(goal), int)
     routes = [[start] for start in state.tolist()]
     going = kept = np.arange(len(goal))
@@ -63,7 +64,8 @@ def walk(atlas: Atlas, episodes: Episodes, agent: Agent, cap: int, strict_done: 
         for episode, reached in zip(going, state[going].tolist(), strict=True):
             routes[episode].append(reached)
         kept = np.flatnonzero(~over)
-        going, action = going[kept], action[kept]
+        going = going[kept]
+        action = action[kept]
         if not len(going):
             break
     return Walks(success, length, atlas.length(*episodes), routes)

@@ -34,10 +34,14 @@ class Painting(NamedTuple):
 class Canvases(BatchEnv):
     """A painting ends after `rules.strokes` steps. Only `begin` starts another."""
 
-    tasks, noise_size, can_be_saved = ("painting",), 0, True
+    tasks = ("painting",)
+    noise_size = 0
+    can_be_saved = True
 
     def __init__(self, side: int, grid: int, rules: Rules) -> None:
-        self.side, self.grid, self.rules = side, grid, rules
+        self.side = side
+        self.grid = grid
+        self.rules = rules
 
     @abc.abstractmethod
     def _draw(self, state: Painting, action: tf.Tensor) -> tf.Tensor:
@@ -52,7 +56,8 @@ class Canvases(BatchEnv):
         return self.begin(tf.zeros([size, self.side, self.side, 1]), tf.constant(worker))
 
     def advance(self, state: Painting, action: tf.Tensor, noise: tf.Tensor) -> Step:
-        touched, ended = state.touched | (action % 2 == 1), state.time + 1 == self.rules.strokes
+        touched = state.touched | (action % 2 == 1)
+        ended = state.time + 1 == self.rules.strokes
         stayed = (state.time > 0) & (action // 2 == state.action // 2)
         reward = tf.where(stayed, -float(self.rules.staying_penalty), 0.0)
         reward -= tf.where(ended & ~touched, float(self.rules.empty_penalty), 0.0)
@@ -78,7 +83,8 @@ class Canvases(BatchEnv):
 
     def move(self, action: int) -> tuple[float, float, bool]:
         """Returns an action's x and y, in pixels from the top left, and whether the pen is down."""
-        (row, column), cell = divmod(action // 2, self.grid), self.side / self.grid
+        (row, column) = divmod(action // 2, self.grid)
+        cell = self.side / self.grid
         return (column + 0.5) * cell, (row + 0.5) * cell, bool(action % 2)
 
 

@@ -77,7 +77,9 @@ def library() -> types.SimpleNamespace:
 
 def known(brush: Brush) -> Brush:
     """Returns the brush without the settings and inputs of later versions, and warns of those."""
-    mypaint, kept, unknown = library(), {}, []
+    mypaint = library()
+    kept = {}
+    unknown = []
     for name, setting in brush.items():
         if mypaint.brush_setting_from_cname(name.encode(errors="replace")) < 0:
             unknown.append(name)
@@ -101,7 +103,9 @@ class Sheet:
 
     def __init__(self, side: int, brush: Brush) -> None:
         mypaint = self._mypaint = library()
-        self._side, self._settings, self._brush = side, brush, 0
+        self._side = side
+        self._settings = brush
+        self._brush = 0
         self._free_brush: Callable[[], object] = lambda: None
         self._surface = mypaint.fixed_tiled_surface_new(side, side)
         weakref.finalize(self, mypaint.surface_unref, self._surface).atexit = False

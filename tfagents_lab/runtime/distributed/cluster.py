@@ -32,9 +32,11 @@ class ClusterConfig:
 def find(settings: RunSettings) -> ClusterConfig:
     """Returns the cluster that the environment describes. One of several machines needs trust."""
     if settings.cluster == "slurm":
-        source, config = "--cluster=slurm", _from_slurm(settings.cluster_port)
+        source = "--cluster=slurm"
+        config = _from_slurm(settings.cluster_port)
     elif settings.cluster == "auto" and os.environ.get("TF_CONFIG", "").strip() not in ("", "{}"):
-        source, config = "TF_CONFIG", _from_tf_config()
+        source = "TF_CONFIG"
+        config = _from_tf_config()
     else:
         return ClusterConfig()
     if not (settings.trust_network or addresses.on_one_machine(config.addresses)):

@@ -7,11 +7,12 @@ from tfagents_lab.runtime.contract import GLOBAL, Trainer
 from tfagents_lab.runtime.logs.curves import VALIDATION, read
 from tfagents_lab.runtime.storage.folder import RunFolder
 
-_MOST_PANELS, _LONGEST_LEGEND = 3, 10
+_MOST_PANELS = 3
+_LONGEST_LEGEND = 10
 
 
 def draw_scores(folder: RunFolder, trainer: Trainer) -> None:
-    """Draws the trainer's first headline by task, or else its first scalars, and then validation."""
+    """Draws the first headline by task, or else its first scalars, and then validation."""
     import matplotlib  # Half a second that a run which is stopped need not spend.
     from matplotlib.figure import Figure
 

@@ -16,7 +16,9 @@ _log = logging.getLogger(__name__)
 
 Show = Callable[[int, Mapping[str, float]], None]
 
-_BAR_SECONDS, _LINE_SECONDS, _RATE_SECONDS = 0.25, 10.0, 10.0
+_BAR_SECONDS = 0.25
+_LINE_SECONDS = 10.0
+_RATE_SECONDS = 10.0
 
 
 @contextlib.contextmanager
@@ -31,8 +33,10 @@ def display(budget: int, unit: str = "steps") -> Iterator[Show]:
         auto_refresh=False,
         expand=True,
     )
-    task, use_bar = bar.add_task("", total=budget), on_terminal and console.is_interactive
-    pace, shown_at = _Pace(budget, unit), time.monotonic()
+    task = bar.add_task("", total=budget)
+    use_bar = on_terminal and console.is_interactive
+    pace = _Pace(budget, unit)
+    shown_at = time.monotonic()
 
     def show(step: int, scores: Mapping[str, float]) -> None:
         nonlocal shown_at
@@ -68,7 +72,8 @@ class _Pace:
     """Steps per second of late, and the time left at that rate."""
 
     def __init__(self, budget: int, unit: str) -> None:
-        self._budget, self._unit = budget, unit
+        self._budget = budget
+        self._unit = unit
         self._marks: collections.deque[tuple[float, int]] = collections.deque()
 
     def note(self, step: int) -> None:

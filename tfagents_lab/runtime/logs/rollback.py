@@ -117,7 +117,8 @@ def _start_of_content(data: mmap.mmap | bytes) -> int | None:
 
 def _end_of_events(data: mmap.mmap | bytes, start: int, step: int) -> int:
     """Returns where the last whole event up to `step` ends, by bisection from `start` on."""
-    low, high = start, len(data)
+    low = start
+    high = len(data)
     while low < high:
         middle = (low + high) // 2
         record = _first_record(data, middle, high)

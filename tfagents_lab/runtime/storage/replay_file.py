@@ -90,7 +90,8 @@ def _of_all(own: Mapping[str, np.ndarray], peers: Peers) -> Arrays:
 
 def _restore_own(trainer: Trainer, arrays: Mapping[str, np.ndarray]) -> None:
     """Restores this process's buffer. If fewer were saved than there are processes, they repeat."""
-    peers, saved = trainer.peers, int(arrays.get(_SIZE, 1))
+    peers = trainer.peers
+    saved = int(arrays.get(_SIZE, 1))
     if peers.is_chief and saved != peers.size:
         _log.info(
             "%-12s %s saved, for %s; %s",

@@ -243,7 +243,8 @@ class _Worker(Worker):
         self.tasks = self._env.tasks
 
     def initial_state(self, step: int) -> WorkerState:
-        trainer, batch = self._trainer, self._trainer.world.batch
+        trainer = self._trainer
+        batch = self._trainer.world.batch
         seed = Stream(trainer.settings.seed, self._index, purpose=1).seed(step)
         env = self._env.start(self._index, batch, seed)
         episode = tf.zeros([batch, len(rollouts.summed(trainer.tags))])

@@ -23,7 +23,9 @@ class Discriminator:
         shape: tuple[int, int, int],
         devices: Sequence[str] = (),
     ) -> None:
-        self._settings, self._loss, self._devices = settings, loss, devices
+        self._settings = settings
+        self._loss = loss
+        self._devices = devices
         with keras.name_scope("discriminator"):
             self.network = discriminator(kind, shape, settings.discriminator_width)
         self.updater = Updater(
@@ -47,7 +49,8 @@ class Discriminator:
 
         `uniform` has a number for each picture.
         """
-        settings, weights = self._settings, self.updater.watched()
+        settings = self._settings
+        weights = self.updater.watched()
         with tf.GradientTape() as tape:
             tape.watch(weights)
             of_real, of_fake = tf.split(

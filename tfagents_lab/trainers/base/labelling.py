@@ -171,7 +171,9 @@ class LabellingTrainer(SupervisedTrainer, abc.ABC):
             places, logits = map(np.concatenate, zip(*fitted, strict=True))
             temperature.assign(calibration.fit_temperature(logits, labels[places]))
             order = np.delete(order, np.s_[::gap])
-        pieces, seen, loss = [], [], 0.0
+        pieces = []
+        seen = []
+        loss = 0.0
         for places, logits in itertools.chain(fitted, self._logits(model, records, order)):
             pieces.append(Guesses.of(logits, float(temperature.numpy())))
             seen.append(places)

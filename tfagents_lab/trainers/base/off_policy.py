@@ -68,7 +68,8 @@ class OffPolicyTrainer(WorldTrainer):
 
     def prepare(self) -> None:
         self._example = self.world.env.example_observation()
-        settings, layout = self.settings, self._layout()
+        settings = self.settings
+        layout = self._layout()
         workers = settings.workers // self.peers.size
         round_steps = workers * self.world.batch * settings.rollout_steps
         require_room(settings.replay_size, layout, round_steps, devices.usable_memory())
@@ -104,7 +105,8 @@ class OffPolicyTrainer(WorldTrainer):
         )
 
     def learn(self, experiences: Sequence[_Experience], step: int) -> list[Scalars]:
-        settings, before = self.settings, self.replay.added
+        settings = self.settings
+        before = self.replay.added
         if step and not before and self.peers.is_chief:
             _log.warning(
                 "No replay buffer is restored, so learning goes on once %s steps have refilled it.",
@@ -115,7 +117,8 @@ class OffPolicyTrainer(WorldTrainer):
         counts = self.peers.gather([self.replay.added - before, self.replay.added])
         new, added = counts.sum(axis=0).tolist()
         warm = min(new, added - settings.warmup_steps)  # Of these steps.
-        last, scalars = step + new, []
+        last = step + new
+        scalars = []
         if (count := settings.updates_between(last - warm, last)) > 0:
             random = np.random.default_rng((settings.seed, _SAMPLING_STREAM, step, self.peers.rank))
             scalars = self.update(count, step, random)
@@ -133,7 +136,8 @@ class OffPolicyTrainer(WorldTrainer):
 
     def whole_episodes(self) -> np.ndarray:
         """Returns the episodes that replay holds whole, or none until every process has one."""
-        whole, ring = sampling.whole_episodes(self.replay), self.replay.ring
+        whole = sampling.whole_episodes(self.replay)
+        ring = self.replay.ring
         if self.peers.gather(len(whole)).all():
             return whole
         if not len(whole) and ring.end > ring.capacity:
@@ -160,7 +164,9 @@ class OffPolicyTrainer(WorldTrainer):
     def _explore(
         self, weights: list[tf.Tensor], state: WorkerState, seed: tf.Tensor, amount: tf.Tensor
     ) -> tuple[Any, ...]:
-        env, distribution, draws = self.world.env, self.policy.distribution, Draws(seed)
+        env = self.world.env
+        distribution = self.policy.distribution
+        draws = Draws(seed)
 
         def act(observation: Any, memory: Any, noise: tf.Tensor) -> tuple[tf.Tensor, Any, Any]:
             outputs, memory = self.policy.step(env.inputs(observation), memory)

@@ -57,7 +57,10 @@ class OnPolicyTrainer(WorldTrainer):
 
     def gather(self, state: WorkerState, seed: tf.Tensor, keep_outputs: bool = False) -> Gathered:
         """Rolls out. With `keep_outputs`, the rollout's extras hold the network's."""
-        settings, policy, env, draws = self.settings, self.policy, self.world.env, Draws(seed)
+        settings = self.settings
+        policy = self.policy
+        env = self.world.env
+        draws = Draws(seed)
 
         def act(observation: Any, memory: Any, noise: tf.Tensor) -> tuple[tf.Tensor, Any, Acted]:
             outputs, memory = policy.step(env.inputs(observation), memory)
@@ -73,7 +76,9 @@ class OnPolicyTrainer(WorldTrainer):
         )
         table, episode = rollouts.episode_table(rollout, self.tags, len(env.tasks), state.episode)
 
-        rewards, discounted, measured = rollout.reward, state.discounted, {}
+        rewards = rollout.reward
+        discounted = state.discounted
+        measured = {}
         if settings.clip_rewards:
             rewards = tf.clip_by_value(rewards, -1, 1)
         if self._scales_rewards:

@@ -165,7 +165,8 @@ class SupervisedTrainer(DataTrainer):
         if getattr(self.settings, "model", ""):
             outputs, penalties = spreading.by_rows(on_device, inputs, rows, self.devices)
         else:  # No built-in network has any.
-            outputs, penalties = self.forward(inputs, rows), tf.zeros([])
+            outputs = self.forward(inputs, rows)
+            penalties = tf.zeros([])
         size = self.dataset.batch_size
         figures = self.measure(outputs[:size] if rows > size else outputs, batch)
         return figures | {"loss": figures["loss"] + tf.reduce_mean(penalties)}, outputs

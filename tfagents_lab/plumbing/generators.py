@@ -1,4 +1,4 @@
-"""Seeds the global generators, from which many home-made environments draw their episodes."""
+"""The global generators of Python and NumPy, from which users' environments and data draw."""
 
 import contextlib
 import random
