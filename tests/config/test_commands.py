@@ -11,7 +11,7 @@ from tfagents_lab.runtime.storage.folder import flags_to_save
 
 
 def save(settings, folder):
-    (folder / "flags.cfg").write_text(flagfile.to_text(flags_to_save(settings)))
+    (folder / "flags.cfg").write_text(flagfile.to_text(flags_to_save(settings.as_text())))
 
 
 @pytest.mark.parametrize("name", flagfile.shipped())
@@ -20,7 +20,7 @@ def test_shipped_files_are_found_by_name_and_survive_saving(name, tmp_path, monk
     settings = commands.for_train([f"--flagfile={name}"])
     assert settings.run_dir == Path("runs", name)
     save(settings, tmp_path)
-    assert flags_to_save(commands.saved(tmp_path)) == flags_to_save(settings)
+    assert flags_to_save(commands.saved(tmp_path).as_text()) == flags_to_save(settings.as_text())
     assert "overrides" not in caplog.text
 
 

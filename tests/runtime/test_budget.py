@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import runs
+from tfagents_lab.config.budget import Count
 from tfagents_lab.config.trainers.on_policy import A3CSettings
 from tfagents_lab.errors import InputError
-from tfagents_lab.runtime.budget import Budget, Count
 from tfagents_lab.runtime.storage.checkpoints import load_chosen
 
 A3C = ["--trainer=a3c", "--env=CartPole-v1", "--vectorization=tensor", "--workers=1", "--steps=10"]
@@ -13,7 +13,7 @@ A3C = ["--trainer=a3c", "--env=CartPole-v1", "--vectorization=tensor", "--worker
 
 @given(st.integers(1, 10**6), st.integers(1, 50), st.integers(1, 10**7))
 def test_steps_over_the_last_step_are_the_share_of_episodes(episodes, length, total):
-    budget, count = Budget(A3CSettings(episodes=total)), Count(episodes * length, episodes)
+    budget, count = A3CSettings(episodes=total).budget(), Count(episodes * length, episodes)
     assert count.steps / budget.last_step(count) == pytest.approx(episodes / total)
     assert budget.spent(count) == (episodes >= total)
 

@@ -13,7 +13,6 @@ from tfagents_lab.errors import InputError
 from tfagents_lab.networks import mobilenet
 from tfagents_lab.networks.batch_norm import BatchNorm
 from tfagents_lab.runtime import loading
-from tfagents_lab.runtime.budget import Budget
 
 
 def linear(shape, classes):
@@ -79,9 +78,9 @@ def test_validation_does_not_hold_rows_times_classes(tmp_path):
 
 def test_the_default_budget_follows_the_data():
     settings = ClassifierSettings(data="photos")
-    assert Budget(settings, 120).total == 300 * 32
-    assert Budget(settings, 64_000).total == 10 * 64_000
-    assert Budget(settings.replaced(steps=7), 120).total == 7
+    assert settings.budget(120).total == 300 * 32
+    assert settings.budget(64_000).total == 10 * 64_000
+    assert settings.replaced(steps=7).budget(120).total == 7
 
 
 def test_a_bare_mean_teacher_perturbs_and_a_pretrained_network_learns_gently():

@@ -1,11 +1,13 @@
 """Settings of the runtime, which every trainer has."""
 
 import dataclasses
+import math
 import re
 from pathlib import Path
 from typing import NamedTuple
 
 from tfagents_lab.config import imports, values
+from tfagents_lab.config.budget import Budget
 from tfagents_lab.config.settings import Settings, setting
 from tfagents_lab.errors import InputError
 
@@ -189,6 +191,16 @@ class RunSettings(Settings):
             self.refuse(["cluster_port"], f"--cluster={self.cluster}")
         if self.validate_every == 0:
             self.refuse(["best_by"], "--validate_every=0")
+
+    def budget(self, epoch_size: int = 0) -> Budget:
+        """Returns the run's length, given the steps of one pass over any training data."""
+        if episodes := self.episode_budget:
+            return Budget(episodes, "episodes", "--episodes")
+        if epochs := self.epoch_budget:
+            return Budget(math.ceil(epochs * epoch_size), "steps", "--epochs")
+        if self.steps:
+            return Budget(self.steps, "steps", "--steps")
+        return Budget(self.default_steps(epoch_size), "steps", "--epochs")
 
     def default_steps(self, examples: int) -> int:
         """Returns the budget of a trainer on this many examples, if its `steps` is empty."""

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from tfagents_lab.config.trainers.data import DataSettings
+from tfagents_lab.config.data.files import FileSettings
 from tfagents_lab.data import listing, splits, stream, summary
 from tfagents_lab.data.reading import Reading
 from tfagents_lab.data.records import TEST, Parts, Record
@@ -39,7 +39,7 @@ class Dataset(abc.ABC):
 
     schema_keys: tuple[str, ...]  # What every schema has of that which `describe` returns.
 
-    def __init__(self, settings: DataSettings, assets: Mapping[str, bytes]) -> None:
+    def __init__(self, settings: FileSettings, assets: Mapping[str, bytes]) -> None:
         self.settings = settings
         self.assets = dict(assets)
         self.schema = _parse(assets[_SCHEMA], self.schema_keys) if _SCHEMA in assets else {}

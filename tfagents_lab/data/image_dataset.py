@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfagents_lab.config.trainers.data import ImageTableSettings
+from tfagents_lab.config.data.images import ImageTableSettings
 from tfagents_lab.data import (
     arrays,
     classes,

@@ -1,13 +1,13 @@
 """Images with one label each: a folder for each class, a table of their files, or arrays."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from tfagents_lab.config.trainers.classifier import ClassifierSettings
+from tfagents_lab.config.data.images import LabelledImageSettings
 from tfagents_lab.data import arrays, augmentation, classes, copies, images
 from tfagents_lab.data.dataset import Random
 from tfagents_lab.data.image_dataset import Facts, ImageDataset
@@ -22,8 +22,18 @@ _SIDE_FOR_FEWER_THAN = {5_000: 64, 50_000: 128}
 
 
 class LabelledImages(ImageDataset):
-    settings: ClassifierSettings
+    settings: LabelledImageSettings
     schema_keys = ("classes", "image_size", "channels")
+
+    def __init__(
+        self,
+        settings: LabelledImageSettings,
+        assets: Mapping[str, bytes],
+        from_scratch: bool = True,
+    ) -> None:
+        """A network that learns `from_scratch` gets smaller images, if there are few of them."""
+        self._from_scratch = from_scratch
+        super().__init__(settings, assets)
 
     @functools.cached_property
     def classes(self) -> classes.Classes:
@@ -60,7 +70,7 @@ class LabelledImages(ImageDataset):
     def describe(self, facts: Sequence[Facts]) -> dict[str, Any]:
         names = classes.given(self.settings.classes) or classes.found(self.splits.train)
         sides = [side for count, side in _SIDE_FOR_FEWER_THAN.items() if len(facts) < count]
-        largest = sides[0] if sides and self.settings.from_scratch else _LARGEST_SIDE
+        largest = sides[0] if sides and self._from_scratch else _LARGEST_SIDE
         return {"classes": names} | self.describe_images(facts, largest)
 
     def check(self, record: Record, facts: Facts) -> None:

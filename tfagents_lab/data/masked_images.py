@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tfagents_lab.config.data.masks import MaskSettings
 from tfagents_lab.config.mask_values import as_text
-from tfagents_lab.config.trainers.segmenter import SegmenterSettings
 from tfagents_lab.data import (
     augmentation,
     images,
@@ -45,7 +45,7 @@ class _Facts(NamedTuple):
 class MaskedImages(Dataset):
     """Each training example is a random patch, at the one spacing that the run has for scans."""
 
-    settings: SegmenterSettings
+    settings: MaskSettings
     schema_keys = ("rank", "channels", "mask_values")
 
     @property

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfagents_lab.config.trainers.pose import PoseSettings
+from tfagents_lab.config.data.keypoints import KeypointSettings
 from tfagents_lab.data import augmentation, images, levels, mirror_pairs, mpii, pose_files, videos
 from tfagents_lab.data.cache import Arrays, Cache
 from tfagents_lab.data.dataset import Dataset, Random
@@ -32,7 +32,7 @@ class _Facts(NamedTuple):
 class PosedImages(Dataset):
     """Each example is the square about a whole image, or about one of the subjects in it."""
 
-    settings: PoseSettings
+    settings: KeypointSettings
     schema_keys = ("joints", "channels")
 
     @property

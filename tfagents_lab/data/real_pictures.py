@@ -8,9 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tfagents_lab.config.trainers.adversarial import AdversarialSettings
-from tfagents_lab.config.trainers.gan import GANSettings
-from tfagents_lab.config.trainers.spiral import SpiralSettings
+from tfagents_lab.config.data.images import DrawingSettings, PictureSettings, ResizedPictureSettings
 from tfagents_lab.data import classes, images, levels, sketches
 from tfagents_lab.data.dataset import Random
 from tfagents_lab.data.image_dataset import Facts, ImageDataset
@@ -23,12 +21,12 @@ _LARGEST_SIDE = 64  # Unless --image_size says otherwise.
 
 
 class RealPictures(ImageDataset):
-    settings: AdversarialSettings
+    settings: PictureSettings
     schema_keys = ("image_size", "channels", "light_on_dark")
 
     @functools.cached_property
     def shape(self) -> tuple[int, int, int]:
-        assert isinstance(self.settings, GANSettings)
+        assert isinstance(self.settings, ResizedPictureSettings)
         size = self.settings.image_size or self.schema["image_size"]
         return size[0], size[-1], self.settings.channels or self.schema["channels"]
 
@@ -80,7 +78,7 @@ class RealPictures(ImageDataset):
 class Drawings(RealPictures):
     """The pictures as a painter sees them: square, with 1 for ink and 0 for paper."""
 
-    settings: SpiralSettings
+    settings: DrawingSettings
 
     @functools.cached_property
     def shape(self) -> tuple[int, int, int]:

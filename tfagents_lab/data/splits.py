@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tfagents_lab.config.trainers.data import DataSettings
+from tfagents_lab.config.data.files import FileSettings
 from tfagents_lab.data.records import TEST, TRAIN, VALIDATION, Parts, Record
 from tfagents_lab.errors import InputError
 
@@ -32,7 +32,7 @@ class Splits:
 
 
 def read(
-    settings: DataSettings, reader: Reader, drawn_before: Container[str] = (), stored: bool = False
+    settings: FileSettings, reader: Reader, drawn_before: Container[str] = (), stored: bool = False
 ) -> Splits:
     """Reads the parts that are given, and draws the others from the training data.
 
@@ -66,7 +66,7 @@ def read(
     return Splits(labelled, validation, test, spare, held_out, leaked=len(train) - len(kept))
 
 
-def read_given(settings: DataSettings, part: str, reader: Reader) -> list[Record]:
+def read_given(settings: FileSettings, part: str, reader: Reader) -> list[Record]:
     """Returns what `--validation_data` or `--test_data` names, if anything."""
     if getattr(settings, f"{part}_data") is None:
         return []
@@ -76,7 +76,7 @@ def read_given(settings: DataSettings, part: str, reader: Reader) -> list[Record
     raise InputError(f"--{part}_data={path} has no {part} data.")
 
 
-def existing(settings: DataSettings, flag: str) -> Path:
+def existing(settings: FileSettings, flag: str) -> Path:
     if not (path := getattr(settings, flag)).exists():
         source = settings.data_hint if flag == "data" else ""
         raise InputError(f"--{flag}={path}: no such file or folder. {source}".rstrip())

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from tfagents_lab.config.trainers.text import TextSettings
+from tfagents_lab.config.data.texts import LabelledTextSettings
 from tfagents_lab.data import classes, splits, stream, text_files, tokenizer
 from tfagents_lab.data.dataset import Dataset, Random
 from tfagents_lab.data.labelled_tables import Layout
@@ -27,12 +27,12 @@ _TOKENIZER = "tokenizer.model"
 class Texts(Dataset):
     """The text trainer's data. `source_assets` are those of the run that `--init_from` names."""
 
-    settings: TextSettings
+    settings: LabelledTextSettings
     schema_keys = ("classes",)
 
     def __init__(
         self,
-        settings: TextSettings,
+        settings: LabelledTextSettings,
         assets: Mapping[str, bytes],
         source_assets: Mapping[str, bytes] | None = None,
     ) -> None:

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from tfagents_lab.config.budget import Count
 from tfagents_lab.errors import InputError
 from tfagents_lab.plumbing import plain_data
-from tfagents_lab.runtime.budget import Count
 from tfagents_lab.runtime.contract import GLOBAL, Trainer
 
 

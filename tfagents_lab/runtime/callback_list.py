@@ -10,9 +10,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from tfagents_lab.config import imports
+from tfagents_lab.config.budget import Count
 from tfagents_lab.errors import InputError, RunError
 from tfagents_lab.plumbing import plain_data
-from tfagents_lab.runtime.budget import Budget, Count
 from tfagents_lab.runtime.callback import Callback, RunControl
 from tfagents_lab.runtime.contract import Scalars, Trainer, Worker
 from tfagents_lab.runtime.logs.totals import Totals
@@ -33,7 +33,7 @@ class CallbackList:
     def __init__(self, trainer: Trainer, given: Any, start: Snapshot | None) -> None:
         self._trainer = trainer
         self._callbacks = _by_name(_load(trainer.settings.callbacks, given))
-        self._budget = Budget(trainer.settings, trainer.epoch_size()).total
+        self._budget = trainer.settings.budget(trainer.epoch_size()).total
         self._state = self._restore(CallbackState.from_text(callback_state.read(start)))
         self._logged: dict[tuple[str, str], float] = {}  # The last value of each task and name.
         self._shared = 0  # How many calls the other processes have.

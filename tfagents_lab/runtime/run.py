@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfagents_lab.runtime.budget import Budget, Count
+from tfagents_lab.config.budget import Count
 from tfagents_lab.runtime.callback_list import CallbackList
 from tfagents_lab.runtime.contract import Collected, EpisodeScalars, State, Trainer, Validation
 from tfagents_lab.runtime.distributed import replicas
@@ -52,7 +52,7 @@ class Run:
         self.callbacks = callbacks
         self.states = states
         self.count = count
-        self.budget = Budget(self.settings, trainer.epoch_size())
+        self.budget = self.settings.budget(trainer.epoch_size())
         trainer.final_step = self.budget.last_step(count)
         on_cluster = trainer.peers.size > 1
         self.in_rounds = self.settings.deterministic or trainer.needs_rounds or on_cluster

@@ -13,6 +13,7 @@ from typing import Any
 import tensorflow as tf
 
 from tfagents_lab.config import flagfile
+from tfagents_lab.config.budget import Count
 from tfagents_lab.config.run import EvaluateSettings, RunSettings
 from tfagents_lab.errors import InputError
 from tfagents_lab.io import files
@@ -26,7 +27,6 @@ from tfagents_lab.runtime import (
     scoring,
     transfer,
 )
-from tfagents_lab.runtime.budget import Budget, Count
 from tfagents_lab.runtime.callback_list import CallbackList
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import State, Trainer, Worker
@@ -82,7 +82,7 @@ def train(settings: RunSettings, stop: Stop | None = None, **parts: Any) -> Outc
     `parts` go to the trainer beside its settings. Of a cluster, only the chief writes to the
     folder, and the other processes read it.
     """
-    config = cluster.find(settings)
+    config = cluster.find(settings.part(RunSettings))
     if config.rank:  # The chief speaks for all, except of trouble.
         logging.getLogger("tfagents_lab").setLevel(logging.WARNING)
     experiments.check(settings)
@@ -111,7 +111,7 @@ def _claimed(settings: RunSettings, peers: Peers) -> Iterator[RunSettings]:
 
 def _set_up_process(settings: RunSettings, peers: Peers) -> _Process:
     """Chooses the devices and threads, which must precede TensorFlow's first op."""
-    workers = cluster.fitted(settings, peers.size).workers // peers.size
+    workers = _fitted(settings, peers.size).workers // peers.size
     threads = min(settings.threads or devices.usable_cores(), workers)
     placement = devices.configure(settings.device, threads, settings.op_threads)
     if settings.profile:  # A serial graph shows in a trace as one block, without its ops.
@@ -119,12 +119,23 @@ def _set_up_process(settings: RunSettings, peers: Peers) -> _Process:
     return _Process(placement, threads, peers)
 
 
+def _fitted(settings: RunSettings, size: int) -> RunSettings:
+    """Returns the settings with equally many workers for each of `size` processes.
+
+    XLA is off in them, as its graphs cannot call the exchanges.
+    """
+    if size == 1:
+        return settings
+    changes: dict[str, Any] = {"xla": False} if getattr(settings, "xla", False) else {}
+    return settings.replaced(workers=size * -(-settings.workers // size), **changes)
+
+
 def _train(settings: RunSettings, process: _Process, stop: Stop, parts: dict[str, Any]) -> Outcome:
     assert settings.run_dir is not None
     folder = RunFolder(settings.run_dir)
-    flags = flags_to_save(settings)
+    flags = flags_to_save(settings.as_text())
     flagfile.to_text(flags)  # Refuses a value that could not be saved.
-    trackers.chosen(settings)  # Refuses one that is not installed.
+    trackers.chosen(settings.part(RunSettings))  # Refuses one that is not installed.
     trainer = _build(settings, process.peers, parts)
     checkpoints = Checkpoints(folder.checkpoints)
     start = _resume(trainer, folder, checkpoints) or _branch(trainer) or _Start()
@@ -163,7 +174,7 @@ def _train(settings: RunSettings, process: _Process, stop: Stop, parts: dict[str
 
 
 def _build(settings: RunSettings, peers: Peers, parts: dict[str, Any]) -> Trainer:
-    trainer = loading.build(cluster.fitted(settings, peers.size), True, **parts)
+    trainer = loading.build(_fitted(settings, peers.size), True, **parts)
     trainer.peers = peers
     if settings.test_after_train and type(trainer).evaluate is Trainer.evaluate:
         raise InputError(f"--test_after_train: --trainer={settings.trainer} has no evaluation.")
@@ -196,7 +207,7 @@ def _branch(trainer: Trainer) -> _Start | None:
     if settings.init_from and not source.pretrained:
         raise InputError("Give --resume_from, to go on, or --init_from, to start afresh.")
     loading.restore(trainer, source, settings.resume_from, resuming=True)
-    budget = Budget(settings, trainer.epoch_size())
+    budget = settings.budget(trainer.epoch_size())
     if budget.spent(source.count):
         raise InputError(
             f"--resume_from is at {budget.unit[:-1]} {budget.used(source.count):,}. "
@@ -211,7 +222,7 @@ def _limit_reached(trainer: Trainer, start: _Start, callbacks: CallbackList) -> 
         return ""
     if own.rules == scoring.rules(trainer) and reaches_goal(trainer, own.own_score):
         return "--stop_at_return"
-    budget = Budget(trainer.settings, trainer.epoch_size())
+    budget = trainer.settings.budget(trainer.epoch_size())
     return budget.flag if budget.spent(own.count) or callbacks.stopped else ""
 
 

@@ -5,8 +5,9 @@ import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from tfagents_lab.config.budget import Count
+from tfagents_lab.config.run import RunSettings
 from tfagents_lab.runtime import scoring
-from tfagents_lab.runtime.budget import Count
 from tfagents_lab.runtime.contract import Scalars, State, Trainer, Validation
 from tfagents_lab.runtime.loading import identity
 from tfagents_lab.runtime.logs import trackers
@@ -47,8 +48,8 @@ class RunWriter:
         self._saved_callbacks = callback_state.read(start)
         self._flushed = (step, seconds)
         self._validated: dict[int, scoring.Scores] = {}  # The latest scores, by their step.
-        flags = flags_to_save(trainer.settings)
-        kinds = trackers.chosen(trainer.settings)
+        flags = flags_to_save(trainer.settings.as_text())
+        kinds = trackers.chosen(trainer.settings.part(RunSettings))
         self._mirrors = [Mirror(kind, folder, flags, step) for kind in kinds]
         self.record("running")
         self.summaries = Summaries(folder, step)

@@ -40,7 +40,7 @@ class Job:
         """Returns whether it has finished with this budget. Any other change is refused."""
         settings = commands.for_train(self.arguments)
         saved = self.folder.saved_flags()
-        wanted = flags_to_save(settings)
+        wanted = flags_to_save(settings.as_text())
         changed = {name for name, text in wanted.items() if saved.get(name, text) != text}
         record = self.folder.read_record()
         if record.get("step"):

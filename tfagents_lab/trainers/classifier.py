@@ -6,6 +6,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfagents_lab.config.data.images import LabelledImageSettings
 from tfagents_lab.config.trainers.classifier import ClassifierSettings
 from tfagents_lab.data import splits
 from tfagents_lab.data.labelled_images import LabelledImages
@@ -30,7 +31,9 @@ class Classifier(LabellingTrainer):
         model: Any = None,
     ) -> None:
         self._make_model = model
-        dataset = LabelledImages(settings, assets or {})
+        dataset = LabelledImages(
+            settings.part(LabelledImageSettings), assets or {}, settings.from_scratch
+        )
         # Pretrained filters expect large maps. From scratch, those cost more than they bring.
         coarse = settings.from_scratch and not dataset.reading.stored
         small, large = (24, 48) if coarse else (64, 128)

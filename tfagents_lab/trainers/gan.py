@@ -9,6 +9,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfagents_lab.config.data.images import ResizedPictureSettings
+from tfagents_lab.config.optimizer import OptimizerSettings
+from tfagents_lab.config.trainers.adversarial import DiscriminatorSettings
 from tfagents_lab.config.trainers.gan import GANSettings
 from tfagents_lab.data import images, pictures, splits
 from tfagents_lab.data.real_pictures import RealPictures
@@ -40,15 +43,21 @@ class GAN(DataTrainer):
     def __init__(self, settings: GANSettings, assets: Mapping[str, bytes] | None = None) -> None:
         self._judge = ClassifierFeatures(settings.judge) if settings.judge else None
         keras.utils.set_random_seed(settings.seed)  # The judge's own was set meanwhile.
-        super().__init__(settings, RealPictures(settings, assets or {}))
+        super().__init__(
+            settings, RealPictures(settings.part(ResizedPictureSettings), assets or {})
+        )
         with keras.name_scope("network"):
             self.network = generator(
                 settings.network, settings.noise_size, self.dataset.shape, settings.width
             )
         self._untrained = self.network.get_weights()
-        self.updater = Updater(self.network.trainable_weights, settings)
+        self.updater = Updater(self.network.trainable_weights, settings.part(OptimizerSettings))
         self.discriminator = Discriminator(
-            settings, settings.network, settings.loss, self.dataset.shape, self.devices
+            settings.part(DiscriminatorSettings),
+            settings.network,
+            settings.loss,
+            self.dataset.shape,
+            self.devices,
         )
         self.discriminator_updater = self.discriminator.updater  # Where `--init_from` finds it.
         self.headlines = {"real": "Real Score", "fake": "Fake Score"}

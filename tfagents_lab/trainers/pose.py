@@ -12,6 +12,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfagents_lab.config.data.keypoints import KeypointSettings
 from tfagents_lab.config.trainers.pose import PoseSettings
 from tfagents_lab.data import deeplabcut, images, listing, mpii, pictures, splits
 from tfagents_lab.data.posed_images import PosedImages
@@ -47,7 +48,7 @@ class PoseEstimator(SupervisedTrainer):
         self, settings: PoseSettings, assets: Mapping[str, bytes] | None = None, model: Any = None
     ) -> None:
         self._make_model = model
-        super().__init__(settings, PosedImages(settings, assets or {}))
+        super().__init__(settings, PosedImages(settings.part(KeypointSettings), assets or {}))
         self._mirrored = self.dataset.mirrored
 
     def build_network(self) -> keras.Model:

@@ -10,6 +10,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfagents_lab.config.data.masks import MaskSettings
 from tfagents_lab.config.mask_values import COLOUR, as_text
 from tfagents_lab.config.trainers.segmenter import SegmenterSettings
 from tfagents_lab.data import images, listing, masks, pictures, resampling
@@ -41,7 +42,7 @@ class Segmenter(SupervisedTrainer):
         model: Any = None,
     ) -> None:
         self._make_model = model
-        dataset = MaskedImages(settings, assets or {})
+        dataset = MaskedImages(settings.part(MaskSettings), assets or {})
         self._window = settings.window_size or dataset.patch_size
         multiple = 2 ** (len(dataset.filters) - 1)
         if settings.model:  # It halves the sides no more often than those of a patch allow.

@@ -15,7 +15,10 @@ from gymnasium import spaces
 
 from tfagents_lab.acting.policy import Policy, PolicyFactory, user_model
 from tfagents_lab.acting.rollouts import RETURN, Rollout
+from tfagents_lab.config.data.images import DrawingSettings
 from tfagents_lab.config.imports import user_function
+from tfagents_lab.config.optimizer import OptimizerSettings
+from tfagents_lab.config.trainers.adversarial import DiscriminatorSettings
 from tfagents_lab.config.trainers.spiral import TOY, SpiralSettings
 from tfagents_lab.data import splits
 from tfagents_lab.data.real_pictures import Drawings, ToyPatterns
@@ -69,17 +72,21 @@ class Spiral(Trainer):
         policy: PolicyFactory | None = None,
     ) -> None:
         super().__init__(settings)
-        self.dataset = (ToyPatterns if settings.env == TOY else Drawings)(settings, assets or {})
+        reader = ToyPatterns if settings.env == TOY else Drawings
+        self.dataset = reader(settings.part(DrawingSettings), assets or {})
         self.env = env = self._make_env()
         self.policy = self._make_policy(policy)
         self.network = self.policy.network
-        self.updater = Updater(self.network.trainable_weights, settings)
+        self.updater = Updater(self.network.trainable_weights, settings.part(OptimizerSettings))
         self.discriminator = None
         self._updaters = [self.updater]
         if settings.reward != "l2":
             loss = adversarial.JSD if settings.reward == "dcgan" else settings.reward
             self.discriminator = Discriminator(
-                settings, "dcgan", loss, (env.side, env.side, 1 + settings.conditional)
+                settings.part(DiscriminatorSettings),
+                "dcgan",
+                loss,
+                (env.side, env.side, 1 + settings.conditional),
             )
             self._updaters.append(self.discriminator.updater)
         self._weights = [weight for updater in self._updaters for weight in updater.weights]

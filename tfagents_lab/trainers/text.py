@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import keras
 import tensorflow as tf
 
+from tfagents_lab.config.data.texts import LabelledTextSettings
 from tfagents_lab.config.trainers.text import TextSettings
 from tfagents_lab.data.texts import Texts
 from tfagents_lab.errors import InputError
@@ -37,7 +38,9 @@ class TextClassifier(LabellingTrainer):
                 f"--init_from={settings.init_from} has a pretrained model's sizes and needs its "
                 "low rate. Give the --pretrained of that run too."
             )
-        super().__init__(settings, Texts(settings, assets or {}, source_assets))
+        super().__init__(
+            settings, Texts(settings.part(LabelledTextSettings), assets or {}, source_assets)
+        )
 
     def build_network(self) -> keras.Model:
         classes = len(self.dataset.classes.names)

@@ -2,17 +2,14 @@
 
 import dataclasses
 
+from tfagents_lab.config.data.files import LabelSettings
 from tfagents_lab.config.settings import setting
-from tfagents_lab.config.trainers.data import GroupSettings
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class ClassSettings(GroupSettings):
+class ClassSettings(LabelSettings):
     """Classes"""
 
-    classes: tuple[str, ...] = setting(
-        (), "Every label there may be, or a count N for 0 to N - 1. If empty, those in training."
-    )
     class_weights: str = setting(
         "auto",
         "In the loss, balanced gives every class the same total weight, and auto gives each at "

@@ -3,29 +3,18 @@
 import dataclasses
 from pathlib import Path
 
+from tfagents_lab.config.data.images import ResizedPictureSettings
 from tfagents_lab.config.schedule import Schedule
 from tfagents_lab.config.settings import setting
 from tfagents_lab.config.trainers.adversarial import AdversarialSettings
-from tfagents_lab.config.trainers.data import parse_channels
-from tfagents_lab.errors import InputError
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class GANSettings(AdversarialSettings):
+class GANSettings(AdversarialSettings, ResizedPictureSettings):
     """GAN"""
 
     trainer: str = "gan"
-    steps: int | None = None
     learning_rate_schedule: Schedule = Schedule("linear")
-    image_size: tuple[int, ...] = setting(
-        (),
-        "Resize pictures to HEIGHT,WIDTH, or one side. If empty, the commonest size, at most 64.",
-        low=1,
-        high=512,
-    )
-    channels: int | None = setting(
-        None, "1 for grey, or 3. If empty, 3 if any has colour.", parse=parse_channels
-    )
     network: str = setting("dcgan", "Of both players.", choices=("dcgan", "mlp"))
     width: int = setting(32, "Channels of the generator's last hidden layer.", low=1, high=1024)
     noise_size: int = setting(128, "Numbers that a picture is made from.", low=1, high=4096)
@@ -51,8 +40,6 @@ class GANSettings(AdversarialSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if len(self.image_size) > 2:
-            raise InputError("--image_size takes HEIGHT,WIDTH, or one side.")
         if self.loss != "wgan":
             self.refuse(["weight_clip"], f"--loss={self.loss}")
         if self.loss != "wgangp":

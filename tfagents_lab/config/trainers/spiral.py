@@ -3,6 +3,7 @@
 import dataclasses
 from pathlib import Path
 
+from tfagents_lab.config.data.images import DrawingSettings
 from tfagents_lab.config.imports import parse_function
 from tfagents_lab.config.schedule import Schedule
 from tfagents_lab.config.settings import setting, unused
@@ -13,7 +14,7 @@ TOY = "toy"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class SpiralSettings(AdversarialSettings):
+class SpiralSettings(AdversarialSettings, DrawingSettings):
     """SPIRAL"""
 
     trainer: str = "spiral"
@@ -22,7 +23,6 @@ class SpiralSettings(AdversarialSettings):
         "A canvas for --data, or 3 x 3 pixels with patterns of their own.",
         choices=("mypaint", TOY),
     )
-    image_size: int = setting(64, "The canvas's side.", low=8, high=512)
     grid_size: int = setting(16, "Places along a side that the pen can go to.", low=2, high=128)
     brush: Path | None = setting(
         None, "A MyPaint .myb file. If empty, a round marker.", at_evaluation=True
@@ -30,11 +30,7 @@ class SpiralSettings(AdversarialSettings):
     brush_radius: float | None = setting(
         None, "In pixels, in place of the brush's own.", low=0.2, high=100, at_evaluation=True
     )
-    light_on_dark: bool | None = setting(
-        None, "Whether the data's ink is light. If empty, the edges tell.", at_evaluation=True
-    )
     strokes: int = setting(16, "Moves of the pen in a painting, up or down.", low=1, high=1000)
-    conditional: bool = setting(True, "Copy a target, rather than paint anything like the data.")
     reward: str = setting(
         "l2", "The squared error, or a discriminator's score.", choices=("l2", "dcgan", "wgangp")
     )

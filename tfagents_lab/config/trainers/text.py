@@ -1,19 +1,19 @@
 """Settings of the text classifier."""
 
 import dataclasses
-from pathlib import Path
 
+from tfagents_lab.config.data.texts import LabelledTextSettings
 from tfagents_lab.config.schedule import Schedule
 from tfagents_lab.config.settings import setting
 from tfagents_lab.config.trainers.classes import ClassSettings
-from tfagents_lab.config.trainers.data import DataSettings
+from tfagents_lab.config.trainers.data import BatchSettings
 from tfagents_lab.errors import InputError
 
 _BACKBONE = "network/backbone"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class TextSettings(ClassSettings, DataSettings):
+class TextSettings(ClassSettings, LabelledTextSettings, BatchSettings):
     """Text"""
 
     trainer: str = "text"
@@ -32,26 +32,6 @@ class TextSettings(ClassSettings, DataSettings):
         high=1,
         formerly="0",
     )
-    text_column: str = setting(
-        "",
-        "The name of the texts' column or, in a file with no header, its number from 1. If empty, "
-        "it is looked for.",
-        at_evaluation=True,
-    )
-    label_column: str = setting(
-        "", "The labels' column, named or numbered like --text_column.", at_evaluation=True
-    )
-    max_tokens: int = setting(128, "Longer texts are cut to this.", low=3, high=8192)
-    token_dropout: float = setting(
-        0.1, "The share of tokens that training replaces with the unknown one.", low=0, below=1
-    )
-    pretrained: str = setting(
-        "", "Start from a folder of ALBERT's files, or from hf://albert/albert-base-v2."
-    )
-    tokenizer: Path | None = setting(
-        None, "A SentencePiece model. If empty, that of --init_from, or else one is learnt."
-    )
-    vocabulary_size: int = setting(4000, "The most tokens to learn.", low=16, high=1_000_000)
     embedding_size: int = setting(64, "A token's size before it is projected.", low=1, high=4096)
     width: int = setting(128, "The width of the shared layer.", low=1, high=8192)
     layers: int = setting(2, "How often that layer is applied.", low=1, high=96)

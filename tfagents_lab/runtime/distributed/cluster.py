@@ -2,10 +2,8 @@
 
 import collections
 import dataclasses
-import functools
 import logging
 import os
-from typing import Any
 
 import tensorflow as tf
 
@@ -49,18 +47,6 @@ def find(settings: RunSettings) -> ClusterConfig:
     return config
 
 
-def fitted(settings: RunSettings, size: int) -> RunSettings:
-    """Returns the settings with equally many workers for each of `size` processes.
-
-    XLA is off in them, as its graphs cannot call the exchanges.
-    """
-    if size == 1:
-        return settings
-    changes: dict[str, Any] = {"xla": False} if getattr(settings, "xla", False) else {}
-    return settings.replaced(workers=size * -(-settings.workers // size), **changes)
-
-
-@functools.cache  # A process joins once, and may then train several runs.
 def join(config: ClusterConfig, timeout: float) -> Peers:
     """Waits for the other processes, and returns the means to exchange arrays with them."""
     names, rank = config.addresses, config.rank

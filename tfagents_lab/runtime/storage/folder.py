@@ -6,11 +6,11 @@ import json
 import logging
 import os
 import platform
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
 from tfagents_lab.config import commands, flagfile
-from tfagents_lab.config.run import RunSettings
 from tfagents_lab.errors import InputError
 from tfagents_lab.io import files
 
@@ -128,9 +128,9 @@ class RunFolder:
         return found
 
 
-def flags_to_save(settings: RunSettings) -> dict[str, str]:
-    """Returns the text of every flag that belongs to the run, wherever its folder is moved."""
-    return {name: text for name, text in settings.as_text().items() if name not in UNSAVED}
+def flags_to_save(flags: Mapping[str, str]) -> dict[str, str]:
+    """Returns those flags that belong to the run, wherever its folder is moved."""
+    return {name: text for name, text in flags.items() if name not in UNSAVED}
 
 
 def decisive_flags(flags: dict[str, str]) -> dict[str, str]:

@@ -18,9 +18,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfagents_lab.config.budget import Count
 from tfagents_lab.errors import InputError, RunError
 from tfagents_lab.optim import loss_scale, target
-from tfagents_lab.runtime.budget import Count
 from tfagents_lab.runtime.contract import State
 
 _VALUE = "/.ATTRIBUTES/VARIABLE_VALUE"

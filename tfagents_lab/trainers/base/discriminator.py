@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import keras
 import tensorflow as tf
 
-from tfagents_lab.config.trainers.adversarial import AdversarialSettings
+from tfagents_lab.config.trainers.adversarial import DiscriminatorSettings
 from tfagents_lab.losses import adversarial
 from tfagents_lab.networks import spreading
 from tfagents_lab.networks.adversarial import discriminator
@@ -17,7 +17,7 @@ NORM = "Discriminator Gradient Norm"
 class Discriminator:
     def __init__(
         self,
-        settings: AdversarialSettings,
+        settings: DiscriminatorSettings,
         kind: str,
         loss: str,
         shape: tuple[int, int, int],

@@ -14,7 +14,6 @@ from tfagents_lab.data.stream import Batch
 from tfagents_lab.errors import InputError
 from tfagents_lab.networks import spreading
 from tfagents_lab.optim.updater import Updater
-from tfagents_lab.runtime.budget import Budget
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import Collected, Scalars, State, Trainer, Worker
 
@@ -60,7 +59,7 @@ class DataTrainer(Trainer):
 
     def prepare(self) -> None:
         self.dataset.check_if_changed()
-        self.dataset.announce(Budget(self.settings, self.epoch_size()).total)
+        self.dataset.announce(self.settings.budget(self.epoch_size()).total)
 
     def make_worker(self, index: int) -> Worker:
         return _BatchLoader(self, index)

@@ -15,6 +15,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfagents_lab.config.optimizer import OptimizerSettings
 from tfagents_lab.config.trainers.data import BatchSettings, TeacherSettings
 from tfagents_lab.data.dataset import Dataset
 from tfagents_lab.data.records import Record
@@ -56,7 +57,7 @@ class SupervisedTrainer(DataTrainer):
         super().__init__(settings, dataset)
         with keras.name_scope("network"):
             self.network = self.build_network()
-        self.updater = Updater(self.network.trainable_weights, settings)
+        self.updater = Updater(self.network.trainable_weights, settings.part(OptimizerSettings))
         self.teacher: TargetWeights | None = None
         self.models = [self._inference("student", contextlib.nullcontext)]  # The first predicts.
         self._consistency_weight = 0.0

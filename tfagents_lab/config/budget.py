@@ -3,24 +3,18 @@
 import math
 from typing import NamedTuple
 
-from tfagents_lab.config.run import RunSettings
-
 
 class Count(NamedTuple):
     steps: int = 0
     episodes: int = 0
 
 
-class Budget:
+class Budget(NamedTuple):
     """A run's length, which is `--episodes` or `--epochs` if that is given, and else `--steps`."""
 
-    def __init__(self, settings: RunSettings, epoch_size: int = 0) -> None:
-        episodes = settings.episode_budget
-        epochs = settings.epoch_budget
-        self.unit = "episodes" if episodes else "steps"
-        given = episodes or math.ceil((epochs or 0) * epoch_size) or settings.steps
-        self.flag = "--epochs" if epochs or not given else f"--{self.unit}"
-        self.total = given or settings.default_steps(epoch_size)
+    total: int
+    unit: str  # The field of `Count` that it limits.
+    flag: str  # The one to raise, for a longer run.
 
     def used(self, count: Count) -> int:
         return getattr(count, self.unit)
