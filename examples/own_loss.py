@@ -29,5 +29,5 @@ class PPOWithDecoder(api.PPO):
 
 
 if __name__ == "__main__":
-    flags = {"env": "CartPole-v1", "steps": 10_000, "validate_every": 5000, "target_kl": 0.02}
+    flags = {"env": "CartPole-v1", "steps": 10_000, "validate_every": 5000}
     api.train(api.PPOSettings(trainer="own_loss:PPOWithDecoder", run_dir="runs/own_loss", **flags))

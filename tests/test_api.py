@@ -68,10 +68,10 @@ def altered(seen="vector", **attributes):
     ("factory", "message"),
     [
         (lambda: SHARED, "a new environment at each call"),
-        (lambda: altered(reset=lambda seed: np.zeros(3)), r"must return \(observation, info\)"),
+        (lambda: altered(reset=lambda seed: np.zeros(3)), r"returns \(observation, info\)"),
         (lambda: altered(step=lambda _: (np.zeros(3), 0, False, {})), "terminated, truncated"),
         (lambda: altered("image", _show=lambda _: np.zeros((3, 6, 6))), r"shape \(3, 6, 6\)"),
-        (lambda: altered("discrete", _show=lambda _: 0), "out-of-range observation"),
+        (lambda: altered("discrete", _show=lambda _: 0), "holds 0, outside the range"),
     ],
 )
 def test_a_faulty_environment_is_refused_with_its_fault(factory, message, tmp_path):

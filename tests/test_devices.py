@@ -69,7 +69,7 @@ def test_products_are_in_16_bits_but_heads_and_outputs_are_not(policy):
     layers = [keras.Input((3,)), keras.layers.Dense(8, "relu"), keras.layers.Dense(2)]
     network, inputs = keras.Sequential(layers), tf.constant([[0.1, 0.7, 0.3]])
     exact = network(inputs)
-    precision.mix(network, policy)
+    precision.mix([network], policy)
     graph = tf.function(network, autograph=False).get_concrete_function(inputs).graph
     products = [op.outputs[0].dtype.name for op in graph.get_operations() if op.type == "MatMul"]
     assert products == [policy.removeprefix("mixed_"), "float32"]

@@ -36,7 +36,7 @@ WORLD_TOYS = {"navigation": SCENE_TOYS, "object_navigation": ROOM_TOYS}
 
 DATA_TOYS = {"classifier": ({"steps": 1500}, 0.8), "segmenter": ({"steps": 1500}, 0.8)}
 DATA_TOYS |= {"pose": ({"steps": 600}, 0.7), "text": ({"steps": 1200}, 0.8)}
-DATA_TOYS |= {"gan": ({"steps": 8000}, -15), "spiral": ({"steps": 2.5e4}, -0.1)}
+DATA_TOYS |= {"gan": ({"steps": 8000}, 15), "spiral": ({"steps": 2.5e4}, -0.1)}
 
 
 @pytest.fixture
@@ -47,6 +47,11 @@ def flags_of(small, request):
         return small.flags(name, **overrides)
 
     return flags
+
+
+def score_of(name):
+    """A GAN without a judge logs a distance, which chooses no checkpoint."""
+    return "Frechet Distance" if name.endswith("_gan") else "Validation Score"
 
 
 def each_of(names, *, quick):
@@ -74,7 +79,7 @@ def test_a_signal_saves_it_and_a_resume_has_all_that_was_saved(name, flags_of, t
     assert not runs.differing(runs.tensors(first), runs.tensors(second, step))
     if "--warmup_steps=50" in flags:
         assert runs.replay(second)["added"] == outcome.step
-    assert runs.rows(second, "Validation Score") and (second / "scores.png").exists()
+    assert runs.rows(second, score_of(name)) and (second / "scores.png").exists()
 
 
 @pytest.mark.parametrize("name", ON_DATA)
@@ -100,9 +105,11 @@ def test_it_learns_a_toy_task(name, flags_of, tmp_path):
     toys = WORLD_TOYS.get(getattr(settings, "env", None), TOYS | DATA_TOYS)
     task, goal = toys[settings.trainer]
     if settings.trainer in DATA_TOYS:
-        task = task | {"learning_rate_schedule": "linear", "teacher_decay": 0.8, "cutout": 0}
-        task |= {"consistency_weight": 0.1, "unlabelled_batch_size": 4}
+        task = task | {"learning_rate_schedule": "linear", "cutout": 0}
+    if getattr(settings, "mean_teacher", False):
+        task |= {"teacher_decay": 0.8, "consistency_weight": 0.1, "unlabelled_batch_size": 4}
     quiet = {"validate_every": 1e9, "validation_episodes": 20, "checkpoint_every": 1e9}
     flags = flags_of(name, **EAGER | task | quiet, summary_every=1000)
     runs.train(tmp_path, *flags, "--deterministic")
-    assert float(runs.rows(tmp_path, "Validation Score")[-1]["value"]) >= goal
+    score = float(runs.rows(tmp_path, score_of(name))[-1]["value"])
+    assert score <= goal if settings.trainer == "gan" else score >= goal

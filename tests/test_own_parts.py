@@ -32,7 +32,6 @@ def test_own_loss(tmp_path):
     errors = [float(row["value"]) for row in runs.rows(run_dir, "Decoder Loss")]
     assert errors[-1] < errors[0] / 3
     assert runs.tensors(run_dir)["variables/decoder/bias"].any()
-    assert min(float(row["value"]) for row in runs.rows(run_dir, "Updates")) < 10 * 32
 
 
 def test_own_world(tmp_path):

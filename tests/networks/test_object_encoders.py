@@ -35,7 +35,7 @@ def test_every_weight_learns_and_the_network_is_saved_whole(name, tmp_path):
         for key, x in inputs.items()
     }
     network = ActorCritic(leaves, 6, hidden=(), encoder=ENCODERS[name]())
-    Policy(network, Categorical([6])).build(leaves)
+    Policy(network, Categorical([6]), leaves)
     with tf.GradientTape() as tape:
         logits = network(inputs)["logits"]
     weights = network.encoder.trainable_weights

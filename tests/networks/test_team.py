@@ -3,6 +3,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfagents_lab.networks.team import Agents, DecomposedCritic
+from tfagents_lab.plumbing import nests
 
 T, B, AGENTS, OBSERVED, ACTIONS = 4, 2, 3, 5, 2
 
@@ -29,7 +30,9 @@ def play(network, inputs):
 def test_acting_and_training_agree_and_a_saved_network_too(tmp_path):
     network, inputs = Agents(AGENTS, OBSERVED, ACTIONS, 8, normalize=True), episodes(0)
     acted = play(network, inputs)
-    unrolled = network.unroll(tf.nest.map_structure(tf.constant, inputs))
+    merged = nests.merge_time(tf.nest.map_structure(tf.constant, inputs))
+    outputs = network.unroll(merged, tf.zeros([B, network.memory_size]), tf.zeros([T, B], tf.bool))
+    unrolled = nests.split_time(outputs["logits"], (T, B))
     np.testing.assert_allclose(unrolled, acted, atol=1e-7)
     network.save(tmp_path / "agents.keras")
     np.testing.assert_array_equal(

@@ -36,7 +36,7 @@ def test_a_failing_worker_is_named_and_the_last_good_state_saved(train, run_dir,
     with pytest.raises(RunError, match=rf"(?s)step 60, in worker 1 \(task-1\).*Traceback.*{cause}"):
         train(fault=fault, fault_at=60, checkpoint_every=1000, validate_every=0)
     assert (runs.record(run_dir)["status"], runs.saved_steps(run_dir)) == ("failed", [60])
-    assert train().finished
+    assert train(fault="", resume=True).finished
 
 
 @pytest.mark.parametrize(("fault", "cause"), [("learn", "half way"), ("nan", "bias is not finite")])

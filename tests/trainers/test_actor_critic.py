@@ -32,7 +32,7 @@ def learnt(run_dir, *flags):
 )
 def test_it_learns_in_every_kind_of_space(trainer, seen, done, tmp_path):
     flags = env("Match"), f"--env_kwargs=seen={seen},done={done}", "--discount=0"
-    assert learnt(tmp_path, *trainer, *flags, "--initial_log_std=-1") > 3.4
+    assert learnt(tmp_path, *trainer, *flags, *["--initial_log_std=-1"] * (done == "box")) > 3.4
 
 
 @both
@@ -155,7 +155,13 @@ def test_what_is_not_finite_is_reported_and_never_saved(fault, tmp_path):
 
 @both
 def test_divergence_is_reported(trainer, tmp_path):
-    wild = "--optimizer=sgd", "--clip_norm=0", "--learning_rate=1e12", "--activation=relu"
+    wild = (
+        "--optimizer=sgd",
+        "--rmsprop_decay=0.99",
+        "--clip_norm=0",
+        "--learning_rate=1e12",
+        "--activation=relu",
+    )
     with pytest.raises(RunError, match="not finite"):
         runs.train(tmp_path, *trainer, env("Count"), *wild)
 

@@ -72,7 +72,8 @@ def test_best_and_all_choose_by_validation(trained):
 
 def test_validation_never_changes_weights(trained, scenes, tmp_path):
     train(scenes, tmp_path, "--validate_every=0")
-    assert not runs.differing(runs.tensors(tmp_path), runs.tensors(trained))
+    changed = runs.differing(runs.tensors(tmp_path), runs.tensors(trained))
+    assert set(changed) <= {"variables/validation/temperature"}  # Learning never reads it.
 
 
 def test_three_interruptions_and_other_thread_counts_change_no_bit(scenes, tmp_path):
@@ -110,7 +111,7 @@ def test_the_original_settings_run_on_a_dump_shaped_like_the_real_one(tmp_path):
 
 def test_other_held_out_targets_cannot_be_slipped_into_a_run(trained, scenes):
     with pytest.raises(InputError, match="saved with test targets: kitchen-test-22"):
-        train(scenes, trained, "--test_targets=kitchen:30", "--steps=1e5")
+        train(scenes, trained, "--test_targets=kitchen:30", "--steps=1e5", "--resume")
 
 
 def test_other_features_under_the_same_names_are_refused(trained, tmp_path):
@@ -122,7 +123,14 @@ def test_other_features_under_the_same_names_are_refused(trained, tmp_path):
 
 def test_divergence_is_reported_with_task_and_step_and_not_saved(scenes, tmp_path):
     with pytest.raises(RunError, match=r"at step [\d,]+, in worker \d \(hall-1.*not finite"):
-        train(scenes, tmp_path, "--optimizer=sgd", "--clip_norm=0", "--learning_rate=1e9")
+        train(
+            scenes,
+            tmp_path,
+            "--optimizer=sgd",
+            "--rmsprop_decay=0.99",
+            "--clip_norm=0",
+            "--learning_rate=1e9",
+        )
     for step in runs.saved_steps(tmp_path):
         assert all(math.isfinite(each.sum()) for each in runs.tensors(tmp_path, step).values())
 

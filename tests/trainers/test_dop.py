@@ -10,6 +10,7 @@ from tfagents_lab.errors import InputError, RunError
 from tfagents_lab.replay import sampling
 from tfagents_lab.runtime import loading
 from tfagents_lab.runtime.compiled import Compiled
+from tfagents_lab.runtime.streams import Stream
 
 DOP = ("--flagfile=matrix_dop", "--deterministic", "--validate_every=0", "--checkpoint_every=1e9")
 STATISTICS = {
@@ -82,7 +83,8 @@ def test_padding_never_reaches_a_loss():
             drawn.reward[~drawn.filled], drawn.action[~drawn.filled] = 1e6, 3
             drawn.terminated[~drawn.filled] ^= True
         batch = trainer.tensors(drawn)
-        figures = Compiled(trainer.learn_from)(batch, batch, tf.constant([0.1, 0.01, 0.1]))
+        coefficients, seed = tf.constant([0.1, 0.01, 0.1]), Stream(0, 0).seed(0)
+        figures = Compiled(trainer.learn_from)(batch, batch, coefficients, seed)
         values = {each.path: each.numpy() for each in trainer.variables()}
         return values | {name: value.numpy() for name, value in figures.items()}
 
@@ -106,13 +108,13 @@ def test_the_critic_has_its_own_optimizer_rate_and_steps(flags, steps, tmp_path)
     ("flags", "message"),
     [
         (("--env=CartPole-v1",), "has no team"),
-        (("--env=navigation",), "needs an environment with a team"),
+        (("--env=navigation",), "needs a team of agents"),
         (("--env=mpe2.simple_spread_v4:env",), "Name PettingZoo's parallel_env"),
         (
             ("--env=mpe2.simple_spread_v4:parallel_env", "--env_kwargs=continuous_actions=true"),
             "needs Discrete actions",
         ),
-        (("--hidden=8",), "unknown flag --hidden"),
+        (("--hidden=8",), "--hidden does not apply"),
         (("--recent_batch_size=33",), "more than --recent_episodes"),
     ],
 )

@@ -54,7 +54,8 @@ def test_it_learns_to_navigate(scenes, tmp_path):
 )
 def test_only_a_time_limit_bootstraps(name, flags, bootstraps, tmp_path):
     flags += (env(name), "--vectorization=native", "--discount=0.5", "--final_exploration=1")
-    runs.train(tmp_path, *DQN, *flags, "--learning_rate_schedule=linear")
+    steady = [flag for flag in DQN if "exploration_steps" not in flag]
+    runs.train(tmp_path, *steady, *flags, "--learning_rate_schedule=linear")
     outputs = api.load(tmp_path).network({"observation": np.float32([[0], [1], [2], [3]])})
     *values, last = np.max(outputs["logits"], axis=1)  # No step starts at 3, so that is a guess.
     expected = [1.75, 1.5, 1] + bootstraps * last * np.array([1 / 8, 1 / 4, 1 / 2])
@@ -132,7 +133,7 @@ def test_without_its_replay_a_resume_says_so_and_warms_up_again(loss, tmp_path, 
 def test_replay_from_another_environment_is_left_behind(tmp_path, caplog):
     runs.train(tmp_path, *DQN, env("Match"), "--steps=128")
     assert "will learn nothing" in caplog.text
-    runs.train(tmp_path, env("Double"), "--steps=256")
+    runs.train(tmp_path, env("Double"), "--steps=256", "--resume")
     assert "left behind" in caplog.text and runs.replay(tmp_path)["added"] == 128
 
 

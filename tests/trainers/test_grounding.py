@@ -125,7 +125,7 @@ def test_a_summed_loss_has_the_gradient_of_the_mean_times_the_steps(tmp_path):
         ("--flagfile=grounding_a3c --reconstruction_weight=2", "without --auto_encoder"),
         ("--flagfile=grounding_a3c --image_size=64", "a height and a width"),
         ("--flagfile=grounding_a3c --fusion=concatenation", "--bearing_maps=0"),
-        ("--trainer=dagger --env=grounding", "needs --lstm_units"),
+        ("--trainer=dqn --env=grounding", "needs memory"),
         ("--flagfile=grounding_a3c --filters=8", "one number a convolution"),
     ],
 )

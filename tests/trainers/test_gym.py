@@ -41,7 +41,7 @@ def test_a_run_finishes_at_its_goal_and_goes_on_for_a_higher_one(tmp_path, caplo
 def test_scores_from_another_environment_do_not_compete(tmp_path):
     flags = (*A3C, "--validate_every=1000", "--stop_at_return=8")
     first = runs.train(tmp_path, *flags, env("Double"), "--steps=2e4").step
-    runs.train(tmp_path, *flags, env("Match"), f"--steps={first + 1000}")
+    runs.train(tmp_path, *flags, env("Match"), f"--steps={first + 1000}", "--resume")
     assert runs.evaluate(tmp_path, "--checkpoint=best")["step"] > first
 
 

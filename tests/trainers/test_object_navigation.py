@@ -73,7 +73,7 @@ def test_disk_and_an_interruption_change_nothing_and_a_wrong_done_is_no_success(
     for number in (1, 2):  # SAVN's, which have no detections.
         write_room(tmp_path / "scenes" / f"FloorPlan{number}_physics", detector=None)
     flags = [*SMALL, "--trainer=a3c", "--network=lstm", f"--scenes={tmp_path / 'scenes'}"]
-    flags += ["--validate_every=0", "--summary_every=1000"]
+    flags += ["--validate_every=0", "--summary_every=1000", "--learning_rate_schedule=constant"]
     runs.train(tmp_path / "whole", *flags, "--steps=1000")
     runs.train(tmp_path / "parts", *flags, "--steps=500", "--feature_gigabytes=0")
     runs.train(tmp_path / "parts", "--steps=1000")
@@ -101,9 +101,8 @@ def test_disk_and_an_interruption_change_nothing_and_a_wrong_done_is_no_success(
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--trainer=a3c --env=object_navigation", "takes lstm, graph, transformer"),
-        ("--trainer=a3c --env=object_navigation --network=lstm", "needs --lstm_units"),
-        ("--flagfile=navigation_a3c --network=graph", "does not apply to --env=navigation"),
+        ("--trainer=a3c --env=object_navigation --network=siamese", "one of lstm, graph"),
+        ("--flagfile=navigation_a3c --network=graph", "one of siamese, metric"),
         ("--flagfile=navigation_a3c --room_types=kitchen", "--room_types does not apply"),
         ("--flagfile=object_navigation_lstm --whiten=8", "--whiten does not apply"),
         ("--flagfile=object_navigation_lstm --transformer_layers=2", "to --network=lstm"),
