@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import runs
+from tests.support import runs, worlds
 from tests.support.probe import ProbeSettings
 from tests.support.processes import PROBE
 from tfagents_lab import api
@@ -162,3 +162,18 @@ def test_objects_from_python_need_a_folder_of_their_own(place):
     with pytest.raises(InputError, match=r"Give run_dir.* your env"):
         api.train(api.PPOSettings(), env=lambda: None)
     assert not Path("runs").exists()
+
+
+def test_another_function_from_python_is_another_experiment(run_dir):
+    def train(env, steps, **options):
+        flags = {"workers": 1, "validate_every": 0, "hidden": ""}
+        return api.train(api.A3CSettings(run_dir=run_dir, steps=steps, **flags), env=env, **options)
+
+    def other_env():
+        return worlds.Match()
+
+    train(worlds.Match, 40)
+    with pytest.raises(InputError, match="--env is now other_env; the run had Match"):
+        train(other_env, 80)
+    assert train(other_env, 80, resume=True).step == 80
+    assert train(other_env, 120).step == 120

@@ -48,11 +48,27 @@ def test_init_from_takes_the_best_and_hands_over_the_assets(run, tmp_path, caplo
     assert api.evaluate(new)["checkpoint"] == "latest" and "none has a validation" in caplog.text
 
 
-def test_the_best_of_earlier_rules_is_kept_and_mentioned(run, caplog):
+def test_the_best_of_earlier_rules_is_validated_anew_and_competes(run):
     api.train(ScoredSettings(run_dir=run, steps=140, validation_episodes=3))
-    assert runs.saved_steps(run) == [BEST, 100, 140]
-    assert api.evaluate(run)["step"] == 100 and "Step 40 scored 0 under other" in caplog.text
-    assert api.evaluate(run, checkpoint="all")["step"] == BEST
+    assert runs.saved_steps(run) == [BEST, 140]
+    assert api.evaluate(run)["step"] == BEST
+
+
+def test_the_checkpoint_that_all_chooses_becomes_the_default(run_dir):
+    flags = {"workers": 2, "deterministic": True, "checkpoint_every": 20, "validate_every": 1e9}
+    api.train(ScoredSettings(run_dir=run_dir, steps=LATEST, best_at=BEST // 10, **flags))
+    assert api.evaluate(run_dir)["step"] == LATEST
+    assert api.evaluate(run_dir, checkpoint="all")["step"] == BEST
+    assert api.evaluate(run_dir)["step"] == BEST
+
+
+def test_another_runs_checkpoint_is_read_only_on_request(run, tmp_path):
+    api.train(ScoredSettings(run_dir=tmp_path / "other", steps=400, workers=2, best_at=40))
+    for file in (tmp_path / "other/checkpoints").glob("checkpoint-400.*"):
+        shutil.copy(file, run / "checkpoints" / file.name.replace("checkpoint-400", "baseline"))
+    assert api.evaluate(run)["step"] == BEST
+    assert api.evaluate(run, checkpoint=400)["step"] == 400
+    assert api.train(ScoredSettings(run_dir=run, steps=100)).step == 100
 
 
 def test_a_damaged_best_gives_way_to_the_next(run):

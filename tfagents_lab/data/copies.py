@@ -2,8 +2,9 @@
 
 import hashlib
 import logging
-from collections import Counter
-from collections.abc import Hashable, Sequence
+import os
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -21,13 +22,13 @@ def grouped(records: Sequence[Record]) -> list[Record]:
     sizes = [_size(record) for record in records]
     counts = Counter(sizes)
     digests = [
-        _digest(record) if size and counts[size] > 1 and record.group is None else index
+        digest(record) if size and counts[size] > 1 and record.group is None else index
         for index, (record, size) in enumerate(zip(records, sizes, strict=True))
     ]
     copies = Counter(digests)
     labels = [record.label for record in records]
     different = Counter(label for label, _ in set(zip(labels, digests, strict=True)))
-    repeated = {label for label, digest in zip(labels, digests, strict=True) if copies[digest] > 1}
+    repeated = {label for label, each in zip(labels, digests, strict=True) if copies[each] > 1}
     if uniform := {label for label in repeated if different[label] < _PARTS}:
         _log.warning(
             "These classes are copies of one or two images, so their held-out scores say nothing "
@@ -35,11 +36,46 @@ def grouped(records: Sequence[Record]) -> list[Record]:
             listed(sorted(uniform)),
         )
     return [
-        record._replace(group=f"copies of {digest}")
-        if copies[digest] > 1 and record.label not in uniform
+        record._replace(group=f"copies of {each:016x}")
+        if copies[each] > 1 and record.label not in uniform
         else record
-        for record, digest in zip(records, digests, strict=True)
+        for record, each in zip(records, digests, strict=True)
     ]
+
+
+def among(records: Sequence[Record], originals: Sequence[Record]) -> list[bool]:
+    """Says of each record whether its image is one of the originals'. It reads few of the files.
+
+    A class that is all copies of one or two images is let be, as it would otherwise vanish.
+    """
+    sizes = [_size(record) for record in records]
+    shared = (set(sizes) & set(map(_size, originals))) - {0}
+    known = {digest(record) for record in originals if _size(record) in shared}
+    digests = [
+        digest(r) if size in shared else None for r, size in zip(records, sizes, strict=True)
+    ]
+    labels = [record.label if isinstance(record.label, str) else None for record in records]
+    by_class = defaultdict(set)
+    for label, each in zip(labels, digests, strict=True):
+        by_class[label].add(each)
+    uniform = {label for label, own in by_class.items() if own <= known and len(own) < _PARTS}
+    pairs = zip(labels, digests, strict=True)
+    return [each in known and label not in uniform for label, each in pairs]
+
+
+def digest(record: Record) -> int:
+    """Returns 64 bits that stand for the bytes of its image."""
+    if isinstance(record.content, np.ndarray):
+        return digest_of(record.content.tobytes())
+    try:
+        with _file(record).open("rb") as file:
+            return int.from_bytes(hashlib.file_digest(file, "sha256").digest()[:8])
+    except OSError:
+        return digest_of(os.fsencode(record.place))
+
+
+def digest_of(content: bytes) -> int:
+    return int.from_bytes(hashlib.sha256(content).digest()[:8])
 
 
 def _size(record: Record) -> int:
@@ -52,15 +88,5 @@ def _size(record: Record) -> int:
         return 0
 
 
-def _digest(record: Record) -> Hashable:
-    if isinstance(record.content, np.ndarray):
-        return hashlib.sha256(record.content.tobytes()).hexdigest()
-    try:
-        with _file(record).open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError:
-        return record.place
-
-
 def _file(record: Record) -> Path:
-    return record.content or record.path
+    return record.content if isinstance(record.content, Path) else record.path

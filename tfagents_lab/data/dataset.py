@@ -2,6 +2,7 @@
 
 import abc
 import concurrent.futures
+import dataclasses
 import functools
 import json
 import os
@@ -12,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from tfagents_lab.config.data.files import FileSettings
-from tfagents_lab.data import listing, splits, stream, summary
+from tfagents_lab.data import copies, listing, splits, stream, summary, trained_on
 from tfagents_lab.data.reading import Reading
 from tfagents_lab.data.records import TEST, Parts, Record
 from tfagents_lab.data.splits import Splits
@@ -34,14 +35,23 @@ class Dataset(abc.ABC):
     """A data set's records and batches, with its `schema`: what a network must know of the data.
 
     A new run works the schema out, and keeps it among its `assets`. Given those, files are read
-    only once they are asked for, so predicting needs none of the data.
+    only once they are asked for, so predicting needs none of the data. `source_assets` are those
+    of the run that `--init_from` names.
     """
 
     schema_keys: tuple[str, ...]  # What every schema has of that which `describe` returns.
 
-    def __init__(self, settings: FileSettings, assets: Mapping[str, bytes]) -> None:
+    def __init__(
+        self,
+        settings: FileSettings,
+        assets: Mapping[str, bytes],
+        source_assets: Mapping[str, bytes] | None = None,
+    ) -> None:
         self.settings = settings
         self.assets = dict(assets)
+        if inherited := (source_assets or {}).get(trained_on.OWN):
+            self.assets |= dict.fromkeys([trained_on.OWN, trained_on.INHERITED], inherited)
+        self._digests: dict[tuple[Path, str | int], int] = {}
         self.schema = _parse(assets[_SCHEMA], self.schema_keys) if _SCHEMA in assets else {}
         self.reading = Reading(stored=bool(self.schema) and "rules" not in self.schema)
         self._skipped: set[str] = set(self.schema.get("skipped", ()))
@@ -84,6 +94,14 @@ class Dataset(abc.ABC):
         """Returns the files that a record is made from. Those of no record are named as unused."""
         return [record.path, record.content] if isinstance(record.content, Path) else [record.path]
 
+    def digest(self, record: Record) -> int:
+        """Returns a number that only copies of a record's input share."""
+        return copies.digest(record)
+
+    def copies_among(self, records: Sequence[Record], originals: Sequence[Record]) -> list[bool]:
+        """Says of each record whether its input is also that of one of the originals."""
+        return copies.among(records, originals)
+
     def overview(self) -> dict[str, str]:
         """Returns what a starting run says of this kind of data, by topics such as `Images`."""
         return {}
@@ -98,7 +116,11 @@ class Dataset(abc.ABC):
     @functools.cached_property
     def splits(self) -> Splits:
         drawn_before = self.schema.get("held_out", ())
-        found = splits.read(self.settings, self._parts, drawn_before, self.reading.stored)
+        inherited = trained_on.read(self.assets, trained_on.INHERITED)
+        is_known = (lambda record: self._digest(record) in inherited) if inherited else None
+        found = splits.read(self.settings, self._parts, drawn_before, self.reading.stored, is_known)
+        if not self.reading.stored:
+            found = self._kept_apart(found)
         if not self._screening:
             self.reading.settle(self.settings.skip_bad)
             self._require_same_held_out(found)
@@ -126,9 +148,18 @@ class Dataset(abc.ABC):
 
     def test_records(self) -> list[Record]:
         if given := splits.read_given(self.settings, TEST, self._parts):
-            return self._sound(given, self.check)
-        if self.splits.test:
-            return self.splits.test
+            new = self._unknown(sound := self._sound(given, self.check))
+            known = len(sound) - len(new)
+        else:
+            new, known = self.splits.test, self.splits.known
+        if new:
+            summary.warn_of_known(known)
+            return new
+        if known:
+            raise InputError(
+                "The weights have learnt from all of the test examples. Give other --test_data, "
+                "or use `predict` to see the outputs for these."
+            )
         raise InputError("This run has no test data. Give --test_data.")
 
     def records_to_predict(self, paths: Sequence[Path]) -> list[Record]:
@@ -213,6 +244,8 @@ class Dataset(abc.ABC):
             self.schema |= {"rules": _RULES, "held_out": self.splits.held_out}
         self._require_same_held_out(self.splits)
         self.schema |= {"checked": self._fingerprint(), "skipped": sorted(self._skipped)}
+        if not self.reading.stored:
+            self._note_training_examples()
         self.assets[_SCHEMA] = (json.dumps(self.schema, indent=2) + "\n").encode()
 
     def _bad_records(
@@ -265,6 +298,44 @@ class Dataset(abc.ABC):
                 found = map(inspect, some) if in_memory else threads.map(inspect, some)
                 facts += [shared.setdefault(each, each) for each in found]
         return facts
+
+    def _kept_apart(self, found: Splits) -> Splits:
+        """Drops held-out examples that were once trained on, and training copies of the others."""
+        validation = self._unknown(found.validation)
+        test = self._unknown(found.test)
+        known = len(found.validation) + len(found.test) - len(validation) - len(test)
+        copied = self.copies_among(found.train, [*validation, *test])
+        if all(copied):
+            raise InputError(
+                f"--data={self.settings.data}: every training example is held out too. Give "
+                "held-out data of other examples."
+            )
+        return dataclasses.replace(
+            found,
+            train=[each for each, is_copy in zip(found.train, copied, strict=True) if not is_copy],
+            validation=validation,
+            test=test,
+            leaked=found.leaked + sum(copied),
+            known=known,
+        )
+
+    def _unknown(self, records: list[Record]) -> list[Record]:
+        """Returns those that the weights have not learnt from."""
+        known = trained_on.read(self.assets, trained_on.OWN)
+        return [each for each in records if self._digest(each) not in known] if known else records
+
+    def _note_training_examples(self) -> None:
+        parts = self.splits
+        learnt = set(map(self._digest, parts.train))
+        # A class that is all copies of one image has it in every part, of which the run warns.
+        learnt -= set(map(self._digest, [*parts.validation, *parts.test]))
+        learnt |= trained_on.read(self.assets, trained_on.OWN)
+        self.assets[trained_on.OWN] = trained_on.to_bytes(learnt)
+
+    def _digest(self, record: Record) -> int:
+        if record[:2] not in self._digests:
+            self._digests[record[:2]] = self.digest(record)
+        return self._digests[record[:2]]
 
     def _require_same_held_out(self, found: Splits) -> None:
         trained_without = self.schema.get("held_out", found.held_out)

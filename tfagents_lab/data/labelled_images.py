@@ -29,11 +29,12 @@ class LabelledImages(ImageDataset):
         self,
         settings: LabelledImageSettings,
         assets: Mapping[str, bytes],
+        source_assets: Mapping[str, bytes] | None = None,
         from_scratch: bool = True,
     ) -> None:
         """A network that learns `from_scratch` gets smaller images, if there are few of them."""
         self._from_scratch = from_scratch
-        super().__init__(settings, assets)
+        super().__init__(settings, assets, source_assets)
 
     @functools.cached_property
     def classes(self) -> classes.Classes:

@@ -24,7 +24,8 @@ class Splits:
     test: list[Record]
     spare: list[Record]  # Training data that `--labelled_examples` left out, without its labels.
     held_out: dict[str, str]  # The fingerprint of each part that the seed chose.
-    leaked: int = 0  # Training examples that were left out, as their group is in a held-out part.
+    leaked: int = 0  # Training examples that were left out, as their group or a copy is held out.
+    known: int = 0  # Held-out examples that were left out, as the weights have learnt from them.
 
     @property
     def labelled(self) -> list[Record]:
@@ -32,12 +33,17 @@ class Splits:
 
 
 def read(
-    settings: FileSettings, reader: Reader, drawn_before: Container[str] = (), stored: bool = False
+    settings: FileSettings,
+    reader: Reader,
+    drawn_before: Container[str] = (),
+    stored: bool = False,
+    is_known: Callable[[Record], bool] | None = None,
 ) -> Splits:
     """Reads the parts that are given, and draws the others from the training data.
 
     A part that the run once drew stays out of training, also if other data is now given. A `stored`
-    run draws as the first release did, with no regard to groups or to rare classes.
+    run draws as the first release did, with no regard to groups or to rare classes. No example
+    that `is_known` to the first weights is drawn.
     """
     parts = dict(reader(existing(settings, "data")))
     if not parts.get(TRAIN):
@@ -53,7 +59,10 @@ def read(
         drawn = share and not parts.get(part) and (not given or part in drawn_before)
         if drawn:
             count = max(1, round(share * total))
-            parts[part], train = (draw if stored else hold_out)(train, count, random)
+            parts[part], rest = (draw if stored else hold_out)(train, count, random)
+            if is_known and any(map(is_known, parts[part])):
+                parts[part], rest = _hold_out_new(train, count, random, is_known, part == TEST)
+            train = rest
         if given:
             parts[part] = given
         elif drawn:
@@ -143,6 +152,20 @@ def fingerprint(records: Iterable[Record]) -> str:
         texts = [each for each in (record.label, content) if isinstance(each, str)]
         digest.update(ascii((record.key, *texts)).encode())
     return digest.hexdigest()[:16]
+
+
+def _hold_out_new(
+    records: Sequence[Record],
+    count: int,
+    random: np.random.Generator,
+    is_known: Callable[[Record], bool],
+    leave_half: bool,
+) -> tuple[list[Record], list[Record]]:
+    """Holds out only records that are not known, and perhaps leaves half for another part."""
+    new = [record for record in records if not is_known(record)]
+    most = len(new) // 2 if leave_half else len(new)
+    chosen = {record[:2] for record in hold_out(new, min(count, most), random)[0]}
+    return _parted(records, {i for i, record in enumerate(records) if record[:2] in chosen})
 
 
 def _class_of(record: Record) -> str | None:

@@ -32,6 +32,14 @@ def log(topics: Mapping[str, str], splits: Splits, unlabelled: int, steps: float
     _warn_of_gaps(splits, counts)
 
 
+def warn_of_known(count: int) -> None:
+    if count:
+        _log.warning(
+            "%s held-out example(s) are left out, as the weights have learnt from them.",
+            f"{count:,}",
+        )
+
+
 def _class_counts(records: Sequence[Record]) -> Counter[str]:
     return Counter(record.label for record in records if isinstance(record.label, str))
 
@@ -52,9 +60,10 @@ def _warn_of_gaps(splits: Splits, counts: Mapping[str, Counter[str]]) -> None:
             _log.warning("The %s data lacks these classes%s: %s.", part, cause, listed(absent))
     if splits.leaked:
         _log.warning(
-            "%s training example(s) are left out, as their group is in the held-out data too.",
+            "%s training example(s) are left out, as their group or a copy is held out.",
             f"{splits.leaked:,}",
         )
+    warn_of_known(splits.known)
     tested = {record.group for record in splits.test} - {None}
     if shared := sum(record.group in tested for record in splits.validation):
         _log.warning("%s validation example(s) share a group with the test data.", f"{shared:,}")

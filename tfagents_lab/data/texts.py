@@ -1,6 +1,5 @@
 """Texts with one label each, as tokens."""
 
-import dataclasses
 import functools
 import hashlib
 import json
@@ -12,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from tfagents_lab.config.data.texts import LabelledTextSettings
-from tfagents_lab.data import classes, splits, stream, text_files, tokenizer
+from tfagents_lab.data import classes, copies, stream, text_files, tokenizer
 from tfagents_lab.data.dataset import Dataset, Random
 from tfagents_lab.data.labelled_tables import Layout
 from tfagents_lab.data.records import TRAIN, Parts, Record
@@ -25,7 +24,7 @@ _TOKENIZER = "tokenizer.model"
 
 
 class Texts(Dataset):
-    """The text trainer's data. `source_assets` are those of the run that `--init_from` names."""
+    """The text trainer's data."""
 
     settings: LabelledTextSettings
     schema_keys = ("classes",)
@@ -37,7 +36,7 @@ class Texts(Dataset):
         source_assets: Mapping[str, bytes] | None = None,
     ) -> None:
         self._source_assets = source_assets
-        super().__init__(settings, assets)
+        super().__init__(settings, assets, source_assets)
 
     @functools.cached_property
     def classes(self) -> classes.Classes:
@@ -52,18 +51,12 @@ class Texts(Dataset):
         splits_commas = self.schema.get("splits_commas", False)
         return tokenizer.Tokenizer(self.assets[_TOKENIZER], source, splits_commas)
 
-    @functools.cached_property
-    def splits(self) -> splits.Splits:
-        """The parts. Where groups are the user's, copies of held-out texts are dropped here."""
-        found = super().splits
-        if self.reading.stored or not self.settings.group_column:
-            return found
-        held_out = {_wording(record) for record in (*found.validation, *found.test)}
-        if not (train := [each for each in found.train if _wording(each) not in held_out]):
-            raise InputError(f"--data={self.settings.data}: every training text is held out too.")
-        return dataclasses.replace(
-            found, train=train, leaked=found.leaked + len(found.train) - len(train)
-        )
+    def digest(self, record: Record) -> int:
+        return copies.digest_of(_wording(record).encode())
+
+    def copies_among(self, records: Sequence[Record], originals: Sequence[Record]) -> list[bool]:
+        known = set(map(self._digest, originals))
+        return [self._digest(record) in known for record in records]
 
     def read(self, path: Path) -> Parts:
         settings = self.settings
@@ -105,8 +98,8 @@ class Texts(Dataset):
             f"{np.median(self._lengths):,.0f} in a text; {filled:,} reach --max_tokens={most}"
         }
         if not self.settings.group_column:
-            copies = Counter(record.group for record in self.splits.labelled)
-            repeated = sum(count > 1 for count in copies.values())
+            sizes = Counter(record.group for record in self.splits.labelled)
+            repeated = sum(count > 1 for count in sizes.values())
             rule = "" if self.reading.stored else ", and a text's copies are one group"
             lines["Groups"] = f"{repeated:,} text(s) occur more than once{rule}"
         return lines

@@ -131,7 +131,8 @@ class Trainer(abc.ABC):
     def assets(self) -> Mapping[str, bytes]:
         """Returns the files that the weights are useless without, such as a tokenizer, by name.
 
-        The run keeps them, and the trainer is built with `assets=` ever after.
+        The run keeps them, and the trainer is built with `assets=` ever after. Exports have them
+        too, unless a name ends in `.private`.
         """
         return {}
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import logging
-import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -15,7 +14,7 @@ from tfagents_lab.config import values
 from tfagents_lab.config.run import EvaluateSettings, RunSettings
 from tfagents_lab.config.settings import options
 from tfagents_lab.errors import InputError
-from tfagents_lab.runtime import devices, loading, scoring
+from tfagents_lab.runtime import devices, loading, ranking, scoring
 from tfagents_lab.runtime.contract import Trainer
 from tfagents_lab.runtime.storage.checkpoints import Checkpoints, Entry
 from tfagents_lab.runtime.storage.evaluations import Evaluations
@@ -91,7 +90,10 @@ def load(
     trainer = loading.build(settings, **parts)
     choice: dict[str, Any] = {"checkpoint": checkpoint or best_or_latest(settings)}
     if checkpoint == "all":
-        snapshot, choice["validation_scores"] = _validate_all(trainer, checkpoints, folder)
+        scores = ranking.validate_anew(trainer, checkpoints, checkpoints.entries, folder.path)
+        choice["validation_scores"] = {str(step): score for step, score in scores.items()}
+        best = checkpoints.best_under(scoring.rules(trainer))
+        snapshot = (best and checkpoints.load(best)) or snapshot
     loading.restore(trainer, snapshot, folder.path, resuming=False)
     why = (
         "the best, validated anew"
@@ -99,8 +101,6 @@ def load(
         else checkpoints.rank(snapshot)
     )
     _log.info("%-12s step %s of %s, %s", "Checkpoint:", f"{snapshot.step:,}", folder.path, why)
-    if not checkpoint:
-        _mention_earlier_rules(checkpoints, snapshot)
     return trainer, snapshot.step, choice
 
 
@@ -151,46 +151,13 @@ def _choose(checkpoints: Checkpoints, choice: str, folder: RunFolder) -> Snapsho
         if latest := checkpoints.load_latest():
             return latest
         raise InputError(f"{folder.path} has no checkpoint yet.")
-    steps = ", ".join(str(entry.step) for entry in checkpoints.entries)
+    entries = [*checkpoints.entries, *checkpoints.renamed]
+    steps = ", ".join(map(str, sorted({entry.step for entry in entries})))
     entry: Entry | None = None
     with contextlib.suppress(ValueError):
         step = values.parse_integer(choice.removeprefix("checkpoint-"))
-        entry = next((each for each in checkpoints.entries if each.step == step), None)
+        entry = next((each for each in entries if each.step == step), None)
     if entry and (snapshot := checkpoints.load(entry)):
         return snapshot
     problem = "no whole checkpoint has been validated" if choice == "best" else "there is none such"
     raise InputError(f"--checkpoint={choice}: {problem}. Give latest, best, all or one of {steps}.")
-
-
-def _mention_earlier_rules(checkpoints: Checkpoints, chosen: Snapshot) -> None:
-    for entry in checkpoints.best_of_all_rules:
-        if entry.step != chosen.step and not entry.score <= chosen.score:
-            _log.info(
-                "Step %s scored %.4g under other rules of validation. "
-                "`evaluate --checkpoint=all` compares all under the present ones.",
-                f"{entry.step:,}",
-                entry.score,
-            )
-
-
-def _validate_all(
-    trainer: Trainer, checkpoints: Checkpoints, folder: RunFolder
-) -> tuple[Snapshot, dict[str, float]]:
-    """Returns the best of all that are kept, and the score of each by its step.
-
-    If validation gives no score to any, as NaN, it returns the latest.
-    """
-    scores: dict[str, float] = {}
-    best = None
-    for entry in list(checkpoints.entries):
-        if snapshot := checkpoints.load(entry):
-            loading.restore(trainer, snapshot, folder.path, resuming=False)
-            if (validation := trainer.validate()) is None:
-                raise InputError("--checkpoint=all: this trainer has no validation to choose by.")
-            if math.isnan(score := scoring.scores(trainer, validation).ranking):
-                continue
-            _log.info("step %s  validation %.3f", f"{entry.step:,}", score)
-            scores[str(entry.step)] = score
-            if score >= max(scores.values()):
-                best = snapshot
-    return best or _choose(checkpoints, "latest", folder), scores

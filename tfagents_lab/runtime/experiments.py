@@ -10,7 +10,7 @@ import itertools
 import logging
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -81,6 +81,26 @@ def differences(settings: RunSettings, folder: RunFolder) -> list[str]:
     found = {name: text for name, text in found.items() if name in saved} or found
     texts = settings.as_text()
     return [describe_change(name, texts[name], text) for name, text in found.items()]
+
+
+def object_names(
+    settings: RunSettings, folder: RunFolder, objects: Mapping[str, Any]
+) -> dict[str, str]:
+    """Returns the names of the functions and classes from Python, and refuses others than before.
+
+    A name is all that a run can know of one, so it cannot tell two lambdas apart.
+    """
+    binding = {option.name for option in options(type(settings)) if not option.spec.may_change}
+    found = {
+        flag: each.__name__
+        for flag, each in objects.items()
+        if flag in binding and hasattr(each, "__name__")
+    }
+    saved = folder.object_names() if folder.has_checkpoint else {}
+    if not settings.resume:
+        changed = [flag for flag in found if saved.get(flag, found[flag]) != found[flag]]
+        _refuse_changes(folder, [describe_change(f, found[f], saved[f]) for f in changed])
+    return found
 
 
 def describe_change(name: str, text: str, saved: str) -> str:
@@ -170,8 +190,13 @@ def _refuse_other_experiment(settings: RunSettings, folder: RunFolder) -> None:
     for flag in ("--resume_from", "--init_from"):
         if getattr(settings, flag[2:]) and any(each.startswith(f"{flag} ") for each in found):
             raise InputError(f"{folder.path} holds a run already, so {flag} needs a new --run_dir.")
-    if found and not settings.resume:
-        listing = "".join(f"\n  {each}" for each in found)
+    if not settings.resume:
+        _refuse_changes(folder, found)
+
+
+def _refuse_changes(folder: RunFolder, changes: Sequence[str]) -> None:
+    if changes:
+        listing = "".join(f"\n  {each}" for each in changes)
         raise InputError(
             f"{folder.path} holds another experiment:{listing}\nChoose another --run_dir, or give "
             "--resume (in Python, resume=True) to go on with that run under these flags."

@@ -48,7 +48,8 @@ def export(settings: RunSettings, request: ExportSettings, **parts: Any) -> Path
         with files.writing(made):
             _write(model, request.format, made)
             for name, content in trainer.assets().items():
-                files.replace_bytes(made / export_folder.ASSETS / name, content)
+                if not name.endswith(".private"):
+                    files.replace_bytes(made / export_folder.ASSETS / name, content)
         described = {"trainer": settings.trainer} | _describe(model)
         export_folder.install(made, out, described, _origin(model, step))
     names = ", ".join(EXPORTED[each] for each in request.format)

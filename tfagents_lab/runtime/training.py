@@ -24,6 +24,7 @@ from tfagents_lab.runtime import (
     experiments,
     loading,
     memory,
+    ranking,
     scoring,
     transfer,
 )
@@ -136,6 +137,7 @@ def _train(settings: RunSettings, process: _Process, stop: Stop, parts: dict[str
     flags = flags_to_save(settings.as_text())
     flagfile.to_text(flags)  # Refuses a value that could not be saved.
     trackers.chosen(settings.part(RunSettings))  # Refuses one that is not installed.
+    objects = experiments.object_names(settings, folder, parts)
     trainer = _build(settings, process.peers, parts)
     checkpoints = Checkpoints(folder.checkpoints)
     start = _resume(trainer, folder, checkpoints) or _branch(trainer) or _Start()
@@ -148,6 +150,8 @@ def _train(settings: RunSettings, process: _Process, stop: Stop, parts: dict[str
             _decline(trainer, folder, start.snapshot.step, flags, limit)
         return Outcome(finished=True, step=start.snapshot.step, run_dir=folder.path)
 
+    if start.snapshot and start.is_own and process.peers.is_chief:
+        _rank_earlier_bests(trainer, checkpoints, start.snapshot, folder)
     pretrained = _prepare(trainer, start.snapshot, flags)
     if not start.snapshot or start.snapshot.rules != scoring.rules(trainer):
         scoring.check(trainer)
@@ -160,6 +164,8 @@ def _train(settings: RunSettings, process: _Process, stop: Stop, parts: dict[str
         writer = None
         if process.peers.is_chief:
             writer = _open_writer(trainer, folder, checkpoints, start, pretrained, flags, states)
+        if writer and objects:
+            folder.save_object_names(objects)
         if writer and graph and not start.is_own:
             writer.summaries.add_graph(graph)
         run = Run(trainer, states, count, writer, callbacks)
@@ -224,6 +230,17 @@ def _limit_reached(trainer: Trainer, start: _Start, callbacks: CallbackList) -> 
         return "--stop_at_return"
     budget = trainer.settings.budget(trainer.epoch_size())
     return budget.flag if budget.spent(own.count) or callbacks.stopped else ""
+
+
+def _rank_earlier_bests(
+    trainer: Trainer, checkpoints: Checkpoints, latest: Snapshot, folder: RunFolder
+) -> None:
+    """Validates the best checkpoints of other rules under the present ones, so they compete."""
+    rules = scoring.rules(trainer)
+    if earlier := [each for each in checkpoints.best_of_all_rules if rules not in each.scores]:
+        _log.info("The rules of validation have changed, so the earlier best is scored anew.")
+        ranking.validate_anew(trainer, checkpoints, earlier, folder.path)
+        loading.restore(trainer, latest, folder.path, resuming=True)
 
 
 def _prepare(trainer: Trainer, start: Snapshot | None, flags: dict[str, str]) -> tuple[str, ...]:

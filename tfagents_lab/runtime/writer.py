@@ -113,7 +113,7 @@ class RunWriter:
         """Returns whether this step was validated, and has the best score so far."""
         score = self._validated.get(step, scoring.Scores()).ranking
         best = self._checkpoints.best_under(self._rules)
-        return score >= (best.score if best else -math.inf)
+        return score >= (best.scores[self._rules] if best else -math.inf)
 
     def save(
         self, count: Count, states: Sequence[State], callbacks: str | None = None

@@ -28,11 +28,12 @@ class Classifier(LabellingTrainer):
         self,
         settings: ClassifierSettings,
         assets: Mapping[str, bytes] | None = None,
+        source_assets: Mapping[str, bytes] | None = None,
         model: Any = None,
     ) -> None:
         self._make_model = model
         dataset = LabelledImages(
-            settings.part(LabelledImageSettings), assets or {}, settings.from_scratch
+            settings.part(LabelledImageSettings), assets or {}, source_assets, settings.from_scratch
         )
         # Pretrained filters expect large maps. From scratch, those cost more than they bring.
         coarse = settings.from_scratch and not dataset.reading.stored

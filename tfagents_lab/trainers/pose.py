@@ -45,10 +45,15 @@ class PoseEstimator(SupervisedTrainer):
     tags = MappingProxyType({"pck": "PCK", "pckh": "PCKh", "pixel_error": "Pixel Error"})
 
     def __init__(
-        self, settings: PoseSettings, assets: Mapping[str, bytes] | None = None, model: Any = None
+        self,
+        settings: PoseSettings,
+        assets: Mapping[str, bytes] | None = None,
+        source_assets: Mapping[str, bytes] | None = None,
+        model: Any = None,
     ) -> None:
         self._make_model = model
-        super().__init__(settings, PosedImages(settings.part(KeypointSettings), assets or {}))
+        dataset = PosedImages(settings.part(KeypointSettings), assets or {}, source_assets)
+        super().__init__(settings, dataset)
         self._mirrored = self.dataset.mirrored
 
     def build_network(self) -> keras.Model:

@@ -39,10 +39,11 @@ class Segmenter(SupervisedTrainer):
         self,
         settings: SegmenterSettings,
         assets: Mapping[str, bytes] | None = None,
+        source_assets: Mapping[str, bytes] | None = None,
         model: Any = None,
     ) -> None:
         self._make_model = model
-        dataset = MaskedImages(settings.part(MaskSettings), assets or {})
+        dataset = MaskedImages(settings.part(MaskSettings), assets or {}, source_assets)
         self._window = settings.window_size or dataset.patch_size
         multiple = 2 ** (len(dataset.filters) - 1)
         if settings.model:  # It halves the sides no more often than those of a patch allow.

@@ -1,12 +1,15 @@
 """A folder of step-tagged checkpoints: safe saves, pruning, and passing over damaged ones."""
 
+import contextlib
 import dataclasses
+import json
 import logging
 import math
 import re
 import shutil
 import tempfile
 from pathlib import Path
+from typing import Self
 
 from tfagents_lab.errors import InputError
 from tfagents_lab.io import files
@@ -17,40 +20,56 @@ _log = logging.getLogger(__name__)
 
 _DATA = ".data-00000-of-00001"
 _INDEX = ".index"
+_SCORES = ".scores.json"  # Those of later validations, by their rules.
 _SUFFIX = re.compile(rf"({re.escape(_DATA)}|{re.escape(_INDEX)})$")
 _OWN_NAME = re.compile(r"checkpoint-\d+")  # Files with other names are the user's.
 
 
 @dataclasses.dataclass(frozen=True)
 class Entry:
-    """A checkpoint's place, step and validation score, without its variables."""
+    """A checkpoint's place, step and validation scores, without its variables."""
 
     prefix: Path
     step: int
-    score: float
-    rules: str
+    rules: str  # Of validation, when it was saved.
+    scores: dict[str, float]  # Under each set of rules that it has been validated by.
+
+    @classmethod
+    def of(cls, prefix: Path, step: int, score: float, rules: str) -> Self:
+        scores = {} if math.isnan(score) else {rules: score}
+        with contextlib.suppress(OSError, ValueError, TypeError, AttributeError, RecursionError):
+            later = json.loads(_scores_file(prefix).read_bytes())
+            scores |= {each: float(value) for each, value in later.items()}
+        return cls(prefix, step, rules, scores)
 
 
 class Checkpoints:
-    """The checkpoints in a folder. One that the user has renamed is read, and never removed."""
+    """The checkpoints in a folder.
+
+    One under another name is the user's, and may be of any run. It is never removed, and unless
+    there are no others, it is read only if its step is asked for.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._damaged: list[Path] = []
         self.entries: list[Entry] = []  # Oldest first.
+        self.renamed: list[Entry] = []  # The user's.
         self._scan()
 
     def _scan(self) -> None:
         """Finds the checkpoints by their index files, which a save writes last."""
-        self.entries = []
+        found = []
         listed = sorted(self._folder.glob(f"[!.]*{_INDEX}"))
         for prefix in (index.with_suffix("") for index in listed):
             try:
                 if prefix not in self._damaged:
-                    self.entries.append(Entry(prefix, *read_standing(prefix)))
+                    found.append(Entry.of(prefix, *read_standing(prefix)))
             except DamagedError as error:
                 self._pass_over(prefix, error)
-        self.entries.sort(key=lambda entry: entry.step)
+        found.sort(key=lambda entry: entry.step)
+        self.renamed = [entry for entry in found if not _is_own(entry.prefix)]
+        self.entries = [entry for entry in found if _is_own(entry.prefix)] or found
         if not all(index.exists() for index in listed):  # A live run has saved and pruned.
             self._scan()
 
@@ -61,20 +80,20 @@ class Checkpoints:
 
     def best_under(self, rules: str) -> Entry | None:
         """Returns the one with the highest validation score, and of equals, the latest."""
-        scored = [e for e in self.entries if e.rules == rules and not math.isnan(e.score)]
-        return max(scored, key=lambda entry: (entry.score, entry.step), default=None)
+        scored = [entry for entry in self.entries if rules in entry.scores]
+        return max(scored, key=lambda entry: (entry.scores[rules], entry.step), default=None)
 
     @property
     def best_of_all_rules(self) -> list[Entry]:
         """The best under each set of validation rules that the run has had."""
         found = map(self.best_under, dict.fromkeys(entry.rules for entry in self.entries))
-        return [entry for entry in found if entry]
+        return list({entry.step: entry for entry in found if entry}.values())
 
     def rank(self, snapshot: Snapshot) -> str:
         """Says in a few words whether a checkpoint is the best or the latest."""
         best = self.best
         if best and best.step == snapshot.step:
-            return f"the best in validation ({best.score:.4g})"
+            return f"the best in validation ({best.scores[self.entries[-1].rules]:.4g})"
         place = "the latest" if snapshot.step == self.entries[-1].step else "as named"
         if best:
             return f"{place}; the best is step {best.step:,}"
@@ -85,9 +104,15 @@ class Checkpoints:
         try:
             return Snapshot.read(entry.prefix)
         except DamagedError as error:
-            self.entries.remove(entry)
+            self.entries = [each for each in self.entries if each is not entry]
             self._pass_over(entry.prefix, error)
             return None
+
+    def add_score(self, entry: Entry, rules: str, score: float) -> None:
+        """Keeps the score of a later validation, which then counts in choosing the best."""
+        entry.scores[rules] = score
+        if _is_own(entry.prefix):
+            files.replace_text(_scores_file(entry.prefix), json.dumps(entry.scores) + "\n")
 
     def load_best(self) -> Snapshot | None:
         """Returns the best that is whole, or None if none such has been validated."""
@@ -138,6 +163,7 @@ class Checkpoints:
                 snapshot.write(partial / prefix.name)
                 if replay:
                     replay_file.write(prefix, partial, replay)
+                _scores_file(prefix).unlink(missing_ok=True)  # Of a damaged one of this step.
                 # The index goes last: without it, nothing takes the data for a checkpoint.
                 for source, target in zip(
                     _files(partial / prefix.name), _files(prefix), strict=True
@@ -145,8 +171,8 @@ class Checkpoints:
                     files.move_durably(source, target)
             finally:
                 shutil.rmtree(partial, ignore_errors=True)
-            self.entries = [entry for entry in self.entries if entry.prefix != prefix]
-            self.entries.append(Entry(prefix, snapshot.step, snapshot.score, snapshot.rules))
+            self.entries = [e for e in self.entries if e.prefix != prefix and _is_own(e.prefix)]
+            self.entries.append(Entry.of(prefix, snapshot.step, snapshot.score, snapshot.rules))
             self._point_to_latest()
             for file in self._folder.glob(f"*{replay_file.SUFFIX}"):
                 of = file.with_name(file.name.partition(".")[0])
@@ -156,13 +182,11 @@ class Checkpoints:
 
     def _prune(self, keep: int) -> None:
         """Deletes all but the newest `keep`, and the best under each set of validation rules."""
-        own = [entry for entry in self.entries if _is_own(entry.prefix)]
-        # By step, as the user's copy of the best must not displace it.
-        best_steps = {entry.step for entry in self.best_of_all_rules}
-        for entry in own[:-keep]:
-            if entry.step not in best_steps:
+        best = self.best_of_all_rules
+        for entry in self.entries[:-keep]:
+            if entry not in best:
                 self.entries.remove(entry)
-                for file in reversed(_files(entry.prefix)):
+                for file in (*reversed(_files(entry.prefix)), _scores_file(entry.prefix)):
                     file.unlink(missing_ok=True)
 
     def _point_to_latest(self) -> None:
@@ -197,6 +221,10 @@ def load_chosen(path: Path, *, best: bool = False) -> Snapshot:
 
 def _is_own(prefix: Path) -> bool:
     return bool(_OWN_NAME.fullmatch(prefix.name))
+
+
+def _scores_file(prefix: Path) -> Path:
+    return prefix.with_name(prefix.name + _SCORES)
 
 
 def _files(prefix: Path) -> list[Path]:

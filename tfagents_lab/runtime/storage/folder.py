@@ -33,6 +33,7 @@ class RunFolder:
         self.path = path
         self.flags = path / commands.SAVED_FLAGS
         self.record = path / "run.json"
+        self.objects = path / "objects.json"
         self.checkpoints = path / "checkpoints"
         self.summaries = path / "summaries"
         self.metrics = path / "metrics.csv"
@@ -117,6 +118,16 @@ class RunFolder:
             return {each.name: each.value or "" for each in flagfile.read(self.flags)}
         except InputError:
             return {}
+
+    def object_names(self) -> dict[str, str]:
+        """Returns the names of the functions and classes that the run was given from Python."""
+        try:
+            return dict(json.loads(self.objects.read_bytes()))
+        except (OSError, ValueError, TypeError, RecursionError):
+            return {}
+
+    def save_object_names(self, names: Mapping[str, str]) -> None:
+        files.replace_text(self.objects, json.dumps(names, indent=2) + "\n")
 
     def _occupied(self) -> list[Path]:
         """Returns the paths of the layout that are a file, or a folder with something in it."""
