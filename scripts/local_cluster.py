@@ -8,9 +8,11 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from tfagents_lab.config import commands
 from tfagents_lab.errors import InputError
@@ -41,6 +43,7 @@ def main(arguments: Sequence[str], stop: Stop) -> int:
         raise commands.HelpRequest("")
     if not (size.isdecimal() and 1 <= int(size) <= _MOST):
         raise InputError(f"Give the number of processes, up to {_MOST}, and then the flags.")
+    sys.path.insert(0, str(Path.cwd()))  # As under `python -m`, for a user's own modules.
     with command.native_log_muted():
         commands.for_train(flags)  # So that a bad flag gets one message.
     with private_addresses(int(size)) as addresses:

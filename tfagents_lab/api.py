@@ -229,6 +229,9 @@ class Agent:
 
 def _train(settings: RunSettings, stop: Stop, resume: bool, objects: dict[str, Any]) -> Outcome:
     objects = {name: each for name, each in objects.items() if each is not None}
+    if isinstance(own := objects.get("trainer"), type):
+        del objects["trainer"]
+        settings = settings.replaced(trainer=f"{own.__module__}:{own.__qualname__}")
     settings = _set_up(settings.replaced(resume=True) if resume else settings, objects)
     return training.train(settings, stop, **objects)
 

@@ -200,7 +200,7 @@ def test_arrays_may_be_apart_unnamed_or_one_hot(tmp_path):
 )
 def test_held_out_folders_go_by_many_names(folders, wanted, tmp_path):
     for name, count in zip(["train", *folders], (30, 6, 9), strict=False):
-        datasets.class_folders(tmp_path / name, count)
+        datasets.class_folders(tmp_path / name, count, seed=count)
     assert sizes(opened(tmp_path)) == wanted
 
 
@@ -267,3 +267,9 @@ def test_a_run_says_what_it_read(tmp_path, caplog):
     opened(datasets.class_folders(tmp_path, 30)).announce(steps=60)
     for text in (str(tmp_path), "12 x 12, in grey", "down (10)", "24 training", "2.5 epochs"):
         assert text in caplog.text
+
+
+def test_a_held_out_folder_takes_the_spelling_of_its_training_folder(tmp_path):
+    datasets.class_folders(tmp_path / "train", 30)
+    (datasets.class_folders(tmp_path / "test", 9, seed=1) / "down").rename(tmp_path / "test/DOWN")
+    assert {record.label for record in opened(tmp_path).splits.test} == {"across", "down", "plain"}

@@ -69,7 +69,7 @@ def test_class_folders_may_be_untidy(tmp_path):
 
 def test_given_parts_are_kept_but_a_class_may_be_named_train(tmp_path):
     for part, count in {"Train": 30, "valid": 6, "test": 9}.items():
-        datasets.class_folders(tmp_path / "split" / part, count)
+        datasets.class_folders(tmp_path / "split" / part, count, seed=count)
     parts = opened(tmp_path / "split").splits
     assert (len(parts.train), len(parts.validation), len(parts.test)) == (30, 6, 9)
     (datasets.class_folders(tmp_path / "vehicles", 30) / "down").rename(tmp_path / "vehicles/train")

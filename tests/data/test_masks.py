@@ -401,3 +401,15 @@ def test_the_patch_and_the_depth_follow_the_objects(tmp_path):
 def test_by_default_the_mean_teachers_student_sees_other_inputs(mask, tmp_path):
     batch = next(opened(tmp_path, mean_teacher=True).training_batches(range(0, 8, 8), 2))
     assert np.abs(batch["plain"] - batch["perturbed"]).mean() > 0.02
+
+
+def test_a_value_that_recurs_is_no_fault_of_a_file(tmp_path):
+    bordered = np.zeros((16, 16), "uint8")
+    bordered[2:10, 2:10] = 255
+    bordered[3:9, 3:9] = 1
+    for number in range(3):
+        datasets.save(tmp_path / "masks" / f"{number}.png", bordered)
+        datasets.save(tmp_path / "images" / f"{number}.png", bordered // 2 + number)
+    with pytest.raises(InputError, match=r"The masks hold 0, 1, 255.*--ignore_value"):
+        opened(tmp_path, mask_kind="classes")
+    assert opened(tmp_path, ignore_value=255).values == [0, 1]

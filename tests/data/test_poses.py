@@ -218,8 +218,9 @@ def test_a_stretch_has_consecutive_frames_and_all_their_subjects(numbers, share)
 def test_an_image_in_two_tables_is_not_held_out_and_trained_on(sheet):
     other = sheet.with_name("other.csv")
     other.write_text(f"{HEADER}1.png,1,2,3,4\n")
-    with pytest.raises(InputError, match=r"other\.csv, row 4: is held out, but .* trained on"):
-        opened(sheet, test_data=other)
+    parts = opened(sheet, test_data=other).splits
+    assert [record.content.name for record in parts.test] == ["1.png"]
+    assert "1.png" not in {record.content.name for record in parts.train}
 
 
 def write_coco(path, folder, subjects):

@@ -216,3 +216,9 @@ def test_limits_hold_for_what_a_small_file_unpacks_to(name, tmp_path, monkeypatc
     assert path.stat().st_size < 10**4
     with pytest.raises(InputError, match=f"the limit of [0-9,]+ {name[:5]}"):
         tables.read_rows(path)
+
+
+def test_a_tsv_may_have_texts_that_begin_with_a_quotation(tmp_path):
+    rows = [["text", "label"], ['"Great" film', "good"], ['"Best ever"', "good"], ["dull", "bad"]]
+    (path := tmp_path / "data.tsv").write_text("".join("\t".join(row) + "\n" for row in rows))
+    assert list(tables.read_rows(path).values()) == rows

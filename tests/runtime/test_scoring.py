@@ -28,10 +28,11 @@ def test_the_named_metric_chooses_the_best_checkpoint(settings, run_dir, best_by
     assert evaluation.load(settings, "all")[1] == step
 
 
-def test_scores_by_another_metric_do_not_compete(settings, run_dir):
+def test_an_earlier_best_competes_by_the_new_metric(settings, run_dir):
     training.train(settings.replaced(steps=100))  # Its last score is 0.
     training.train(settings.replaced(best_by="success"))  # These are -6 and less.
-    assert best_step(run_dir) == 120
+    assert Checkpoints(run_dir / "checkpoints").best.scores[" --best_by=success"] == -4
+    assert best_step(run_dir) == 100
 
 
 def test_without_the_flag_a_run_keeps_its_rules(settings):

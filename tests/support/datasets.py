@@ -31,8 +31,8 @@ def stripes(count, seed=0):
     return (patterns[labels] * 180 + random.uniform(0, 70, (count, 12, 12))).astype("uint8"), labels
 
 
-def class_folders(folder, count=90):
-    for index, (levels, label) in enumerate(zip(*stripes(count), strict=True)):
+def class_folders(folder, count=90, seed=0):
+    for index, (levels, label) in enumerate(zip(*stripes(count, seed), strict=True)):
         save(folder / ("across", "down", "plain")[label] / f"{index}.png", levels)
     return folder
 

@@ -6,14 +6,14 @@ from gymnasium import spaces
 layers = keras.layers
 
 
-def _inputs(space):
+def flat_inputs(space):
     parts = space.spaces if isinstance(space, spaces.Dict) else {"observation": space}
     inputs = {name: keras.Input(part.shape, name=name) for name, part in parts.items()}
     flat = [layers.Reshape([-1])(x) if len(x.shape) > 1 else x[:, None] for x in inputs.values()]
     return inputs, keras.ops.concatenate(flat, axis=1)
 
 
-def _heads(features, heads):
+def dense_heads(features, heads):
     return {name: layers.Dense(size, name=name)(features) for name, size in heads.items()}
 
 
@@ -25,22 +25,22 @@ def _regularised(features):
 
 def regularised(space, heads):
     """Has dropout, batch norm and a regulariser."""
-    inputs, features = _inputs(space)
-    return keras.Model(inputs, _heads(_regularised(features), heads))
+    inputs, features = flat_inputs(space)
+    return keras.Model(inputs, dense_heads(_regularised(features), heads))
 
 
 def recurrent(space, heads):
     """Has the same layers, and then a GRU."""
-    inputs, features = _inputs(space)
+    inputs, features = flat_inputs(space)
     inputs["memory"] = keras.Input([16], name="memory")
     one_step = layers.Reshape([1, 16])(_regularised(features))
     memory = layers.GRU(16, unroll=True)(one_step, initial_state=[inputs["memory"]])
-    return keras.Model(inputs, _heads(memory, heads) | {"memory": memory})
+    return keras.Model(inputs, dense_heads(memory, heads) | {"memory": memory})
 
 
 def gru(space, heads):
-    inputs, features = _inputs(space)
+    inputs, features = flat_inputs(space)
     inputs["memory"] = keras.Input([16], name="memory")
     one_step = layers.Reshape([1, -1])(features)
     memory = layers.GRU(16, unroll=True)(one_step, initial_state=[inputs["memory"]])
-    return keras.Model(inputs, _heads(memory, heads) | {"memory": memory})
+    return keras.Model(inputs, dense_heads(memory, heads) | {"memory": memory})

@@ -16,6 +16,7 @@ from tfagents_lab.networks.encoders import Leaves
 from tfagents_lab.networks.heads import FOR_ACTING, Heads
 from tfagents_lab.networks.training_mode import TrainingMode
 from tfagents_lab.plumbing import nests
+from tfagents_lab.plumbing.user_code import as_input_error
 from tfagents_lab.runtime.compiled import Compiled
 
 Inputs = Mapping[str, Any]
@@ -106,7 +107,7 @@ class Policy:
 
 def user_model(factory: PolicyFactory, space: gymnasium.Space, heads: Heads) -> keras.Layer:
     """Calls a user's `--policy` function. The names of its weights begin with `network/`."""
-    with keras.name_scope("network"):
+    with keras.name_scope("network"), as_input_error("The call policy(space, heads) failed"):
         model = factory(space, dict(heads))
     if not isinstance(model, keras.Layer):
         raise InputError(f"The policy function returned {model!r}, and not a Keras model.")

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from tfagents_lab.data.records import Record
+from tfagents_lab.data.records import TRAIN, Parts, Record
 from tfagents_lab.errors import InputError
 
 _log = logging.getLogger(__name__)
@@ -101,3 +101,20 @@ class Classes:
                 f"the label {record.label[:50]!r} is out of range. The classes are {listed}."
             )
         return np.array(number, np.int32)
+
+
+def spelt_as_in_training(parts: Parts) -> Parts:
+    """Gives a held-out folder such as `cat` the label of the training folder `Cat`.
+
+    Folders side by side stay apart, as `A` and `a` may well be meant to.
+    """
+    known = {record.label for record in parts.get(TRAIN, ())} - {None}
+    by_case = Counter(label.casefold() for label in known)
+    names = {label.casefold(): label for label in known if by_case[label.casefold()] == 1}
+
+    def spelt(record: Record) -> Record:
+        if record.label is None or record.label in known:
+            return record
+        return record._replace(label=names.get(record.label.casefold(), record.label))
+
+    return {part: list(map(spelt, records)) for part, records in parts.items()}

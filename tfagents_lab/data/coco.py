@@ -32,7 +32,7 @@ def read(path: Path, document: Mapping[str, Any], reading: Reading, labelled: bo
     wanted = {
         row: entry
         for row, entry in enumerate(entries)
-        if not entry.get("iscrowd") and (_has_keypoints(entry) or not labelled)
+        if entry.get("iscrowd") in (None, 0, "0") and (_has_keypoints(entry) or not labelled)
     }
     for row, entry in wanted.items():
         record = Record(path, row)

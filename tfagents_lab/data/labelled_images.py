@@ -49,7 +49,7 @@ class LabelledImages(ImageDataset):
         parts = self.read_images(path, labelled=True, listed_classes=self.settings.classes)
         if self.reading.stored or TRAIN not in parts:
             return parts
-        parts = self._without_hidden_test(parts)
+        parts = classes.spelt_as_in_training(self._without_hidden_test(parts))
         if path == self.settings.data:
             parts[TRAIN] = copies.grouped(parts[TRAIN])
         return parts

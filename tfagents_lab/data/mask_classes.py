@@ -118,9 +118,26 @@ def class_values(contents: Sequence[Contents]) -> list[int]:
     if in_colours and len(found) > 1:
         return [background, *sorted(found - {background})]
     count = next(number for number in range(1, MAX_CLASSES + 2) if number not in found)
+    values = [0, 255 if found & {255, 65535} else 1]
     if count > 2:
-        return list(range(min(count, MAX_CLASSES)))
-    return [0, 255 if found & {255, 65535} else 1]
+        values = list(range(min(count, MAX_CLASSES)))
+    _refuse_recurring_others(contents, values)
+    return values
+
+
+def _refuse_recurring_others(contents: Sequence[Contents], values: Sequence[int]) -> None:
+    """A value that one mask has is that file's fault, but one that recurs needs a meaning."""
+    uses = Counter[int]()
+    for own in (set(each.values) for each in contents if not each.lossy):
+        is_plain = len(values) == 2 and len(own - {0}) == 1 and own - {0} <= set(WHITE)
+        uses.update(() if is_plain else own - set(values))
+    if max(uses.values(), default=0) > 1:
+        found = as_text(sorted({value for each in contents for value in each.values}))
+        raise InputError(
+            f"The masks hold {listed(found)}. If each is a class, give "
+            f"--mask_values={','.join(found[:MAX_CLASSES])}. Name one that marks pixels without a "
+            "label, as 255 often does, with --ignore_value."
+        )
 
 
 def _regions(mask: np.ndarray, values: list[int], pixels: np.ndarray) -> tuple[Region, ...]:

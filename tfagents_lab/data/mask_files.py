@@ -55,6 +55,8 @@ def declared_classes(folder: Path, reading: Reading) -> dict[int, str]:
             lists = {name: v if isinstance(v, list) else [v] for name, v in labels.items()}
             names = {int(value): name for name, values in lists.items() for value in values}
     except (KeyError, TypeError, ValueError, AttributeError, OverflowError):
+        if (folder / "imagesTr").is_dir():
+            raise InputError(f"{path}: its labels must pair each name with a number.") from None
         return {}  # It is some other program's file, and is named as unused.
     if len(names) < 2:
         return {}

@@ -136,6 +136,8 @@ class MaskedImages(Dataset):
         lines = {"Classes": f"{len(classes)}, with their training masks: {listed(classes, 127)}"}
         if self.schema.get("instances"):
             lines["Masks"] = "their values number objects, which are all one foreground class"
+        first = self.splits.train[0]
+        lines["Pairs"] = f"such as {first.path} and {first.label[0]}"
         patch = " x ".join(map(str, self.patch_size))
         lines["Images"] = f"{self.rank}D with {self.channels} channel(s), in patches of {patch}"
         if self.spacing:

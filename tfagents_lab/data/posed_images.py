@@ -2,7 +2,6 @@
 
 import functools
 import math
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -94,7 +93,6 @@ class PosedImages(Dataset):
 
     def describe(self, facts: Sequence[_Facts]) -> dict[str, Any]:
         train = self.splits.train
-        self._require_images_apart()
         crops = any(record.label.among_others for record in train)
         return {
             "joints": list(train[0].label.joints),
@@ -221,13 +219,6 @@ class PosedImages(Dataset):
     def _box(self, record: Record) -> tuple[float, float, float] | None:
         pose = record.label
         return pose.box if pose and (self.crops or pose.among_others) else None
-
-    def _require_images_apart(self) -> None:
-        """Groups keep the parts of one data set apart, but two tables may list the same image."""
-        trained = {os.path.normpath(record.content): record for record in self.splits.train}
-        for record in () if self.reading.stored else (*self.splits.validation, *self.splits.test):
-            if other := trained.get(os.path.normpath(record.content)):
-                raise record.refuse(f"is held out, but its image is trained on in {other.place}.")
 
 
 def _fitting_size(records: Sequence[Record], shapes: Sequence[tuple[int, ...]], crops: bool) -> int:

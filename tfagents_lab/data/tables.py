@@ -45,6 +45,7 @@ _ENCODINGS = (
 )
 _DELIMITERS = ",;\t|"
 _MOST_SHEETS = 20  # That are searched for a header.
+_QUOTATION = re.compile(r'(?m)(^|\t)"([^"\t\n]|"")++"[^\t\r\n]')  # In a cell that goes on after it.
 _SAMPLE = 2**16  # Characters.
 
 
@@ -80,7 +81,13 @@ def _table_text(path: Path) -> str:
     """Returns the characters, and names a code page, as one is never known for certain."""
     text, encoding = _decoded(path)
     if not (text.isascii() or encoding.lower().startswith("utf")):
-        _log.info("%-12s %s is read as %s", "Encoding:", path, encoding)
+        first = next(index for index, character in enumerate(text) if not character.isascii())
+        _log.warning(
+            "%s is read as %s, which gives %r. If that is garbled, save the file as UTF-8.",
+            path,
+            encoding,
+            text[max(0, first - 15) : first + 15],
+        )
     return text
 
 
@@ -183,7 +190,8 @@ def _dialect(path: Path, text: str) -> tuple[str, bool]:
             f"{path}: more than one of , ; | and tab could be its delimiter. Put its texts in "
             "double quotes, or save it as .xlsx."
         )
-    return dialect.delimiter or "", dialect.delimiter != "\t" or bool(dialect.quotechar)
+    encloses = bool(dialect.quotechar) and not _QUOTATION.search(text)
+    return dialect.delimiter or "", dialect.delimiter != "\t" or encloses
 
 
 def _json_rows(path: Path) -> _RawRows:

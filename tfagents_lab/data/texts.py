@@ -68,6 +68,8 @@ class Texts(Dataset):
             needs_groups=path == settings.data,
         )
         parts = text_files.read(path, layout, self.reading)
+        if not self.reading.stored:
+            parts = classes.spelt_as_in_training(parts)
         if path == settings.data and _are_files(parts.get(TRAIN, [])):
             has_other_data = settings.validation_data or settings.test_data
             idle = ["group_column"] + ["label_column"] * (not has_other_data)

@@ -8,7 +8,7 @@ import keras
 import tensorflow as tf
 
 from tfagents_lab.errors import InputError
-from tfagents_lab.networks import training_mode
+from tfagents_lab.networks import own_model, training_mode
 from tfagents_lab.networks.distributions import FORBIDDEN
 from tfagents_lab.networks.encoders import Leaves, SpaceEncoder, can_standardize
 from tfagents_lab.networks.heads import FEATURES
@@ -77,6 +77,7 @@ class ActorCritic(keras.Model):
         features = self._encode(blank)
         if len(features.shape) != 2:
             raise InputError(f"An encoder must return [batch, features], not {features.shape}.")
+        own_model.require_distinct_names(self.encoder)
         for tower in self.towers:
             tower.build(tuple(features.shape))
 

@@ -7,12 +7,13 @@ import keras
 import tensorflow as tf
 
 from tfagents_lab.errors import InputError
-from tfagents_lab.networks import training_mode
+from tfagents_lab.networks import own_model, training_mode
 from tfagents_lab.networks.distributions import FORBIDDEN
 from tfagents_lab.networks.encoders import Leaves, can_standardize
 from tfagents_lab.networks.heads import VALUE, Heads
 from tfagents_lab.networks.moments import RunningMoments
 from tfagents_lab.plumbing import nests
+from tfagents_lab.plumbing.user_code import as_input_error
 
 _Tensors = Mapping[str, tf.Tensor]
 _MEMORY = "memory"
@@ -69,14 +70,12 @@ class OwnNetwork(keras.Model):
         if self.memory_size:
             blank[_MEMORY] = tf.zeros([_TRIAL_ROWS, self.memory_size])
         given = self._model_inputs(blank)
-        try:
+        with as_input_error(f"The policy cannot take a batch of observations, {_shapes(given)}"):
             outputs = self.model(given, training=False)
-        except (ValueError, TypeError, KeyError, tf.errors.InvalidArgumentError) as error:
-            cause = str(error).strip().replace("\n\n", " ").partition("\n")[0]
-            raise InputError(
-                f"The policy cannot take a batch of observations, {_shapes(given)}: {cause}"
-            ) from error
         self._check(outputs)
+        own_model.require_distinct_names(self.model)
+        if self._initial_log_std is None:
+            own_model.refuse_probabilities(outputs[self._heads[0][0]])
         if self._initial_log_std is not None and "log_std" not in outputs:
             initializer = keras.initializers.Constant(self._initial_log_std)
             shape = (self._heads[0][1],)

@@ -37,12 +37,7 @@ def build(model: keras.Model, inputs: Any) -> Any:
         outputs = model(inputs, training=False)
     if not model.trainable_weights:
         raise InputError("The model has no trainable weights.")
-    paths = collections.Counter(variable.path for variable in model.variables)
-    if (path := paths.most_common(1)[0])[1] > 1:
-        raise InputError(
-            f"Two of the model's variables are named {path[0]}, and a checkpoint goes by names. "
-            "Name their layers apart."
-        )
+    require_distinct_names(model)
     return outputs
 
 
@@ -59,8 +54,7 @@ def for_classes(
         wanted = [2, *sides, classes]
         if not tf.is_tensor(outputs) or list(outputs.shape) != wanted:
             raise _wrong_shape(f"logits of {wanted}", outputs)
-    if np.min(outputs) >= 0 and np.allclose(np.sum(outputs, axis=-1), 1, atol=1e-2):
-        raise InputError("The model must return logits, and not probabilities. Remove its softmax.")
+    refuse_probabilities(outputs)
     return _with_input(model, input_shape, lambda logits: logits)
 
 
@@ -75,6 +69,20 @@ def for_heatmaps(name: str, given: Any, input_shape: Shape, joints: int) -> kera
         )
     stacked = keras.layers.Reshape([1, *shape[1:]][-4:])
     return _with_input(model, input_shape, stacked)
+
+
+def refuse_probabilities(outputs: tf.Tensor) -> None:
+    if np.min(outputs) >= 0 and np.allclose(np.sum(outputs, axis=-1), 1, atol=1e-2):
+        raise InputError("The model must return logits, and not probabilities. Remove its softmax.")
+
+
+def require_distinct_names(model: keras.Layer) -> None:
+    paths = collections.Counter(variable.path for variable in model.variables)
+    if repeated := [path for path, count in paths.items() if count > 1]:
+        raise InputError(
+            f"Two of the model's variables are named {repeated[0]}, and a checkpoint goes by "
+            "names. Name their layers apart."
+        )
 
 
 def penalty(model: keras.Model) -> tf.Tensor:

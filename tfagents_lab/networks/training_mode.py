@@ -14,6 +14,7 @@ import tensorflow as tf
 
 from tfagents_lab.plumbing import nests
 from tfagents_lab.plumbing.peers import Peers
+from tfagents_lab.plumbing.private import sublayers
 
 Statistics = dict[str, tf.Tensor]  # The values of the weights that a pass moves, by their paths.
 _CURRENT = contextvars.ContextVar["TrainingPass | None"]("training_pass", default=None)
@@ -132,7 +133,13 @@ class TrainingMode:
 def call(layer: keras.Layer, inputs: Any) -> Any:
     """Calls a user's layer: in training mode inside a `TrainingPass`, and else in inference."""
     current = _CURRENT.get()
-    return current.call(layer, inputs) if current else layer(inputs, training=False)
+    try:
+        return current.call(layer, inputs) if current else _infer(layer, inputs)
+    finally:
+        for cell in sublayers(layer):  # A cell outside a `keras.layers.RNN` would keep its masks.
+            if hasattr(cell, "reset_recurrent_dropout_mask"):
+                cell.reset_dropout_mask()
+                cell.reset_recurrent_dropout_mask()
 
 
 def scan(step: Callable[[Any, Any], Any], carry: Any, inputs: Any) -> tuple[Any, Any]:
@@ -145,6 +152,14 @@ def seed_states(layer: keras.Layer) -> list[keras.Variable]:
     """Returns the states of its seed generators, which are the variables that are no weights."""
     weights = set(map(id, layer.weights))
     return [variable for variable in layer.variables if id(variable) not in weights]
+
+
+def _infer(layer: keras.Layer, inputs: Any) -> Any:
+    """Keras's recurrent layers draw a seed even in inference. That draw stays inside this call."""
+    if not seed_states(layer):
+        return layer(inputs, training=False)
+    with keras.StatelessScope([(each, tf.convert_to_tensor(each)) for each in layer.variables]):
+        return layer(inputs, training=False)
 
 
 def _ops_behind(function: Any) -> list[str]:

@@ -181,7 +181,18 @@ def _load(names: Sequence[str], given: Any) -> Iterator[Callback]:
                     f"--callbacks={name}: {type(item).__name__} is not a subclass of "
                     "tfagents_lab.api.Callback. See docs/callbacks.md."
                 )
+            _refuse_unknown_hooks(item)
             yield item
+
+
+def _refuse_unknown_hooks(callback: Callback) -> None:
+    hooks = [name for name in vars(Callback) if name.startswith("on_")]
+    for name in dir(type(callback)):
+        if name.startswith("on_") and name not in hooks:
+            raise InputError(
+                f"{type(callback).__name__}.{name} would never be called. The hooks are "
+                f"{', '.join(hooks)}."
+            )
 
 
 def _by_name(callbacks: Iterable[Callback]) -> dict[str, Callback]:

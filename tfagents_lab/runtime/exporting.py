@@ -90,7 +90,7 @@ def _write_keras(model: Served, path: Path) -> None:
         keras.saving.load_model(path)
     except (TypeError, ValueError, NotImplementedError) as error:
         unknown = re.search(r"Could not locate \w+ '(.+?)'", str(error))
-        what = unknown[1] if unknown else f"this network ({str(error).splitlines()[0]})"
+        what = unknown[1] if unknown else f"this network ({str(error).strip().splitlines()[0]})"
         raise InputError(
             f"--format=keras cannot hold {what}. Give each layer of your own get_config and "
             "keras.saving.register_keras_serializable, or use --format=saved_model,litert."
@@ -110,8 +110,10 @@ def _to_litert(saved_model: Path) -> bytes:
     except Exception as error:  # The converter's own class is not public.
         lacking = sorted(set(re.findall(r"'tf\.(\w+)' op", str(error))))
         what = f"the op {', '.join(lacking)}" if lacking else f"this network ({str(error)[:200]})"
+        loops = any(name.startswith("TensorList") for name in lacking)
+        remedy = "Give its recurrent layers unroll=True, or use" if loops else "Use"
         raise InputError(
-            f"--format=litert cannot hold {what}. Use --format=keras,saved_model."
+            f"--format=litert cannot hold {what}. {remedy} --format=keras,saved_model."
         ) from None
 
 

@@ -8,6 +8,7 @@ import keras
 import tensorflow as tf
 
 from tfagents_lab.config.run import RunSettings
+from tfagents_lab.config.settings import names
 from tfagents_lab.config.trainers import registry
 from tfagents_lab.errors import InputError
 from tfagents_lab.io import documents
@@ -33,6 +34,11 @@ def build(settings: RunSettings, to_learn: bool = False, /, **parts: Any) -> Tra
     trainer_class = registry.trainer_class(settings.trainer)
     if not isinstance(settings, wanted := trainer_class.settings_class):
         raise InputError(f"--trainer={settings.trainer} takes its settings as {wanted.__name__}.")
+    if unread := set(names(type(settings))) - set(names(wanted.composed(settings.as_text()))):
+        raise InputError(
+            f"--trainer={settings.trainer} would ignore --{min(unread)}. Name your own trainer "
+            f"with --trainer, and set its settings_class to {type(settings).__name__}."
+        )
     with memory.counting_variables() as tally:
         trainer = trainer_class(settings, **parts | _assets_for(trainer_class, settings))
     _ = trainer.tracked  # Before `prepare` adds what is not the trainer's own, such as an expert.

@@ -72,4 +72,5 @@ def _metric(choice: str) -> str:
 
 def _short(name: str) -> str:
     """Returns a scalar's name as an evaluation spells it: `success` for `Episode Success`."""
-    return re.sub(r"[\s_-]+", "_", name.removeprefix("Episode ").strip().lower())
+    short = re.sub(r"[\s_-]+", "_", name.removeprefix("Episode ").strip().lower())
+    return "success" if short == "is_success" else short

@@ -6,6 +6,7 @@ import math
 import shlex
 import signal
 
+from tfagents_lab.config.imports import FROM_PYTHON
 from tfagents_lab.errors import RunError
 from tfagents_lab.runtime.contract import Trainer
 from tfagents_lab.runtime.logs import progress
@@ -82,7 +83,14 @@ def _say_finished(run: Run, writer: RunWriter, folder: RunFolder) -> None:
 
 
 def say_how_to_evaluate(trainer: Trainer, folder: RunFolder) -> None:
-    if type(trainer).evaluate is not Trainer.evaluate and not trainer.settings.test_after_train:
+    if type(trainer).evaluate is Trainer.evaluate or trainer.settings.test_after_train:
+        return
+    flags = trainer.settings.as_text()
+    objects = [name for name, text in flags.items() if text == FROM_PYTHON and name != "callbacks"]
+    if objects or flags["trainer"].startswith("__main__:"):
+        keywords = "".join(f", {name}=..." for name in objects)
+        _log.info("Next: api.evaluate(%r%s)", str(folder.path), keywords)
+    else:
         run_dir = shlex.quote(str(folder.path))
         _log.info("Next: python -m tfagents_lab.evaluate --run_dir=%s", run_dir)
 

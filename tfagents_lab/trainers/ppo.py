@@ -15,10 +15,12 @@ from tfagents_lab.plumbing import nests
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import Collected, Scalars
 from tfagents_lab.runtime.streams import Draws, Stream
+from tfagents_lab.trainers.base import own_loss
 from tfagents_lab.trainers.base.acting import WorkerState, with_layer_losses, with_terms
 from tfagents_lab.trainers.base.on_policy import OnPolicyTrainer
 
 _KL_MARGIN = 1.5  # Over `--target_kl`, as in Stable-Baselines3.
+_EXTRA_LAYERS = 2**20  # Sets the seeds of their dropout apart from the policy's.
 _Shards = Sequence[tuple["_Sequences", Any]]  # `[T, N]` parts, each with its first memory.
 
 
@@ -214,7 +216,12 @@ class PPO(OnPolicyTrainer):
         )
         with tf.GradientTape() as tape:
             outputs, run = self._pass(shards, seed, number)
-            figures = with_layer_losses(self.loss(batch, outputs), run)
+            extra = TrainingPass({}, seed, number, self.peers.rank, _EXTRA_LAYERS)
+            figures = own_loss.evaluate(
+                lambda: self.loss(batch, outputs), self.extra_layers, extra, self.peers
+            )
+            figures = with_layer_losses(figures, run)
+        own_loss.refuse_stray_weights(tape, self.acting_weights)
         norm = self.updater.apply(self.updater.gradients(tape, figures["Loss"]), rate)
         self.policy.training.assign(run.statistics, self.peers)
         log_ratio = distribution.log_probability(outputs, steps.action) - old

@@ -45,7 +45,9 @@ PPO: ByWorld = {world: {**defaults, **_ROUNDS} for world, defaults in A3C.items(
     | {"steps": 4e6, "minibatch_size": 1024}
 }
 DQN: ByWorld = {
-    GymSettings: {"activation": "relu"},
+    GymSettings: {"activation": "relu", "hidden": (128, 128), "double": True, "n_step": 5}
+    | {"steps": 3e5, "batch_size": 64, "target_every": 100, "exploration_steps": 3e4}
+    | {"learning_rate": 1e-3, "learning_rate_schedule": "linear"},
     NavigationWorldSettings: {"steps": 2e6, "envs_per_worker": 64, "episode_steps": 100}
     | {"discount": 0.95, "learn_every": 32, "batch_size": 256, "learning_rate": 2e-3}
     | {"double": True, "exploration_steps": 5e5, "learning_rate_schedule": "linear"},

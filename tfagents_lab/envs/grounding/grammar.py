@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import unicodedata
 from typing import NamedTuple
 
 from tfagents_lab.envs.grounding.objects import COLOURS, HEIGHTS, KINDS, OBJECTS
@@ -45,7 +46,7 @@ class Instruction(NamedTuple):
 
 def split(text: str) -> tuple[str, ...]:
     """Splits a sentence into words, without their case and punctuation."""
-    return tuple(re.findall(r"\w+", text.casefold()))
+    return tuple(re.findall(r"\w+", unicodedata.normalize("NFC", text.casefold())))
 
 
 def understand(text: str) -> Instruction:

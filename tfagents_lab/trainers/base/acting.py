@@ -74,8 +74,8 @@ class WorldTrainer(Trainer):
                 self._chosen_temperature = keras.Variable(
                     settings.temperature, trainable=False, name="temperature"
                 )
-        self._extra_layers = self.make_extra_layers()
-        layers = [self.network, *self._extra_layers]
+        self.extra_layers = self.make_extra_layers()
+        layers = [self.network, *self.extra_layers]
         trained = [weight for layer in layers for weight in layer.trainable_weights]
         self.updater = Updater(trained, settings.part(OptimizerSettings))
         self.normalizers: dict[str, RunningMoments] = {**getattr(self.network, "normalizers", {})}
