@@ -26,7 +26,7 @@ from tfagents_lab.config.trainers.classifier import ClassifierSettings
 from tfagents_lab.config.trainers.dagger import DaggerSettings
 from tfagents_lab.config.trainers.gan import GANSettings
 from tfagents_lab.config.trainers.off_policy import DOPSettings, DQNSettings
-from tfagents_lab.config.trainers.on_policy import A3CSettings, PPOSettings
+from tfagents_lab.config.trainers.on_policy import A3CSettings, IMPALASettings, PPOSettings
 from tfagents_lab.config.trainers.pose import PoseSettings
 from tfagents_lab.config.trainers.segmenter import SegmenterSettings
 from tfagents_lab.config.trainers.spiral import SpiralSettings
@@ -61,6 +61,7 @@ __all__ = [
     "GANSettings",
     "GymSettings",
     "GymWorld",
+    "IMPALASettings",
     "InputError",
     "Minibatch",
     "Outcome",

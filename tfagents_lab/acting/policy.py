@@ -100,7 +100,7 @@ class Policy:
     def _act(
         self, inputs: Inputs, memory: Any, uniform: tf.Tensor, temperature: tf.Tensor
     ) -> tuple[tf.Tensor, Any]:
-        outputs, memory = self.step(inputs, memory)
+        outputs, memory = nests.never_alone(self.step, inputs, memory)
         noise = temperature * self.distribution.noise(uniform)
         return self.distribution.sample(outputs, noise), memory
 

@@ -211,6 +211,16 @@ class RunSettings(Settings):
         return Footprint()
 
     @property
+    def suits_onednn(self) -> bool:
+        """Whether its network is known to learn faster with oneDNN's convolutions."""
+        return False
+
+    @property
+    def overlaps(self) -> bool:
+        """Whether each round is collected while the one before it is learnt."""
+        return False
+
+    @property
     def episode_budget(self) -> int | None:
         """The budget in place of `steps`, of a trainer that counts episodes."""
         return None

@@ -49,6 +49,37 @@ def advantages(
     for other in (values, cut, bootstraps):
         other.shape.assert_is_compatible_with(rewards.shape)
     values = tf.stop_gradient(values)
-    following = tf.where(cut, bootstraps, tf.concat([values[1:], values[:1]], axis=0))
+    following = tf.where(cut, bootstraps, _next(values))
     errors = rewards + discount * following - values
     return tf.stop_gradient(discounted_sums(errors, tf.where(cut, 0.0, discount * gae_lambda)))
+
+
+def vtrace(
+    rewards: tf.Tensor,
+    values: tf.Tensor,
+    cut: tf.Tensor,
+    bootstraps: tf.Tensor,
+    ratios: tf.Tensor,
+    *,
+    discount: float,
+    trace_lambda: float = 1.0,
+    largest_ratio: float = 1.0,
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """Returns V-trace's value targets and advantages (Espeholt et al., 2018), without gradients.
+
+    `ratios` are each action's present probability over that with which it was taken. `cut` and
+    `bootstraps` are as for `advantages`, which this equals where all ratios are 1.
+    """
+    for other in (values, cut, bootstraps, ratios):
+        other.shape.assert_is_compatible_with(rewards.shape)
+    weights = tf.minimum(ratios, largest_ratio)
+    errors = rewards + discount * tf.where(cut, bootstraps, _next(values)) - values
+    decays = tf.where(cut, 0.0, discount * trace_lambda)
+    corrections = discounted_sums(weights * errors, decays * tf.minimum(ratios, 1.0))
+    advantages = weights * (errors + decays * _next(corrections))
+    return tf.stop_gradient(values + corrections), tf.stop_gradient(advantages)
+
+
+def _next(values: tf.Tensor) -> tf.Tensor:
+    """Returns x[t + 1] in the place of x[t]. The last row means nothing."""
+    return tf.concat([values[1:], values[:1]], axis=0)

@@ -1,11 +1,14 @@
 """The convolutional encoder of images."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
+
+from tfagents_lab.errors import InputError
 
 _NATURE_SIDE = 36  # The smallest image that the network of Mnih et al. (2015) can take.
 
@@ -16,17 +19,25 @@ class ImageEncoder(keras.layers.Layer):
 
     Input: `[B, H, W]`, `[B, H, W, C]`, `[B, C, H, W]` or a stack `[B, S, H, W, C]`, from
     `smallest` to `largest`, which are numbers or lists that broadcast against one image.
-    Output: `[B, 512]`, or `[B, 128]` for small images.
+    Output: `[B, 512]`, or `[B, 128]` for small images. `layers` replace both networks: they are
+    each convolution's filters, kernel and stride, and then the dense layer's units.
     """
 
-    def __init__(self, largest: Any, smallest: Any = 0, **kwargs: Any) -> None:
+    def __init__(
+        self, largest: Any, smallest: Any = 0, layers: Sequence[Sequence[int]] = (), **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         self._largest = np.array(largest, float)
         self._smallest = np.array(smallest, float)
+        self._plan = tuple(map(tuple, layers))
 
     def build(self, input_shape: tuple[int, ...]) -> None:
         shape = _channels_last(tf.zeros([1, *input_shape[1:]])).shape
-        if min(shape[1:3]) >= _NATURE_SIDE:
+        if self._plan:
+            *plan, (units,) = self._plan
+            padding = "valid"
+            _require_room(plan, min(shape[1:3]))
+        elif min(shape[1:3]) >= _NATURE_SIDE:
             plan = [(32, 8, 4), (64, 4, 2), (64, 3, 1)]
             padding = "valid"
             units = 512
@@ -62,7 +73,14 @@ class ImageEncoder(keras.layers.Layer):
 
     def get_config(self) -> dict[str, Any]:
         bounds = {"largest": self._largest.tolist(), "smallest": self._smallest.tolist()}
-        return super().get_config() | bounds
+        return super().get_config() | bounds | {"layers": self._plan}
+
+
+def _require_room(plan: Sequence[Sequence[int]], side: int) -> None:
+    left = side
+    for _, kernel, stride in plan:
+        if (left := (left - kernel) // stride + 1) < 1:
+            raise InputError(f"--image_layers leave nothing of a picture that is {side} across.")
 
 
 def _per_channel(values: np.ndarray, images: tf.Tensor) -> Any:

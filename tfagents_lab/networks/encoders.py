@@ -39,7 +39,10 @@ class SpaceEncoder(keras.layers.Layer):
         self._leaves = tuple(sorted(leaves.items()))
         self.images = {
             name: ImageEncoder(
-                leaf.get("largest", 1), leaf.get("smallest", 0), name=f"image_{name}"
+                leaf.get("largest", 1),
+                leaf.get("smallest", 0),
+                leaf.get("layers", ()),
+                name=f"image_{name}",
             )
             for name, leaf in self._leaves
             if leaf["kind"] == "image"

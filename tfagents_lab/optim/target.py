@@ -20,10 +20,11 @@ class TargetWeights:
         every: int,
         rate: float,
         statistics: Sequence[keras.Variable] = (),
+        name: str = "target",
     ) -> None:
         self._every = every
         self._rate = rate
-        with keras.name_scope("target"):
+        with keras.name_scope(name):
             self._pairs = [(each, _copy(each)) for each in weights]
             self._waited = keras.Variable(0, dtype="int64", trainable=False, name="waited")
         with keras.name_scope(STATISTICS):
@@ -59,4 +60,5 @@ class TargetWeights:
 
 
 def _copy(weight: keras.Variable) -> keras.Variable:
-    return keras.Variable(weight.numpy(), trainable=False, name=weight.path.replace("/", "_"))
+    name = weight.path.replace("/", "_")
+    return keras.Variable(weight.numpy(), dtype=weight.dtype, trainable=False, name=name)

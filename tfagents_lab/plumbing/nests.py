@@ -5,6 +5,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfagents_lab.plumbing import onednn
+
 
 def select(condition: tf.Tensor, chosen: Any, otherwise: Any) -> Any:
     """Rows of `chosen` where `condition` `[B]` holds, and of `otherwise` elsewhere."""
@@ -42,6 +44,19 @@ def swap_axes(nest: Any) -> Any:
 def join(nests: Sequence[Any], axis: int = 0) -> Any:
     """Returns the rows of all of `nests`, one after another."""
     return tf.nest.map_structure(lambda *leaves: tf.concat(leaves, axis), *nests)
+
+
+def never_alone(function: Callable[..., Any], *batches: Any) -> Any:
+    """Calls a function of batches, which under oneDNN is given a batch of one row twice over.
+
+    For a single row, TensorFlow keeps the weights in a layout for which oneDNN has only its
+    reference kernel on AVX2, and a convolution then takes hundreds of times as long.
+    """
+    if not onednn.is_turned_on():
+        return function(*batches)
+    size = tf.shape(tf.nest.flatten(batches)[0])[0]
+    results = function(*gather(batches, tf.range(tf.maximum(size, 2)) % size))
+    return tf.nest.map_structure(lambda leaf: leaf[:size], results)
 
 
 def scan(step: Callable[[Any, Any], tuple[Any, Any]], carry: Any, inputs: Any) -> tuple[Any, Any]:

@@ -112,6 +112,7 @@ class Trainer(abc.ABC):
     def __init__(self, settings: Any) -> None:
         self.settings = settings
         self.final_step = settings.steps
+        self.overlaps: bool = settings.overlaps
         self.devices = devices.IN_USE.get()
 
     @functools.cached_property
@@ -163,6 +164,12 @@ class Trainer(abc.ABC):
 
         It gets one worker's experience, or in rounds every worker's, in their order. On a cluster,
         that is every worker of this process, and each process has as many.
+        """
+
+    def hand_over(self) -> None:  # noqa: B027 (optional)
+        """Fixes the weights that workers will act with while the coming `learn` runs.
+
+        It is called only if the settings have `overlaps`, and while no worker is collecting.
         """
 
     def validate(self) -> Validation | None:

@@ -1,5 +1,6 @@
 """The threads that run a run's workers, free-running or in rounds."""
 
+import functools
 import logging
 import queue
 import threading
@@ -10,7 +11,7 @@ from collections.abc import Mapping
 import tensorflow as tf
 
 from tfagents_lab.errors import InputError, RunError
-from tfagents_lab.runtime.contract import Collected, Worker
+from tfagents_lab.runtime.contract import Collected, State, Worker
 from tfagents_lab.runtime.devices import Placement
 from tfagents_lab.runtime.run import Run
 
@@ -22,7 +23,8 @@ _TASKS_NAMED = 6
 class Pool:
     """Any thread takes any idle worker. A worker is idle again once its result is committed.
 
-    The schedules differ in one number: results are committed one by one, or all together.
+    The schedules differ in one number: results are committed one by one, or all together. If the
+    trainer overlaps, its workers go on as soon as their commit begins.
     """
 
     def __init__(
@@ -36,6 +38,7 @@ class Pool:
         self._idle: queue.SimpleQueue[int | None] = queue.SimpleQueue()
         self._waiting: dict[int, Collected] = {}
         self._waiting_lock = threading.Lock()
+        self._ahead: dict[int, tuple[State, int]] = {}  # States and steps not yet committed.
         self._collecting_since: dict[int, float] = {}
         self._reported: dict[int, float] = {}
         self._stopping = False
@@ -91,6 +94,8 @@ class Pool:
         self._collecting_since[index] = time.monotonic()
         try:
             with tf.device(self._placement.of_worker(index // self._run.trainer.peers.size)):
+                if ahead := self._ahead.pop(index, None):
+                    return self._workers[index].collect(*ahead)
                 self._run.callbacks.deliver(index, self._workers[index])
                 return self._workers[index].collect(self._run.states[index], self._run.step)
         finally:
@@ -103,11 +108,19 @@ class Pool:
                 return
             results = dict(sorted(self._waiting.items()))
             self._waiting = {}
-        self._run.commit(results)
+        self._run.commit(results, functools.partial(self._go_ahead, results))
         if self._run.finished.is_set():
             self.stop()
-        for each in results:
-            self._idle.put(each)
+        if not self._run.trainer.overlaps:
+            for each in results:
+                self._idle.put(each)
+
+    def _go_ahead(self, results: Mapping[int, Collected], step: int) -> None:
+        for index, result in results.items():
+            # Here and not in the worker's thread, so that a call's round depends on no timing.
+            self._run.callbacks.deliver(index, self._workers[index])
+            self._ahead[index] = result.state, step
+            self._idle.put(index)
 
     def _explain(self, index: int, error: BaseException) -> Exception:
         if isinstance(error, InputError):

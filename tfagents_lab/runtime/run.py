@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -55,7 +55,9 @@ class Run:
         self.budget = self.settings.budget(trainer.epoch_size())
         trainer.final_step = self.budget.last_step(count)
         on_cluster = trainer.peers.size > 1
-        self.in_rounds = self.settings.deterministic or trainer.needs_rounds or on_cluster
+        self.in_rounds = any(
+            [self.settings.deterministic, trainer.needs_rounds, trainer.overlaps, on_cluster]
+        )
         self.last_status: Status | None = None  # Of all processes, once one has left.
         self.finished = threading.Event()  # The last step is taken, validated and saved.
         self._reached_goal = False
@@ -80,13 +82,17 @@ class Run:
     def _ended_early(self) -> bool:
         return self._reached_goal or self.callbacks.stopped
 
-    def commit(self, results: Mapping[int, Collected]) -> None:
-        """Learns from these workers' results, then logs, validates and saves if it is time."""
+    def commit(self, results: Mapping[int, Collected], go_ahead: Callable[[int], None]) -> None:
+        """Learns from these workers' results, then logs, validates and saves if it is time.
+
+        If the trainer overlaps, `go_ahead` is called before the update, with the step after it.
+        What the workers then collect counts only in the next commit, so a save knows nothing of it.
+        """
         with self._turn:
             with self._changing:
                 if self._closed or not self._whole or self.over:
                     return
-                due = self._advance(results)
+                due = self._advance(results, go_ahead)
                 if any(due) and self._stop_awaits_validation:
                     self._conclude(due, self._validate(due))
             if any(due) and not self._stop_awaits_validation:
@@ -119,13 +125,18 @@ class Run:
         finally:
             self._changing.release()
 
-    def _advance(self, results: Mapping[int, Collected]) -> _Due:
+    def _advance(self, results: Mapping[int, Collected], go_ahead: Callable[[int], None]) -> _Due:
         """Makes the update and logs it, unless a process is leaving."""
         before = self.count
         status = self._agree(_status_of(results, bool(self.writer and self.writer.overdue)))
         if status.leaving:
             return _Due()
-        self._learn(results, status)
+        after = Count(before.steps + status.steps, before.episodes + status.episodes)
+        if self.trainer.overlaps:
+            self.trainer.hand_over()
+            if not self.budget.spent(after):
+                go_ahead(after.steps)
+        self._learn(results, after)
         settings = self.settings
         steps, episodes = settings.checkpoint_every, settings.episodes_between_saves
         due = _Due(
@@ -141,14 +152,14 @@ class Run:
             self.callbacks.summarize(self.count)
         return due
 
-    def _learn(self, results: Mapping[int, Collected], status: Status) -> None:
+    def _learn(self, results: Mapping[int, Collected], after: Count) -> None:
         self._whole = False
         experiences = [each.experience for each in results.values()]
         self._window.add(self.trainer.learn(experiences, self.step))
         for index, result in results.items():
             self.states[index] = result.state
             self._window.add(result.scalars)
-        self.count = Count(self.step + status.steps, self.count.episodes + status.episodes)
+        self.count = after
         self.trainer.final_step = self.budget.last_step(self.count)
         self._whole = True
 

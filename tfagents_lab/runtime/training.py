@@ -113,7 +113,7 @@ def _claimed(settings: RunSettings, peers: Peers) -> Iterator[RunSettings]:
 def _set_up_process(settings: RunSettings, peers: Peers) -> _Process:
     """Chooses the devices and threads, which must precede TensorFlow's first op."""
     workers = _fitted(settings, peers.size).workers // peers.size
-    threads = min(settings.threads or devices.usable_cores(), workers)
+    threads = min(settings.threads or devices.usable_cores(), workers + settings.overlaps)
     placement = devices.configure(settings.device, threads, settings.op_threads)
     if settings.profile:  # A serial graph shows in a trace as one block, without its ops.
         placement = dataclasses.replace(placement, serial=False)

@@ -1,32 +1,21 @@
 """A3C (Mnih et al., 2016): each worker takes its rollout's gradient on a copy of the weights."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from tfagents_lab.acting.policy import Outputs, Term
 from tfagents_lab.config.trainers.on_policy import A3CSettings
 from tfagents_lab.losses import policy_gradient
 from tfagents_lab.optim.updater import require_finite
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import GLOBAL, Collected, Scalars
-from tfagents_lab.trainers.base.acting import Gradient, WorkerState, with_layer_losses, with_terms
-from tfagents_lab.trainers.base.on_policy import OnPolicyTrainer
+from tfagents_lab.trainers.base.acting import Gradient, WorkerState, with_layer_losses
+from tfagents_lab.trainers.base.on_policy import Batch, PolicyGradientTrainer
 
 
-class Batch(NamedTuple):
-    """A rollout as the loss sees it. Every leaf begins with `[T, B]`."""
-
-    observation: Any
-    action: tf.Tensor
-    advantage: tf.Tensor
-    target: tf.Tensor  # Of the value.
-    shares: tf.Tensor  # Weights under which a sum is the mean over the steps that count.
-
-
-class A3C(OnPolicyTrainer):
+class A3C(PolicyGradientTrainer):
     settings_class = A3CSettings
     settings: A3CSettings
 
@@ -36,28 +25,13 @@ class A3C(OnPolicyTrainer):
         self._cycle = Compiled(self._take_gradient, xla=self.rolls_out_in_xla)
         self._apply = Compiled(self._apply_gradient, xla=settings.xla)
 
-    def loss(self, batch: Batch, outputs: Outputs, entropy_weight: tf.Tensor) -> Outputs:
-        """Returns the `Loss` and its terms, for the network's `[T, B, ...]` outputs."""
-        settings = self.settings
-        distribution = self.policy.distribution
-        log_probability = distribution.log_probability(outputs, batch.action)
-        terms = {
-            "Policy Loss": Term(
-                1, policy_gradient.policy_gradient(log_probability, batch.advantage)
-            ),
-            "Value Loss": Term(settings.value_weight, tf.square(outputs["value"] - batch.target)),
-            "Entropy": Term(
-                settings.entropy_weight and -entropy_weight, distribution.entropy(outputs)
-            ),
-        }
-        terms |= self.policy.auxiliary_losses.of_outputs(outputs, None)
-        return with_terms({}, terms, batch.shares)
-
     def collect(self, worker: int, state: WorkerState, seed: tf.Tensor, step: int) -> Collected:
         entropy_weight = tf.constant(
             np.float32(self.settings.entropy_weight_at(step, self.final_step))
         )
-        state, experience, table, figures = self._cycle(self.published, state, seed, entropy_weight)
+        state, experience, table, figures = self._cycle(
+            self.published.weights, state, seed, entropy_weight
+        )
         *figures, steps = figures.numpy().tolist()
         require_finite(figures[self._figures.index("Loss")], figures[-1])
         scalars = [self.episodes(table), Scalars((GLOBAL,), self._figures, [figures], [1])]
@@ -66,7 +40,7 @@ class A3C(OnPolicyTrainer):
     def learn(self, experiences: Sequence[Gradient], step: int) -> list[Scalars]:
         rate = self.updater.learning_rate(step, self.final_step)
         for experience in experiences:
-            self.published = self._apply(experience, tf.constant(np.float32(rate)))
+            self.published.offer(self._apply(experience, tf.constant(np.float32(rate))))
         return [Scalars.of({"Learning Rate": rate})]
 
     def _take_gradient(
@@ -104,4 +78,4 @@ class A3C(OnPolicyTrainer):
 
     def _apply_gradient(self, gradient: Gradient, rate: tf.Tensor) -> list[tf.Tensor]:
         self.apply(gradient, rate)
-        return self.read_weights()
+        return self.published.read()

@@ -89,7 +89,7 @@ class PPO(OnPolicyTrainer):
         return with_terms({}, terms, batch.shares)
 
     def collect(self, worker: int, state: WorkerState, seed: tf.Tensor, step: int) -> Collected:
-        state, experience, table, steps = self._roll_out(self.published, state, seed)
+        state, experience, table, steps = self._roll_out(self.published.weights, state, seed)
         return Collected(int(steps), experience, state, [self.episodes(table)])
 
     def learn(self, experiences: Sequence[_Experience], step: int) -> list[Scalars]:
@@ -99,7 +99,8 @@ class PPO(OnPolicyTrainer):
         coefficients = tf.constant(
             [rate, clip, settings.entropy_weight_at(step, self.final_step)], tf.float32
         )
-        self.published, figures = self._train(experiences, self._shuffles.seed(step), coefficients)
+        weights, figures = self._train(experiences, self._shuffles.seed(step), coefficients)
+        self.published.offer(weights)
         figures = {name: float(value) for name, value in figures.items()}
         require_finite(figures["Loss"], figures["Gradient Norm"])
         return [Scalars.of({**figures, "Learning Rate": rate})]
@@ -141,7 +142,7 @@ class PPO(OnPolicyTrainer):
         parts = min(size, self.settings.minibatch_shards)
         sizes = [len(range(part, size, parts)) for part in range(parts)]
 
-        old_weights = self.read_weights() if self.policy.training.differs else []
+        old_weights = self.published.read() if self.policy.training.differs else []
 
         def update(chosen: tf.Tensor, number: tf.Tensor) -> Outputs:
             shards = []
@@ -160,7 +161,7 @@ class PPO(OnPolicyTrainer):
             for each in (sequences.advantage, sequences.target)
         )
         figures["Explained Variance"] = tf.math.divide_no_nan(total - unexplained, total)
-        return self.read_weights(), figures
+        return self.published.read(), figures
 
     def _each_minibatch(self, update: Callable[..., Outputs], rows: tf.Tensor) -> Outputs:
         """Calls `update` for each row until `--target_kl` is passed. Returns the figures' means."""

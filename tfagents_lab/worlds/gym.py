@@ -12,7 +12,7 @@ from tfagents_lab.acting.experts import Expert, FunctionExpert
 from tfagents_lab.acting.policy import Policy
 from tfagents_lab.config.imports import user_function
 from tfagents_lab.config.run import RunSettings
-from tfagents_lab.config.worlds.gym import GymSettings
+from tfagents_lab.config.worlds.gym import GymSettings, parse_layers
 from tfagents_lab.config.worlds.world import WorldSettings
 from tfagents_lab.envs import classic
 from tfagents_lab.envs.batch_env import BatchEnv
@@ -59,7 +59,13 @@ class GymWorld(NamedWorld):
         raise NotImplementedError
 
     def recipe_options(self) -> dict[str, Any]:
-        names = ("action_mask", "frame_stack", "fire_on_reset", "keep_wrapper_statistics")
+        names = (
+            "action_mask",
+            "frame_stack",
+            "frame_size",
+            "fire_on_reset",
+            "keep_wrapper_statistics",
+        )
         return super().recipe_options() | {name: getattr(self.settings, name) for name in names}
 
     def make_training_env(self) -> BatchEnv:
@@ -85,6 +91,9 @@ class GymWorld(NamedWorld):
     def default_network(self, heads: Heads) -> keras.Model:
         settings = self.settings
         leaves = self.observations.describe()
+        if layers := parse_layers(settings.image_layers):
+            images = [name for name, leaf in leaves.items() if leaf["kind"] == "image"]
+            leaves |= {name: {**leaves[name], "layers": layers} for name in images}
         return ActorCritic(
             encoders.standardized(leaves) if self.normalizes else leaves,
             next(iter(heads.values())),
@@ -118,6 +127,10 @@ class GymWorld(NamedWorld):
             settings.refuse(["initial_log_std"], f"the discrete actions {self.actions.space}")
         if not any(map(encoders.can_standardize, self.observations.describe().values())):
             settings.refuse(["normalize_observations"], "categories and pictures with bounds")
+        if all(leaf["kind"] != "image" for leaf in self.observations.describe().values()):
+            settings.refuse(["image_layers"], "observations without pictures")
+        if not any(recipe.is_atari for recipe in self.tasks.recipes):
+            settings.refuse(["frame_size"], "an environment that is no Atari game")
         if self.tasks.survey.has_own_mask:
             settings.refuse(["action_mask"], f"an observation whose own {MASK} is always obeyed")
 

@@ -79,8 +79,8 @@ class ActingSettings(WorldSettings, OptimizerSettings, RunSettings):
             self.refuse(self.network_flags, "a --policy of your own")
         elif self.needs_memory and MEMORY not in self.traits:
             raise InputError(
-                f"The network of --env={self.env} needs memory. Use --trainer=a3c, ppo or dagger, "
-                "or give a --policy."
+                f"The network of --env={self.env} needs memory. Use --trainer=a3c, ppo, impala or "
+                "dagger, or give a --policy."
             )
         if getattr(self, "stop_at_return", None) is not None and self.validate_every == 0:
             raise InputError(
@@ -102,6 +102,10 @@ class ActingSettings(WorldSettings, OptimizerSettings, RunSettings):
             rows=self.envs_per_worker * self.rollout_steps,
             flags="--envs_per_worker or --rollout_steps",
         )
+
+    @property
+    def suits_onednn(self) -> bool:
+        return self.has_large_convolutions and self.envs_per_worker > 1 and not self.policy
 
     @property
     def episode_budget(self) -> int | None:
@@ -184,6 +188,19 @@ class ReductionSettings(Settings):
     loss_reduction: str = setting(
         "mean", "How the losses of a batch are joined.", choices=("mean", "sum")
     )
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class OverlapSettings(Settings):
+    """Acting"""
+
+    overlap: bool = setting(
+        False, "Collect each round while the last one is learnt, with weights one round older."
+    )
+
+    @property
+    def overlaps(self) -> bool:
+        return self.overlap
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

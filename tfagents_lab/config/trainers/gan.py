@@ -47,6 +47,10 @@ class GANSettings(AdversarialSettings, ResizedPictureSettings):
         if self.loss == "wgan":  # Its clipped weights are too small for a larger rate.
             self.derive(learning_rate=2e-4)
 
+    @property
+    def suits_onednn(self) -> bool:
+        return self.batch_size > 1
+
     def default_steps(self, examples: int) -> int:
         steps = self.steps_for(examples, epochs=25, least=2000, most=50_000)
         return steps * self.discriminator_updates

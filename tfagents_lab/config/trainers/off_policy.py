@@ -8,7 +8,12 @@ from tfagents_lab.config.run import Footprint
 from tfagents_lab.config.schedule import Schedule
 from tfagents_lab.config.settings import Flags, Settings, setting, unused
 from tfagents_lab.config.trainers import defaults
-from tfagents_lab.config.trainers.acting import ActingSettings, RewardSettings, XLASettings
+from tfagents_lab.config.trainers.acting import (
+    ActingSettings,
+    OverlapSettings,
+    RewardSettings,
+    XLASettings,
+)
 from tfagents_lab.config.worlds import registry
 from tfagents_lab.config.worlds.team import TeamSettings
 from tfagents_lab.config.worlds.world import WorldSettings
@@ -59,7 +64,7 @@ class ExplorationSettings(Settings):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class OffPolicySettings(ReplaySettings, RewardSettings, ActingSettings):
+class OffPolicySettings(OverlapSettings, ReplaySettings, RewardSettings, ActingSettings):
     """Learning from replay"""
 
     workers: int = 2

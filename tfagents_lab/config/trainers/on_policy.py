@@ -1,4 +1,4 @@
-"""Settings of A3C and PPO."""
+"""Settings of A3C, PPO and IMPALA."""
 
 import dataclasses
 from typing import ClassVar
@@ -8,6 +8,7 @@ from tfagents_lab.config.schedule import Schedule
 from tfagents_lab.config.settings import setting
 from tfagents_lab.config.trainers import defaults
 from tfagents_lab.config.trainers.acting import (
+    OverlapSettings,
     PolicySettings,
     ReductionSettings,
     RewardSettings,
@@ -44,7 +45,32 @@ class A3CSettings(ReductionSettings, ActorCriticSettings):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class PPOSettings(ActorCriticSettings):
+class IMPALASettings(OverlapSettings, ActorCriticSettings):
+    """IMPALA"""
+
+    defaults_by_world: ClassVar = defaults.A3C
+
+    trainer: str = "impala"
+    overlap: bool = True
+    workers: int = 1
+    envs_per_worker: int = 16
+    rollout_steps: int = 16
+    optimizer: str = "adam"
+    learning_rate: float = 2e-3
+    learning_rate_schedule: Schedule = Schedule("linear")
+    entropy_weight: float = 0.003
+    largest_ratio: float = setting(
+        1.0, "V-trace cuts the ratio of present to acting probabilities off at this.", low=1
+    )
+
+    @property
+    def footprint(self) -> Footprint:
+        own = super().footprint
+        return own._replace(rows=own.rows * self.workers)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class PPOSettings(OverlapSettings, ActorCriticSettings):
     """PPO"""
 
     defaults_by_world: ClassVar = defaults.PPO

@@ -35,5 +35,9 @@ class PoseSettings(ModelSettings, KeypointSettings, BatchSettings):
         if self.optimizer == "adam" and not self.model and "learning_rate" not in self.given:
             self.derive(learning_rate=4e-3, learning_rate_schedule="linear")
 
+    @property
+    def suits_onednn(self) -> bool:
+        return self.batch_size > 1 and not self.model
+
     def default_steps(self, examples: int) -> int:
         return self.steps_for(examples, epochs=30, least=600, most=100_000)

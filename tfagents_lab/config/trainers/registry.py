@@ -9,7 +9,7 @@ from tfagents_lab.config.trainers.classifier import ClassifierSettings
 from tfagents_lab.config.trainers.dagger import DaggerSettings
 from tfagents_lab.config.trainers.gan import GANSettings
 from tfagents_lab.config.trainers.off_policy import DOPSettings, DQNSettings
-from tfagents_lab.config.trainers.on_policy import A3CSettings, PPOSettings
+from tfagents_lab.config.trainers.on_policy import A3CSettings, IMPALASettings, PPOSettings
 from tfagents_lab.config.trainers.pose import PoseSettings
 from tfagents_lab.config.trainers.segmenter import SegmenterSettings
 from tfagents_lab.config.trainers.spiral import SpiralSettings
@@ -21,6 +21,7 @@ BUILT_IN: dict[str, tuple[type[RunSettings], str]] = {
     "dagger": (DaggerSettings, "tfagents_lab.trainers.dagger:Dagger"),
     "a3c": (A3CSettings, "tfagents_lab.trainers.a3c:A3C"),
     "ppo": (PPOSettings, "tfagents_lab.trainers.ppo:PPO"),
+    "impala": (IMPALASettings, "tfagents_lab.trainers.impala:IMPALA"),
     "dqn": (DQNSettings, "tfagents_lab.trainers.dqn:DQN"),
     "dop": (DOPSettings, "tfagents_lab.trainers.dop:DOP"),
     "supervised": (SupervisedSettings, "tfagents_lab.trainers.supervised:Supervised"),

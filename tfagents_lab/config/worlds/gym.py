@@ -40,6 +40,19 @@ def _literal(text: str) -> Any:
     return text
 
 
+def parse_layers(text: str) -> list[list[int]]:
+    """Reads `16:4:2,32:4:2,256` into the sizes of each convolution, and those of a dense layer."""
+    number = "[1-9][0-9]{0,3}"
+    if not re.fullmatch(f"(({number}:{number}:{number},){{1,16}}{number})?", text.replace(" ", "")):
+        raise ValueError("expected convolutions and then units, such as 16:4:2,32:4:2,256")
+    return [list(map(int, layer.split(":"))) for layer in text.split(",") if text]
+
+
+def _checked_layers(text: str) -> str:
+    parse_layers(text)
+    return text
+
+
 def _checked_keywords(text: str) -> str:
     parse_keywords(text)
     return text
@@ -96,11 +109,11 @@ class GymSettings(HiddenLayerSettings, MemorySettings, EnvSettings):
     """Gymnasium environments"""
 
     suits_xla: ClassVar = True
-    network_flags: ClassVar = ("encoder", "hidden", "activation", "lstm_units")
+    network_flags: ClassVar = ("encoder", "image_layers", "hidden", "activation", "lstm_units")
     env_flags: ClassVar = (
         *("env", "env_kwargs", "vectorization", "validation_env", "validation_env_kwargs"),
         *("preprocessing_version", "keep_wrapper_statistics"),
-        *("action_mask", "frame_stack", "fire_on_reset", "end_on_life_loss"),
+        *("action_mask", "frame_stack", "frame_size", "fire_on_reset", "end_on_life_loss"),
     )
 
     action_mask: bool = setting(
@@ -112,6 +125,7 @@ class GymSettings(HiddenLayerSettings, MemorySettings, EnvSettings):
         low=1,
         high=64,
     )
+    frame_size: int = setting(84, "In Atari: the side of a frame, in pixels.", low=8, high=160)
     fire_on_reset: bool = setting(False, "In Atari: press FIRE to start each game.")
     end_on_life_loss: bool = setting(
         False, "In Atari: each life is an episode of training. Scores are still of whole games."
@@ -128,6 +142,12 @@ class GymSettings(HiddenLayerSettings, MemorySettings, EnvSettings):
         parse=parse_function,
         from_python=True,
     )
+    image_layers: str = setting(
+        "",
+        "The encoder of pictures: FILTERS:KERNEL:STRIDE for each convolution, and then the units "
+        "of a dense layer. If empty, 32:8:4,64:4:2,64:3:1,512, or less for small pictures.",
+        parse=_checked_layers,
+    )
     initial_log_std: float = setting(
         0.0,
         "The first log deviation of Box actions, in units of half of their range.",
@@ -138,5 +158,11 @@ class GymSettings(HiddenLayerSettings, MemorySettings, EnvSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.encoder:
+            self.refuse(["image_layers"], "an --encoder of your own")
         if not self.hidden:
             self.refuse(["activation"], "a network without --hidden layers")
+
+    @property
+    def has_large_convolutions(self) -> bool:
+        return bool(re.search("ALE/|NoFrameskip", self.env)) and not self.encoder

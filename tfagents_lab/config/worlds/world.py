@@ -52,6 +52,11 @@ class WorldSettings(Settings):
     )
 
     @property
+    def has_large_convolutions(self) -> bool:
+        """Whether its default network is known to have them, before any environment is made."""
+        return False
+
+    @property
     def evaluation_cap(self) -> int:
         return self.evaluation_steps or 30_000
 

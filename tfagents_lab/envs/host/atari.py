@@ -1,6 +1,6 @@
 """Atari games with the preprocessing of Mnih et al. (2015), and the game's own score as reward.
 
-An observation is the last few frames, 84 x 84 and grey, each the brighter of two. An action lasts
+An observation is the last few frames, square and grey, each the brighter of two. An action lasts
 four frames, and an episode is a whole game that starts with up to 30 no-ops.
 """
 
@@ -23,6 +23,7 @@ _MOST_NOOPS = 30
 
 class Preprocessing(NamedTuple):
     stack: int
+    side: int
     fire_on_reset: bool
     end_on_life_loss: bool
     version: int
@@ -60,7 +61,7 @@ def make(spec: EnvSpec, keywords: Mapping[str, Any], how: Preprocessing) -> gymn
     env = gymnasium.make(spec, **{"frameskip": _FRAMES_PER_ACTION if ram else 1, **keywords})
     if not ram:
         noops = _MOST_NOOPS if _has_noop(env) else 0
-        env = gymnasium.wrappers.AtariPreprocessing(env, noops, _FRAMES_PER_ACTION)
+        env = gymnasium.wrappers.AtariPreprocessing(env, noops, _FRAMES_PER_ACTION, how.side)
     if how.fire_on_reset:
         env = _FireOnReset(env)
     if limit and limit > 0:
@@ -90,6 +91,8 @@ def make_native(
         autoreset_mode=AutoresetMode.SAME_STEP,
         reward_clipping=False,
         stack_num=how.stack,
+        img_height=how.side,
+        img_width=how.side,
         use_fire_reset=how.fire_on_reset,
         **options | dict(keywords),
     )

@@ -27,6 +27,7 @@ class Recipe:
     keywords: Mapping[str, Any]
     action_mask: bool = False
     frame_stack: int | None = None
+    frame_size: int = 84
     fire_on_reset: bool = False
     end_on_life_loss: bool = False
     team: bool = False
@@ -100,7 +101,7 @@ class Recipe:
     @property
     def _preprocessing(self) -> atari.Preprocessing:
         return atari.Preprocessing(
-            self.stack, self.fire_on_reset, self.end_on_life_loss, self.version
+            self.stack, self.frame_size, self.fire_on_reset, self.end_on_life_loss, self.version
         )
 
     @contextlib.contextmanager

@@ -33,6 +33,7 @@ from tfagents_lab.runtime.contract import (
 )
 from tfagents_lab.runtime.streams import Stream
 from tfagents_lab.serving.model import Served
+from tfagents_lab.trainers.base.published import Published
 from tfagents_lab.worlds.world import World
 
 
@@ -57,6 +58,7 @@ class WorldTrainer(Trainer):
 
     settings: ActingSettings
     tags: tuple[str, ...]  # What each task logs of its episodes.
+    published: Published  # Of a trainer whose workers act on a copy of the weights.
 
     def __init__(
         self, settings: ActingSettings, policy: PolicyFactory | None = None, **objects: Any
@@ -115,9 +117,8 @@ class WorldTrainer(Trainer):
     def make_worker(self, index: int) -> Worker:
         return _Worker(self, index)
 
-    def read_weights(self) -> list[tf.Tensor]:
-        """Returns what `learn` publishes to workers. No later update changes these tensors."""
-        return [tf.convert_to_tensor(variable) for variable in self.acting_weights]
+    def hand_over(self) -> None:
+        self.published.hand_over()
 
     def using(self, weights: Sequence[tf.Tensor]) -> keras.StatelessScope:
         """Inside it, the network and the normalisers compute with these published weights."""
@@ -198,7 +199,7 @@ class WorldTrainer(Trainer):
         return self.world.adapt_weights(weights, identity, self.network)
 
     def worker_identity(self) -> str:
-        return self.world.worker_identity()
+        return self.world.worker_identity() + " --overlap" * self.overlaps
 
     def example_inputs(self) -> Any:
         return self.policy.example_inputs

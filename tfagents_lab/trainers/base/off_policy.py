@@ -24,6 +24,7 @@ from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import Collected, Scalars
 from tfagents_lab.runtime.streams import Draws
 from tfagents_lab.trainers.base.acting import WorkerState, WorldTrainer
+from tfagents_lab.trainers.base.published import Published
 
 _log = logging.getLogger(__name__)
 
@@ -57,6 +58,7 @@ class OffPolicyTrainer(WorldTrainer):
         self._roll_out = Compiled(self._explore)
         self._publish = Compiled(self._absorb_and_read)
         self._has_waited = False
+        self.published = Published(self.acting_weights, self.overlaps)
 
     @abc.abstractmethod
     def make_exploration(self) -> Exploration:
@@ -76,7 +78,7 @@ class OffPolicyTrainer(WorldTrainer):
         if settings.warmup_steps >= settings.steps and not settings.episodes:
             _log.warning("The run ends within --warmup_steps, so it will learn nothing.")
         self.replay = ReplayBuffer(settings.replay_size, layout, settings.workers, self.world.batch)
-        self._published = self.read_weights()
+        self.published.start()
 
     def replay_arrays(self) -> Mapping[str, np.ndarray]:
         if not self.settings.save_replay:
@@ -96,7 +98,7 @@ class OffPolicyTrainer(WorldTrainer):
     def collect(self, worker: int, state: WorkerState, seed: tf.Tensor, step: int) -> Collected:
         amount = self.exploration.amount(step)
         state, steps, moments, table = self._roll_out(
-            self._published, state, seed, tf.constant(np.float32(amount))
+            self.published.weights, state, seed, tf.constant(np.float32(amount))
         )
         steps = tf.nest.map_structure(np.asarray, steps)
         scalars = [self.episodes(table), Scalars.of({self.exploration.name: amount})]
@@ -122,7 +124,7 @@ class OffPolicyTrainer(WorldTrainer):
         if (count := settings.updates_between(last - warm, last)) > 0:
             random = np.random.default_rng((settings.seed, _SAMPLING_STREAM, step, self.peers.rank))
             scalars = self.update(count, step, random)
-        self._published = self._publish([experience.moments for experience in experiences])
+        self.published.offer(self._publish([experience.moments for experience in experiences]))
         return scalars
 
     def tensors(self, drawn: Any) -> Any:
@@ -193,7 +195,7 @@ class OffPolicyTrainer(WorldTrainer):
     def _absorb_and_read(self, batches: Sequence[Mapping[str, Moments]]) -> list[tf.Tensor]:
         for moments in batches:
             self.absorb(moments)
-        return self.read_weights()
+        return self.published.read()
 
     def _layout(self) -> Layout:
         actions, stack = self.world.actions, self.world.stack

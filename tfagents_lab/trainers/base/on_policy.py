@@ -1,4 +1,4 @@
-"""What A3C and PPO share: rollouts on one copy of the weights, advantages, and normalisers."""
+"""What A3C, PPO and IMPALA share: rollouts on one copy of the weights, and advantages."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from tfagents_lab.acting import rollouts
+from tfagents_lab.acting.policy import Outputs, Term
 from tfagents_lab.acting.rollouts import Rollout
 from tfagents_lab.config.trainers.on_policy import ActorCriticSettings
 from tfagents_lab.losses import policy_gradient, returns
@@ -13,7 +14,8 @@ from tfagents_lab.networks.heads import POLICY, VALUE
 from tfagents_lab.networks.moments import Moments, RunningMoments
 from tfagents_lab.plumbing import nests
 from tfagents_lab.runtime.streams import Draws
-from tfagents_lab.trainers.base.acting import WorkerState, WorldTrainer
+from tfagents_lab.trainers.base.acting import WorkerState, WorldTrainer, with_terms
+from tfagents_lab.trainers.base.published import Published
 
 _REWARDS = "/rewards"  # No observation has this name.
 
@@ -32,6 +34,16 @@ class Gathered(NamedTuple):
     table: tf.Tensor  # Of the episodes that ended.
 
 
+class Batch(NamedTuple):
+    """A rollout as the loss sees it. Every leaf begins with `[T, B]`."""
+
+    observation: Any
+    action: tf.Tensor
+    advantage: tf.Tensor
+    target: tf.Tensor  # Of the value.
+    shares: tf.Tensor  # Weights under which a sum is the mean over the steps that count.
+
+
 class OnPolicyTrainer(WorldTrainer):
     settings: ActorCriticSettings
 
@@ -43,12 +55,13 @@ class OnPolicyTrainer(WorldTrainer):
         if self._scales_rewards:
             self.normalizers[_REWARDS] = RunningMoments((), name="reward_moments")
             self.acting_weights += self.normalizers[_REWARDS].weights
+        self.published = Published(self.acting_weights, self.overlaps)
 
     def heads(self) -> Sequence[str]:
         return POLICY, VALUE
 
     def prepare(self) -> None:
-        self.published = self.read_weights()
+        self.published.start()
 
     def begin(self, state: WorkerState) -> WorkerState:
         batch = self.world.batch
@@ -95,12 +108,17 @@ class OnPolicyTrainer(WorldTrainer):
         inputs = self.world.env.inputs(nests.merge_time(observation))
         return self.policy.unroll(inputs, memory, forget)
 
-    def advantages(self, rollout: Rollout, values: tf.Tensor) -> tf.Tensor:
-        length = values.shape[0]
+    def cuts(self, rollout: Rollout) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns the steps past which no sum runs, and the values of what those led to."""
+        length = rollout.valid.shape[0]
         cut = rollout.forget | (tf.range(length) == length - 1)[:, None]
-        bootstraps = self._bootstraps(rollout, cut & rollout.valid & ~rollout.terminated)
-        discount, gae_lambda = self.settings.discount, self.settings.gae_lambda
-        return returns.advantages(rollout.reward, values, cut, bootstraps, discount, gae_lambda)
+        return cut, self._bootstraps(rollout, cut & rollout.valid & ~rollout.terminated)
+
+    def advantages(self, rollout: Rollout, values: tf.Tensor) -> tf.Tensor:
+        settings = self.settings
+        return returns.advantages(
+            rollout.reward, values, *self.cuts(rollout), settings.discount, settings.gae_lambda
+        )
 
     def scaled(self, advantages: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
         if self.settings.normalize_advantages:
@@ -124,3 +142,24 @@ class OnPolicyTrainer(WorldTrainer):
 
         start = wanted, tf.zeros([length, batch])
         return tf.while_loop(lambda left, _: tf.reduce_any(left), one_pass, start)[1]
+
+
+class PolicyGradientTrainer(OnPolicyTrainer):
+    """It has the plain actor-critic loss, which A3C and IMPALA give their own advantages."""
+
+    def loss(self, batch: Batch, outputs: Outputs, entropy_weight: tf.Tensor) -> Outputs:
+        """Returns the `Loss` and its terms, for the network's `[T, B, ...]` outputs."""
+        settings = self.settings
+        distribution = self.policy.distribution
+        log_probability = distribution.log_probability(outputs, batch.action)
+        terms = {
+            "Policy Loss": Term(
+                1, policy_gradient.policy_gradient(log_probability, batch.advantage)
+            ),
+            "Value Loss": Term(settings.value_weight, tf.square(outputs["value"] - batch.target)),
+            "Entropy": Term(
+                settings.entropy_weight and -entropy_weight, distribution.entropy(outputs)
+            ),
+        }
+        terms |= self.policy.auxiliary_losses.of_outputs(outputs, None)
+        return with_terms({}, terms, batch.shares)

@@ -26,6 +26,7 @@ from tfagents_lab.networks import own_model, spreading
 from tfagents_lab.networks.training_mode import seed_states
 from tfagents_lab.optim.target import TargetWeights
 from tfagents_lab.optim.updater import Updater, require_finite
+from tfagents_lab.plumbing import nests
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import Evaluation, Scalars, Validation
 from tfagents_lab.runtime.streams import Stream
@@ -229,7 +230,7 @@ class SupervisedTrainer(DataTrainer):
         def infer(inputs: tf.Tensor) -> tf.Tensor:
             own_model.refresh(self.network)
             with weights():
-                return self.infer(inputs)
+                return nests.never_alone(self.infer, inputs)
 
         return Model(name, Compiled(infer, any_batch_size=True, any_shape=self.ragged))
 
