@@ -22,6 +22,7 @@ EXTRAS = {
     "teams": ["pettingzoo>=1.25.0", "mpe2>=1.2.0", "lbforaging>=2.0.0"],
 }
 EXTRAS["all"] = sorted({package for packages in EXTRAS.values() for package in packages})
+EXTRAS["gpu"] = ["tensorflow[and-cuda]"]  # Several GB, and so no part of `all`.
 EXTRAS["test"] = ["pytest>=8.0", "pytest-xdist>=3.5", "hypothesis>=6.100", "ai-edge-litert>=1.2"]
 EXTRAS["test"] += EXTRAS["all"]
 EXTRAS["dev"] = [*EXTRAS["test"], "ruff>=0.17,<0.18", "mypy>=2.5,<2.6", "import-linter>=2.0"]

@@ -25,11 +25,12 @@ EAGER = {"optimizer": "adam", "epsilon": 1e-8, "learning_rate": 4e-3, "diffidenc
 MATCH = {"env": env("Match").removeprefix("--env="), "steps": 4000, "discount": 0.3, "xla": False}
 MATCH |= {"rollout_steps": 8, "exploration_steps": 2000, "learn_every": 8, "n_step": 1}
 MATCH |= {"fire_on_reset": False, "end_on_life_loss": False, "learning_rate": 1e-2}
+MATCH |= {"frame_size": 84, "image_layers": ""}
 MATCH |= {"vectorization": "inline", "clip_range": 0.3, "evaluation_temperature": 0}
 GAME = {"env": "MatrixGame-v0", "steps": 2000, "rollout_steps": 4, "learn_every": 16}
 GAME |= {"exploration_steps": 1000}
 # By trainer: a toy task, and a validation score that chance is far from.
-TOYS = {"a3c": (MATCH, 4), "ppo": (MATCH, 4), "dqn": (MATCH, 4), "dop": (GAME, 12)}
+TOYS = dict.fromkeys(["a3c", "ppo", "impala", "dqn"], (MATCH, 4)) | {"dop": (GAME, 12)}
 SCENE_TOYS = {"a3c": ({"steps": 2e5}, 0.6), "dagger": ({"steps": 4e4}, 0.6)}
 ROOM_TOYS = {"a3c": ({"steps": 4e4}, 0.6), "dagger": ({"steps": 2e4}, 0.4)}
 WORLD_TOYS = {"navigation": SCENE_TOYS, "object_navigation": ROOM_TOYS}

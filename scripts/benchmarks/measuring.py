@@ -2,6 +2,8 @@
 
 import csv
 import dataclasses
+import math
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -30,6 +32,13 @@ class Measurement:
     def start_up_seconds(self) -> float:
         """All the time that the steady pace does not explain: imports, compiling and exit."""
         return self.seconds - int(self.rows[-1]["step"]) / self.steps_per_second
+
+    @property
+    def last_return(self) -> float:
+        """The mean return of training's last tenth, which shows that the pace is one of learning."""
+        late = (row for row in self.rows if int(row["step"]) > 0.9 * int(self.rows[-1]["step"]))
+        values = (float(row["value"]) for row in late if row["name"] == "Episode Return")
+        return statistics.fmean([each for each in values if not math.isnan(each)] or [math.nan])
 
     def seconds_to(self, score: float) -> float | None:
         """From launch to the first validation that reaches `score`, exit included."""

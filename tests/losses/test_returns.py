@@ -44,3 +44,22 @@ def test_no_gradient_flows_through_an_advantage():
     with tf.GradientTape() as tape:
         found = returns.advantages(values * 1, values, tf.ones([2, 1], bool), values * 1, 0.9, 1.0)
     assert tape.gradient(found, values) is None
+
+
+def test_vtrace_gives_a_worked_example():
+    rewards, values, bootstraps, ratios = np.float32([[1, 0, 2], [1, 2, 3], [0, 0, 4], [2, 0.5, 1]])
+    tensors = map(tf.constant, (rewards, values, [False, False, True], bootstraps, ratios))
+    targets, advantages = returns.vtrace(*tensors, discount=0.9)
+    np.testing.assert_allclose(targets, [4.168, 3.52, 5.6], 1e-6)
+    np.testing.assert_allclose(advantages, [3.168, 1.52, 2.6], 1e-6)
+
+
+@given(rollouts(), st.sampled_from([0.0, 0.75, 1.0]))
+def test_vtrace_without_a_lag_is_gae(rollout, trace_lambda):
+    rewards, values, bootstraps, cut = rollout
+    cut[-1] = True
+    tensors = list(map(tf.constant, (rewards, values, cut, bootstraps)))
+    expected = returns.advantages(*tensors, 0.5, trace_lambda)
+    ones = tf.ones_like(rewards)
+    targets, advantages = returns.vtrace(*tensors, ones, discount=0.5, trace_lambda=trace_lambda)
+    np.testing.assert_allclose([targets - values, advantages], [expected] * 2, atol=1e-4)

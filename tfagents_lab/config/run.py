@@ -216,6 +216,11 @@ class RunSettings(Settings):
         return False
 
     @property
+    def may_suit_cpu(self) -> bool:
+        """Whether `--device=auto` should build the trainer, and ask its `suits_cpu`."""
+        return False
+
+    @property
     def overlaps(self) -> bool:
         """Whether each round is collected while the one before it is learnt."""
         return False

@@ -1,5 +1,6 @@
 """The one place where gradients are averaged over a cluster, clipped and applied."""
 
+import copy
 import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -46,10 +47,8 @@ class Updater:
         self._settings = settings
         self._base_rate = settings.learning_rate if base_rate is None else base_rate
         self._factors = [1.0] * len(self.weights)  # Of each weight's rate.
-        self._optimizer = _make_optimizer(settings, name)
-        if vectors := [weight for weight in weights if len(weight.shape) < 2]:
-            self._optimizer.exclude_from_weight_decay(var_list=vectors)  # Biases and gains.
-        self._optimizer.build(list(weights))
+        self._all_weights = list(weights)
+        self._optimizer = _built_optimizer(settings, name, weights)
         self.peers = ALONE
         with keras.name_scope(name):
             self._scale = LossScale() if settings.precision == "mixed_float16" else None
@@ -59,10 +58,20 @@ class Updater:
         """The slots and counters."""
         return [*self._optimizer.variables, *([self._scale.variable] if self._scale else [])]
 
+    def fork(self) -> "Updater":
+        """Returns an updater with the same rules, for copies of the weights and with new slots."""
+        copies = {
+            id(each): keras.Variable(each.numpy(), name=f"copy_{number}")
+            for number, each in enumerate(self._all_weights)
+        }
+        other = copy.copy(self)
+        other.weights = [copies[id(each)] for each in self.weights]
+        other._all_weights = list(copies.values())
+        other._optimizer = _built_optimizer(self._settings, "fork", other._all_weights)
+        return other
+
     def watched(self) -> list[tf.Tensor]:
-        """Returns the weights as a tape must watch them, also while a scope stands others in for
-        them.
-        """
+        """Returns the weights as a tape must watch them, even while a scope stands others in."""
         return [weight.value for weight in self.weights]
 
     def learning_rate(self, step: int, budget: float) -> float:
@@ -169,6 +178,16 @@ class Updater:
         if self._settings.clip_by == "tensor":
             return [tf.clip_by_norm(gradient, limit) for gradient in gradients]
         return tf.clip_by_global_norm(gradients, limit, use_norm=norm)[0]
+
+
+def _built_optimizer(
+    settings: OptimizerSettings, name: str, weights: Sequence[keras.Variable]
+) -> keras.optimizers.Optimizer:
+    optimizer = _make_optimizer(settings, name)
+    if vectors := [weight for weight in weights if len(weight.shape) < 2]:
+        optimizer.exclude_from_weight_decay(var_list=vectors)  # Biases and gains.
+    optimizer.build(list(weights))
+    return optimizer
 
 
 def _make_optimizer(settings: OptimizerSettings, name: str) -> keras.optimizers.Optimizer:

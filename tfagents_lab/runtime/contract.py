@@ -137,6 +137,10 @@ class Trainer(abc.ABC):
         """
         return {}
 
+    def suits_cpu(self) -> bool:
+        """Says whether it would spend more time in reaching a GPU than it would save there."""
+        return False
+
     def epoch_size(self) -> int:
         """Returns the steps of one pass over the training data, for a budget in epochs."""
         return 0

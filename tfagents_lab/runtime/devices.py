@@ -3,6 +3,7 @@
 import contextlib
 import contextvars
 import dataclasses
+import logging
 import os
 import resource
 from collections.abc import Iterator
@@ -12,6 +13,11 @@ import tensorflow as tf
 
 from tfagents_lab.errors import InputError
 
+_log = logging.getLogger(__name__)
+
+CPU = "/CPU:0"
+_DRIVER = Path("/dev/nvidiactl")
+_REMEDY = 'Run `pip install ".[gpu]"` in the checkout, or add --verbosity=1 to see why.'
 # A running graph holds one of TensorFlow's threads for each function nested in it.
 _POOL_PER_THREAD = 4
 _SMALLEST_POOL = 16
@@ -88,6 +94,8 @@ def configure(request: str, threads: int, op_threads: int = 1) -> Placement:
     pool_size = max(_SMALLEST_POOL, _POOL_PER_THREAD * threads)
     gpus = tf.config.list_physical_devices("GPU")
     devices = _resolve(request, len(gpus))
+    # Recent cards would round the products of float32 to 10 bits. `--precision` is for that.
+    tf.config.experimental.enable_tensor_float_32_execution(False)
     # These can be set only before a process's first op. A later run keeps the first one's.
     with contextlib.suppress(RuntimeError):
         tf.config.threading.set_intra_op_parallelism_threads(op_threads or usable_cores())
@@ -106,18 +114,25 @@ def configure(request: str, threads: int, op_threads: int = 1) -> Placement:
         raise InputError(f"--device={request} needs a new process: TensorFlow is already set up.")
     # In a smaller pool, serial graphs would wait for each other's threads for ever.
     roomy = tf.config.threading.get_inter_op_parallelism_threads() >= pool_size
-    return Placement(tuple(devices), serial=roomy and devices == ["/CPU:0"])
+    return Placement(tuple(devices), serial=roomy and devices == [CPU])
+
+
+def _machine_has_gpu() -> bool:
+    """Says whether NVIDIA's driver is loaded, and the user has not hidden its cards."""
+    return _DRIVER.exists() and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1")
 
 
 def _resolve(request: str, gpus: int) -> list[str]:
     if request == "auto":
         request = "gpu" if gpus else "cpu"
+        if not gpus and _machine_has_gpu():
+            _log.warning("TensorFlow cannot use this machine's GPU, so it is idle. %s", _REMEDY)
     if request.startswith("cpu"):
         return [f"/CPU:{index}" for index in range(int(request.partition(":")[2] or 1))]
     indices = [int(name.partition(":")[2] or 0) for name in request.split(",")]
     if max(indices) >= gpus:
         raise InputError(
-            f"--device={request}, but TensorFlow finds {gpus or 'no'} GPU{'s' * (gpus > 1)}. Use "
-            "--device=cpu, or add --verbosity=1 to see why."
+            f"--device={request}, but TensorFlow finds {gpus or 'no'} GPU{'s' * (gpus > 1)}. "
+            + (_REMEDY if not gpus and _machine_has_gpu() else "Use --device=cpu, or another GPU.")
         )
     return [f"/GPU:{index}" for index in dict.fromkeys(indices)]

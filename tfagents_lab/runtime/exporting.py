@@ -38,10 +38,11 @@ def export(settings: RunSettings, request: ExportSettings, **parts: Any) -> Path
         raise InputError(f"--out={out} is a file. Give a folder.")
     if hasattr(settings, "precision"):
         settings = settings.replaced(precision="float32")
-    evaluation.placement(settings)
+    device = evaluation.placement(settings).devices[0]
     # Outside the placement, which would write this machine's device and executor into the graph.
     with devices.executor(serial=False), tempfile.TemporaryDirectory() as scratch:
-        trainer, step, _ = evaluation.load(settings, request.checkpoint, **parts)
+        with tf.device(device):
+            trainer, step, _ = evaluation.load(settings, request.checkpoint, **parts)
         model = trainer.served()
         made = Path(scratch)
         model(model.example())

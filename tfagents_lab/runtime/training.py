@@ -89,7 +89,7 @@ def train(settings: RunSettings, stop: Stop | None = None, **parts: Any) -> Outc
     experiments.check(settings)
     peers = cluster.join(config, settings.cluster_timeout)
     with _claimed(settings, peers) as settings:
-        process = _set_up_process(settings, peers)
+        process = _set_up_process(settings, peers, parts)
         with process.placement.entered():
             outcome = _train(settings, process, stop or Stop(), parts)
     if outcome.finished and settings.test_after_train and peers.is_chief:
@@ -110,11 +110,17 @@ def _claimed(settings: RunSettings, peers: Peers) -> Iterator[RunSettings]:
         yield experiments.in_folder(settings, RunFolder(own or chiefs))
 
 
-def _set_up_process(settings: RunSettings, peers: Peers) -> _Process:
+def _set_up_process(settings: RunSettings, peers: Peers, parts: dict[str, Any]) -> _Process:
     """Chooses the devices and threads, which must precede TensorFlow's first op."""
     workers = _fitted(settings, peers.size).workers // peers.size
     threads = min(settings.threads or devices.usable_cores(), workers + settings.overlaps)
     placement = devices.configure(settings.device, threads, settings.op_threads)
+    if settings.device == "auto" and placement.devices[0] != devices.CPU and settings.may_suit_cpu:
+        on_cpu = devices.configure("cpu", threads, settings.op_threads)
+        with on_cpu.entered():
+            if loading.build(settings, **parts).suits_cpu():
+                _log.info("A network this small is faster on the CPU. --device=gpu overrides that.")
+                placement = on_cpu
     if settings.profile:  # A serial graph shows in a trace as one block, without its ops.
         placement = dataclasses.replace(placement, serial=False)
     return _Process(placement, threads, peers)

@@ -15,6 +15,7 @@ from tfagents_lab.acting.policy import Outputs
 from tfagents_lab.config.trainers.off_policy import DQNSettings, ExplorationSettings
 from tfagents_lab.errors import InputError
 from tfagents_lab.losses import q_learning
+from tfagents_lab.networks import spreading
 from tfagents_lab.networks.distributions import Categorical, allowed
 from tfagents_lab.networks.heads import ADVANTAGE, VALUE, Q
 from tfagents_lab.optim.target import TargetWeights
@@ -45,10 +46,12 @@ class DQN(OffPolicyTrainer):
             self.policy.training.statistics,
         )
         if self.policy.memory_size:
-            settings.refuse(["n_step"], "a recurrent --policy")
+            settings.refuse(["n_step", "batch_shards"], "a recurrent --policy")
             self._train = Compiled(self._update_on_episodes, any_batch_size=True)
         else:
-            self._train = Compiled(self._updates, any_batch_size=True, xla=settings.xla)
+            self._train = Compiled(
+                self._updates, any_batch_size=True, xla=settings.xla, wide=settings.batch_shards > 1
+            )
 
     def heads(self) -> Sequence[str]:
         if len(self.world.actions.sizes) != 1:
@@ -103,7 +106,9 @@ class DQN(OffPolicyTrainer):
 
     def _update(self, batch: Transitions, rate: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
         def outputs(observation: Any) -> Outputs:
-            return self.network(self.world.env.inputs(observation))
+            shards = self.devices[:1] * self.settings.batch_shards
+            inputs = self.world.env.inputs(observation)
+            return spreading.by_rows(self.network, inputs, self._rows, shards)
 
         following = self._next_value(lambda: outputs(batch.next_observation))
         rewards = self.clipped(batch.rewards)

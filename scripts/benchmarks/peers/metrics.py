@@ -16,4 +16,9 @@ class Metrics:
         return time.monotonic() - self._started
 
     def log(self, step: int, name: str, value: float) -> None:
-        print(f"{step},{self.seconds:.3f},global,{name},{value:.7g}", file=self._file, flush=True)
+        self._last = f"{step},{self.seconds:.3f}"
+        print(f"{self._last},global,{name},{value:.7g}", file=self._file, flush=True)
+
+    def add_final_return(self, value: float) -> None:
+        """Logs a return that was scored after the last step, and so takes no part in the pace."""
+        print(f"{self._last},global,Episode Return,{value:.7g}", file=self._file, flush=True)

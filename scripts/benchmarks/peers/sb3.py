@@ -1,13 +1,14 @@
-"""Stable-Baselines3, with its defaults for A2C and RL Baselines3 Zoo's for PPO and DQN."""
+"""Stable-Baselines3 or SBX, with the former's defaults for A2C, and else the Zoo's."""
 
 import argparse
+import importlib
 import math
+import os
 from pathlib import Path
 from typing import Any
 
 import ale_py
 import torch
-from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import make_atari_env, make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
@@ -19,15 +20,28 @@ _POINTS, _VALIDATIONS = 200, 10  # In a run, as in ours.
 
 
 def make_model(flags: argparse.Namespace) -> Any:
+    library = importlib.import_module("sbx" if flags.sbx else "stable_baselines3")
     vectors = {
         "n_envs": flags.envs,
         "seed": flags.seed,
         "vec_env_cls": SubprocVecEnv if flags.subprocesses else DummyVecEnv,
     }
-    common = {"n_steps": flags.rollout_steps, "seed": flags.seed, "device": "cpu"}
+    device = "cuda" if flags.device == "gpu" else "cpu"
+    common = {"n_steps": flags.rollout_steps, "seed": flags.seed, "device": device}
+    ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
+    if flags.agent == "pong_dqn":
+        return library.DQN(
+            "CnnPolicy",
+            VecFrameStack(make_atari_env("ale_py:PongNoFrameskip-v4", **vectors), 4),
+            train_freq=common.pop("n_steps"),
+            gradient_steps=flags.envs * flags.rollout_steps // 4,
+            buffer_size=20_000,
+            learning_starts=256,
+            target_update_interval=1000,
+            **common,
+        )
     if flags.agent == "pong_ppo":
-        ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
-        return PPO(
+        return library.PPO(
             "CnnPolicy",
             VecFrameStack(make_atari_env("ale_py:PongNoFrameskip-v4", **vectors), 4),
             batch_size=256,
@@ -39,9 +53,9 @@ def make_model(flags: argparse.Namespace) -> Any:
         )
     env = make_vec_env("CartPole-v1", **vectors)
     if flags.agent == "a2c":
-        return A2C("MlpPolicy", env, **common)
+        return library.A2C("MlpPolicy", env, **common)
     if flags.agent == "dqn":
-        return DQN(
+        return library.DQN(
             "MlpPolicy",
             env,
             policy_kwargs={"net_arch": [256, 256]},
@@ -56,7 +70,7 @@ def make_model(flags: argparse.Namespace) -> Any:
             exploration_final_eps=0.04,
             **common,
         )
-    return PPO(
+    return library.PPO(
         "MlpPolicy",
         env,
         batch_size=256,
@@ -105,16 +119,20 @@ class Watcher(BaseCallback):
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("agent", choices=("a2c", "ppo", "dqn", "pong_ppo"))
+    parser.add_argument("agent", choices=("a2c", "ppo", "dqn", "pong_ppo", "pong_dqn"))
     for name in ("envs", "rollout_steps", "steps", "threads"):
         parser.add_argument(f"--{name}", type=int, required=True)
     parser.add_argument("--run_dir", type=Path, required=True)
     parser.add_argument("--subprocesses", action="store_true")
+    parser.add_argument("--sbx", action="store_true")
+    parser.add_argument("--device", choices=("cpu", "gpu"), default="cpu")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--stop_at_return", type=float)
     parser.add_argument("--minutes", type=float, default=math.inf)
     flags = parser.parse_args()
     torch.set_num_threads(flags.threads)
+    if flags.sbx:  # XLA sizes its thread pools by the cores that it may use.
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: flags.threads])
     model = make_model(flags)
     model.learn(flags.steps, Watcher(flags))
     model.env.close()

@@ -104,6 +104,10 @@ class ActingSettings(WorldSettings, OptimizerSettings, RunSettings):
         )
 
     @property
+    def may_suit_cpu(self) -> bool:
+        return registry.name_of(self.env) == registry.GYMNASIUM
+
+    @property
     def suits_onednn(self) -> bool:
         return self.has_large_convolutions and self.envs_per_worker > 1 and not self.policy
 

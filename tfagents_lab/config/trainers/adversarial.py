@@ -27,5 +27,6 @@ class AdversarialSettings(PictureSettings, BatchSettings, DiscriminatorSettings)
     """Real pictures and the discriminator"""
 
     beta1: float = 0.5
+    batch_shards: int = unused(1)
     labelled_examples: int | None = unused(None)
     train_only: tuple[str, ...] = unused(())

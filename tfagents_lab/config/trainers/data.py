@@ -9,6 +9,11 @@ from tfagents_lab.config.optimizer import OptimizerSettings
 from tfagents_lab.config.run import Footprint, RunSettings
 from tfagents_lab.config.settings import setting, unused
 
+SHARDS_HELP = (
+    "Parts of a batch that go through the network side by side, each on a core of its own. Batch "
+    "norm sees each part apart."
+)
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class BatchSettings(SplitSettings, OptimizerSettings, RunSettings):
@@ -29,6 +34,7 @@ class BatchSettings(SplitSettings, OptimizerSettings, RunSettings):
         low=1,
         may_change=True,
     )
+    batch_shards: int = setting(1, SHARDS_HELP, low=1, high=256, formerly="1")
     epoch_decay: float = setting(
         1.0, "Each epoch multiplies the learning rate by this.", above=0, high=1
     )

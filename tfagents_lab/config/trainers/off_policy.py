@@ -14,6 +14,7 @@ from tfagents_lab.config.trainers.acting import (
     RewardSettings,
     XLASettings,
 )
+from tfagents_lab.config.trainers.data import SHARDS_HELP
 from tfagents_lab.config.worlds import registry
 from tfagents_lab.config.worlds.team import TeamSettings
 from tfagents_lab.config.worlds.world import WorldSettings
@@ -124,6 +125,7 @@ class DQNSettings(ExplorationSettings, XLASettings, OffPolicySettings):
     dueling: bool = setting(
         False, "Q is a state's value plus an action's advantage, each from layers of its own."
     )
+    batch_shards: int = setting(1, SHARDS_HELP, low=1, high=256, may_change=True)
     n_step: int = setting(1, "Rewards that a target sums before it bootstraps.", low=1, high=1000)
 
 

@@ -38,6 +38,13 @@ class A3CSettings(ReductionSettings, ActorCriticSettings):
     trainer: str = "a3c"
     workers: int = 2
     epsilon: float = 1e-6
+    updates_per_call: int = setting(
+        1,
+        "Updates that a worker takes on its own copy of the weights before it hands in their "
+        "change. More are faster for a small network, and leave other workers further behind.",
+        low=1,
+        high=256,
+    )
 
     @property
     def footprint(self) -> Footprint:

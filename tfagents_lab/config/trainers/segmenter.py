@@ -35,7 +35,7 @@ class SegmenterSettings(ModelSettings, MaskSettings, TeacherSettings):
 
     @property
     def suits_onednn(self) -> bool:
-        return self.batch_size > 1 and not self.model
+        return self.batch_size >= 2 * self.batch_shards and not self.model
 
     def default_steps(self, examples: int) -> int:
         return self.steps_for(examples, epochs=30, least=1_000, most=20_000)

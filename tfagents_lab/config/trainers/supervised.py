@@ -7,7 +7,7 @@ from typing import Any
 
 from tfagents_lab.config import values
 from tfagents_lab.config.imports import FROM_PYTHON, parse_function
-from tfagents_lab.config.settings import setting
+from tfagents_lab.config.settings import setting, unused
 from tfagents_lab.config.trainers.data import BatchSettings
 
 
@@ -92,6 +92,7 @@ class SupervisedSettings(BatchSettings):
     )
 
     batch_size: int = 32
+    batch_shards: int = unused(1)
     clip_norm: float = 0.0
 
     def __post_init__(self) -> None:

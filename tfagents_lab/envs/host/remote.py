@@ -15,6 +15,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
+from tfagents_lab.envs.host import shared_memory
 from tfagents_lab.envs.host.batches import Batch, Call, Stepped
 from tfagents_lab.envs.host.infos import Numbers
 from tfagents_lab.envs.spaces import Arrays
@@ -22,7 +23,7 @@ from tfagents_lab.errors import InputError, RunError
 from tfagents_lab.plumbing.generators import seed_global_generators
 
 _CLOSING_SECONDS = 0.5
-_SERVE = "import sys; sys.path = sys.argv[2:]; from tfagents_lab.envs.host.remote import *; serve()"
+_SERVE = "import sys; sys.path = sys.argv[3:]; from tfagents_lab.envs.host.remote import *; serve()"
 # Our end of its input closes however we die. It then kills the group: the server and its children.
 _GUARD = f"trap '' INT TERM HUP; cat; sleep {_CLOSING_SECONDS}; kill -KILL 0"
 
@@ -32,12 +33,13 @@ class Remote(Batch):
 
     def __init__(self, make: Callable[[], Batch]) -> None:
         self._connection, theirs = multiprocessing.Pipe()
+        self._memory = shared_memory.create()
         with theirs:
             # In a group of its own, it is spared the Ctrl+C that tells its owner to save.
             self._server = subprocess.Popen(
-                [sys.executable, "-c", _SERVE, str(theirs.fileno()), *sys.path],
+                [sys.executable, "-c", _SERVE, str(theirs.fileno()), str(self._memory), *sys.path],
                 stdin=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
+                pass_fds=[theirs.fileno(), self._memory],
                 process_group=0,
             )
         self._guard = subprocess.Popen(
@@ -55,7 +57,7 @@ class Remote(Batch):
         return self._call("latest_numbers")
 
     def call(self, call: Call) -> list[Any]:
-        return self._call("call", cloudpickle.dumps(call))
+        return pickle.loads(self._call("call", cloudpickle.dumps(call)))
 
     def close(self) -> None:
         self._connection.close()
@@ -64,12 +66,13 @@ class Remote(Batch):
         os.killpg(self._server.pid, signal.SIGKILL)  # The guard keeps the group's id in use.
         self._server.wait()
         self._guard.communicate()
+        os.close(self._memory)
 
     def _call(self, method: str, *arguments: Any) -> Any:
         try:
             with contextlib.suppress(ConnectionError):  # Its last words may still be there.
                 self._connection.send((method, *arguments))
-            result = self._connection.recv()
+            result = shared_memory.loads(self._connection.recv_bytes(), self._memory)
         except (EOFError, ConnectionError):
             code = self._server.wait()
             raise RunError(f"its environments' subprocess died, with exit code {code}.") from None
@@ -83,26 +86,28 @@ def serve() -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: None)
     connection = Connection(int(sys.argv[1]))
-    os.set_inheritable(connection.fileno(), False)
+    memory = int(sys.argv[2])
+    for descriptor in (connection.fileno(), memory):
+        os.set_inheritable(descriptor, False)
     with contextlib.suppress(EOFError, ConnectionError):
         make = connection.recv_bytes()
         try:
             with contextlib.closing(cloudpickle.loads(make)()) as batch:
                 while request := _receive(connection):
-                    connection.send_bytes(_answer(batch, *request))
+                    connection.send_bytes(shared_memory.dumps(_answer(batch, *request), memory))
         except Exception as error:
-            connection.send(_portable(error))
+            connection.send_bytes(shared_memory.dumps(_portable(error), memory))
 
 
-def _answer(batch: Batch, method: str, *arguments: Any) -> bytes:
+def _answer(batch: Batch, method: str, *arguments: Any) -> Any:
     if method == "call":  # Its caller may catch a failure, so the environments outlive one.
         try:
             return cloudpickle.dumps(batch.call(pickle.loads(*arguments)))
         except Exception as error:
-            return pickle.dumps(_portable(error))
+            return _portable(error)
     if method == "reset":
         seed_global_generators(*arguments)
-    return pickle.dumps(getattr(batch, method)(*arguments))
+    return getattr(batch, method)(*arguments)
 
 
 def _portable(error: Exception) -> Exception:

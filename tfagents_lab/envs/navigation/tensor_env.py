@@ -9,6 +9,7 @@ from tfagents_lab.envs.navigation import rewards
 from tfagents_lab.envs.navigation.atlas import Atlas
 from tfagents_lab.envs.navigation.targets import TRAIN
 from tfagents_lab.envs.tensor_env import Advice, TensorBatch, Transition, pick
+from tfagents_lab.plumbing.host_table import HostTable
 
 
 class Sight(NamedTuple):
@@ -38,43 +39,41 @@ class NavigationEnv(TensorBatch):
         self._cap = cap
         self._variants = features.shape[1]
         self.features = tf.constant(features.reshape(-1, features.shape[2]))
-        self._successors = tf.constant(atlas.successors.ravel())
+        self._successors = HostTable(atlas.successors.ravel())
         self._actions = atlas.successors.shape[1]
-        self._scene_of = tf.constant(atlas.scene_of)
-        self._trainable = tf.constant(atlas.trainable)
-        self._held_out = tf.constant(atlas.held_out)
-        self._pair_offset = tf.constant(atlas.first_row - atlas.first_state[atlas.scene_of])
-        self._first_row = tf.constant(atlas.first_row)
-        self._starts = tf.constant(atlas.starts)
-        self._start_count = tf.constant(atlas.start_count)
-        self._distances = tf.constant(atlas.distances)
-        self._policy = tf.constant(atlas.policy)
+        self._scene_of = HostTable(atlas.scene_of)
+        self._trainable = HostTable(atlas.trainable)
+        self._held_out = HostTable(atlas.held_out)
+        self._pair_offset = HostTable(atlas.first_row - atlas.first_state[atlas.scene_of])
+        self._first_row = HostTable(atlas.first_row)
+        self._starts = HostTable(atlas.starts)
+        self._start_count = HostTable(atlas.start_count)
+        self._distances = HostTable(atlas.distances)
+        self._policy = HostTable(atlas.policy)
 
         named = [target for target in atlas.targets if target.split == TRAIN]
         states = np.array([atlas.state(target) for target in named], np.int32)
         goals = np.flatnonzero(atlas.trainable).astype(np.int32) if all_goals else np.sort(states)
-        self._goals = tf.constant(goals)
+        self._goals = HostTable(goals)
         self._goal_count = np.bincount(atlas.scene_of[goals]).astype(np.int32)
         others = [f"{scene.name}-other" for scene in atlas.scenes] if all_goals else []
         self.tasks = (*(target.task for target in named), *others)
         task_of = len(named) + atlas.scene_of
         task_of[states] = np.arange(len(named))
-        self._task_of = tf.constant(task_of)
+        self._task_of = HostTable(task_of)
 
     def reset(self, noise: tf.Tensor) -> Walker:
         scene = np.arange(noise.shape[0]) % len(self._goal_count)
         first_goal = np.cumsum(self._goal_count, dtype=np.int32) - self._goal_count
-        goal = tf.gather(
-            self._goals, first_goal[scene] + pick(noise[:, 0], self._goal_count[scene])
-        )
-        choice = pick(noise[:, 1], tf.gather(self._start_count, goal))
-        start = tf.gather(self._starts, tf.gather(self._first_row, goal) + choice)
+        goal = self._goals[first_goal[scene] + pick(noise[:, 0], self._goal_count[scene])]
+        choice = pick(noise[:, 1], self._start_count[goal])
+        start = self._starts[self._first_row[goal] + choice]
         sight = Sight(self._still(self._look(start, noise, 2)), self._look(goal, noise, 3))
         return Walker(sight, steps=tf.zeros_like(goal))
 
     def step(self, state: Walker, action: tf.Tensor, noise: tf.Tensor) -> Transition:
         here, goal = self._states(state.sight)
-        there = tf.gather(self._successors, here * self._actions + action)
+        there = self._successors[here * self._actions + action]
         views = tf.concat([state.sight.views[:, 1:], self._look(there, noise, 4)[:, None]], axis=1)
         arrived = there == goal
         steps = state.steps + 1
@@ -90,30 +89,30 @@ class NavigationEnv(TensorBatch):
         return state.sight
 
     def task(self, state: Walker) -> tf.Tensor:
-        return tf.gather(self._task_of, self._states(state.sight)[1])
+        return self._task_of[self._states(state.sight)[1]]
 
     def inputs(self, observation: Sight) -> dict[str, tf.Tensor]:
         """Features and the scene's index, never a pose or a state's number."""
         return {
             "views": tf.gather(self.features, observation.views),
             "target": tf.gather(self.features, observation.target),
-            "scene": tf.gather(self._scene_of, self._states(observation)[1]),
+            "scene": self._scene_of[self._states(observation)[1]],
         }
 
     def advise(self, sight: Sight) -> Advice:
         here, goal = self._states(sight)
-        pair = tf.gather(self._pair_offset, goal) + here
-        distance = tf.cast(tf.gather(self._distances, pair), tf.float32)
+        pair = self._pair_offset[goal] + here
+        distance = tf.cast(self._distances[pair], tf.float32)
         # The distance from a held-out target is also the distance to it, so it stays unknown.
-        distance = tf.where(tf.gather(self._held_out, here), -1.0, distance)
-        return Advice(tf.gather(self._policy, pair), distance)
+        distance = tf.where(self._held_out[here], -1.0, distance)
+        return Advice(self._policy[pair], distance)
 
     def swap(self, sight: Sight, chosen: tf.Tensor) -> Sight:
         """Returns the way back in the `chosen` rows: from the target, with the view as the goal.
 
         A row stays as it is if its view may not be a goal in training.
         """
-        swapped = chosen & tf.gather(self._trainable, self._states(sight)[0])
+        swapped = chosen & self._trainable[self._states(sight)[0]]
         return Sight(
             views=tf.where(swapped[:, None], self._still(sight.target), sight.views),
             target=tf.where(swapped, sight.views[:, -1], sight.target),

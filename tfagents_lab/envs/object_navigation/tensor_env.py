@@ -11,6 +11,7 @@ from tfagents_lab.envs.object_navigation import benchmark
 from tfagents_lab.envs.object_navigation.dataset import Split
 from tfagents_lab.envs.tensor_env import Advice, TensorBatch, Transition, pick
 from tfagents_lab.plumbing import nests
+from tfagents_lab.plumbing.host_table import HostTable
 from tfagents_lab.plumbing.python_calls import call_python
 
 _log = logging.getLogger(__name__)
@@ -43,13 +44,15 @@ class ObjectNavigationEnv(TensorBatch):
         self._rooms = len(atlas.rooms)
         kinds = [room.plan.room_type for room in atlas.rooms]
         self.tasks = tuple(dict.fromkeys(kinds))
-        self._task_of_room = tf.constant([self.tasks.index(kind) for kind in kinds])
+        self._task_of_room = HostTable(
+            np.array([self.tasks.index(kind) for kind in kinds], np.int32)
+        )
         self._targets = _Lists([atlas.targets(room) for room in range(self._rooms)])
         self._starts = _Lists([atlas.starts(goal) for goal in range(len(atlas.offset))])
-        self._successors = tf.constant(atlas.successors.ravel(), tf.int32)
-        self._offset = tf.constant(atlas.offset, tf.int32)
-        self._lengths = tf.constant(atlas.lengths)
-        self._policy = tf.constant(atlas.policy)
+        self._successors = HostTable(atlas.successors.ravel(), tf.int32)
+        self._offset = HostTable(atlas.offset, tf.int32)
+        self._lengths = HostTable(atlas.lengths)
+        self._policy = HostTable(atlas.policy)
         self._views = tf.nest.map_structure(tf.constant, split.read_all()) if split.fits else {}
         if not split.fits:
             _log.info(
@@ -68,9 +71,9 @@ class ObjectNavigationEnv(TensorBatch):
         here = state.situation
         done = action == benchmark.DONE
         steps = state.steps + 1
-        success = done & (tf.gather(self._lengths, self._row(here)) == 1)
+        success = done & (self._lengths[self._row(here)] == 1)
         over = done if self._strict else success
-        there = tf.gather(self._successors, here.state * len(benchmark.ACTIONS) + action)
+        there = self._successors[here.state * len(benchmark.ACTIONS) + action]
         return Transition(
             Searcher(Situation(there, here.goal, action), steps),
             reward=tf.where(success, benchmark.SUCCESS_REWARD, benchmark.STEP_REWARD),
@@ -82,7 +85,7 @@ class ObjectNavigationEnv(TensorBatch):
         return state.situation
 
     def task(self, state: Searcher) -> tf.Tensor:
-        return tf.gather(self._task_of_room, state.situation.goal // self._classes)
+        return self._task_of_room[state.situation.goal // self._classes]
 
     def inputs(self, observation: Situation) -> dict[str, tf.Tensor]:
         """Views, the target's class and the previous action; never a pose or a state's number."""
@@ -91,10 +94,10 @@ class ObjectNavigationEnv(TensorBatch):
         return {**views, "target": goal % self._classes, "previous_action": previous_action}
 
     def advise(self, observation: Situation) -> Advice:
-        return Advice(tf.gather(self._policy, self._row(observation)))
+        return Advice(self._policy[self._row(observation)])
 
     def _row(self, situation: Situation) -> tf.Tensor:
-        return tf.gather(self._offset, situation.goal) + situation.state
+        return self._offset[situation.goal] + situation.state
 
     def _read(self, states: tf.Tensor) -> dict[str, tf.Tensor]:
         shapes = self._split.files.shapes
@@ -107,11 +110,11 @@ class _Lists:
 
     def __init__(self, lists: Sequence[Sequence[int] | np.ndarray]) -> None:
         counts = np.array([len(each) for each in lists], np.int32)
-        self._items = tf.constant(np.concatenate(lists), tf.int32)
-        self._counts = tf.constant(counts)
-        self._firsts = tf.cumsum(counts, exclusive=True)
+        self._items = HostTable(np.concatenate(lists), tf.int32)
+        self._counts = HostTable(counts)
+        self._firsts = HostTable(np.cumsum(counts, dtype=np.int32) - counts)
 
     def draw(self, lists: tf.Tensor, uniform: tf.Tensor) -> tf.Tensor:
         """Draws an item from each of the `[B]` lists."""
-        choice = pick(uniform, tf.gather(self._counts, lists))
-        return tf.gather(self._items, tf.gather(self._firsts, lists) + choice)
+        choice = pick(uniform, self._counts[lists])
+        return self._items[self._firsts[lists] + choice]

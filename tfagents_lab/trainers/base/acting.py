@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -35,6 +36,8 @@ from tfagents_lab.runtime.streams import Stream
 from tfagents_lab.serving.model import Served
 from tfagents_lab.trainers.base.published import Published
 from tfagents_lab.worlds.world import World
+
+_SMALL_NETWORK = 500_000  # Weights.
 
 
 class WorkerState(NamedTuple):
@@ -113,6 +116,12 @@ class WorldTrainer(Trainer):
     @abc.abstractmethod
     def collect(self, worker: int, state: WorkerState, seed: tf.Tensor, step: int) -> Collected:
         """Takes one worker's turn, under the rules of `Worker.collect`."""
+
+    def suits_cpu(self) -> bool:
+        """A small network without convolutions waits for Python's environments at every step."""
+        shapes = [weight.shape for weight in self.network.trainable_weights]
+        small = sum(map(math.prod, shapes)) < _SMALL_NETWORK and max(map(len, shapes)) <= 2
+        return small and not self.world.steps_as_tensors
 
     def make_worker(self, index: int) -> Worker:
         return _Worker(self, index)

@@ -32,6 +32,8 @@ class DataTrainer(Trainer):
     def __init__(self, settings: BatchSettings, dataset: Source) -> None:
         super().__init__(settings)
         self.dataset = dataset
+        # The device of each part of a batch.
+        self.shards = self.devices * (settings.batch_shards if len(self.devices) == 1 else 1)
         self._share_statistics = Compiled(self._average_statistics)
 
     @property
@@ -40,9 +42,9 @@ class DataTrainer(Trainer):
         return self.dataset.batch_size * self.peers.size
 
     def forward(self, inputs: tf.Tensor, rows: int) -> tf.Tensor:
-        """Returns the network's outputs in training, with a share of the rows on each device."""
+        """Returns the network's outputs in training, with a share of the rows in each shard."""
         network = functools.partial(self.network, training=True)
-        return spreading.by_rows(network, inputs, rows, self.devices)
+        return spreading.by_rows(network, inputs, rows, self.shards)
 
     def gradients(self, tape: tf.GradientTape, loss: tf.Tensor) -> list[tf.Tensor | None]:
         return self.updater.gradients(tape, loss, spread=len(self.devices) > 1)

@@ -87,7 +87,7 @@ class SupervisedTrainer(DataTrainer):
 
     def compiled(self, function: Callable[..., Any]) -> Any:
         """Returns the train step as a graph."""
-        return Compiled(function, any_shape=self.ragged)
+        return Compiled(function, any_shape=self.ragged, wide=len(self.shards) > 1)
 
     def infer(self, inputs: tf.Tensor) -> tf.Tensor:
         return self.network(inputs, training=False)
@@ -165,7 +165,7 @@ class SupervisedTrainer(DataTrainer):
             return outputs, tf.fill(tf.shape(part)[:1], own_model.penalty(self.network))
 
         if getattr(self.settings, "model", ""):
-            outputs, penalties = spreading.by_rows(on_device, inputs, rows, self.devices)
+            outputs, penalties = spreading.by_rows(on_device, inputs, rows, self.shards)
         else:  # No built-in network has any.
             outputs = self.forward(inputs, rows)
             penalties = tf.zeros([])

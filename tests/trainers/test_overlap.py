@@ -1,0 +1,81 @@
+"""IMPALA, and the schedules by which acting and learning run at once."""
+
+import threading
+
+import numpy as np
+import pytest
+
+from tests.support import runs
+from tests.support.worlds import env
+from tfagents_lab import api
+from tfagents_lab.errors import InputError
+
+TENSOR = ("--env=CartPole-v1", "--vectorization=tensor", "--validate_every=0", "--hidden=8")
+TENSOR += ("--envs_per_worker=4", "--rollout_steps=8", "--workers=2", "--normalize_observations")
+TENSOR += ("--learning_rate_schedule=constant", "--checkpoint_every=1e9")
+OVERLAPPING = {
+    "impala": (),
+    "ppo": ("--overlap", "--update_epochs=2"),
+    "dqn": ("--overlap", "--warmup_steps=50", "--learn_every=16"),
+    "a3c": ("--deterministic", "--updates_per_call=2"),
+}
+
+
+@pytest.mark.parametrize("trainer", OVERLAPPING)
+def test_neither_a_resume_nor_the_threads_change_a_bit(trainer, tmp_path):
+    flags = f"--trainer={trainer}", *TENSOR, *OVERLAPPING[trainer]
+    runs.train(tmp_path / "whole", *flags, "--steps=768", "--threads=3")
+    for steps in (384, 768):
+        runs.train(tmp_path / "parts", *flags, f"--steps={steps}", "--threads=1")
+    assert not runs.differing(runs.tensors(tmp_path / "whole"), runs.tensors(tmp_path / "parts"))
+
+
+class Watched(api.PPO):
+    """Its first update does not end until the second round has been collected."""
+
+    acted_with = None
+
+    def prepare(self):
+        super().prepare()
+        Watched.acted_with = []
+        self.second_round = threading.Event()
+
+    def collect(self, worker, state, seed, step):
+        self.acted_with.append(self.published.weights[-1].numpy())
+        if step:
+            self.second_round.set()
+        return super().collect(worker, state, seed, step)
+
+    def learn(self, experiences, step):
+        assert self.second_round.wait(30)
+        return super().learn(experiences, step)
+
+
+def test_a_round_is_collected_during_the_update_before_it(tmp_path):
+    flags = {"rollout_steps": 4, "steps": 128, "validate_every": 0, "checkpoint_every": 32}
+    settings = api.PPOSettings(
+        run_dir=tmp_path, env="CartPole-v1", overlap=True, threads=2, **flags
+    )
+    api.train(settings, trainer=Watched)
+    learnt = [runs.tensors(tmp_path, n)["variables/network/critic/head/bias"] for n in (32, 64)]
+    np.testing.assert_array_equal(Watched.acted_with, [[0], [0], *learnt])
+
+
+def test_a_resume_cannot_change_the_schedule(tmp_path):
+    runs.train(tmp_path, "--trainer=impala", *TENSOR, "--steps=64")
+    with pytest.raises(InputError, match="saved with workers in:  --overlap"):
+        runs.train(tmp_path, "--steps=128", "--nooverlap", "--resume")
+
+
+def test_impala_learns_to_recall_despite_its_lag(tmp_path):
+    flags = "--steps=2e4", "--learning_rate=1e-2", "--lstm_units=16", "--rollout_steps=8"
+    runs.train(tmp_path, "--trainer=impala", env("Recall"), *flags, "--validate_every=0")
+    assert runs.evaluate(tmp_path, "--episodes=10")["summary"]["return"] == 4
+    assert max(float(row["value"]) for row in runs.rows(tmp_path, "Ratio Deviation")) > 1e-3
+
+
+def test_several_updates_in_a_call_count_as_several_and_learn(tmp_path):
+    flags = "--steps=8e3", "--learning_rate=5e-3", "--rmsprop_decay=0.9", "--updates_per_call=4"
+    runs.train(tmp_path, "--trainer=a3c", env("Match"), *flags, "--workers=1", "--validate_every=0")
+    assert runs.tensors(tmp_path)["variables/optimizer/iteration"] == 8000 // 40
+    assert runs.evaluate(tmp_path, "--episodes=10")["summary"]["return"] == 4
