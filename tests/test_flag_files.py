@@ -11,9 +11,9 @@ from tfagents_lab.config import commands, flagfile
 from tfagents_lab.errors import InputError
 
 # The quick cases. Each other file is much like one of these, and its case is a slow test.
-SIGNALLED = {"navigation_dagger", "cartpole_dqn", "fashion_gan"}
+SIGNALLED = {"navigation_dagger", "cartpole_dqn"}
 LEARNT = {"navigation_dagger", "grounding_dagger", "object_navigation_lstm", "cartpole_a3c"}
-LEARNT |= {"cartpole_ppo", "cartpole_dqn", "matrix_dop", "nuclei_segmenter", "mouse_pose"}
+LEARNT |= {"cartpole_ppo", "cartpole_dqn", "matrix_dop", "nuclei_segmenter"}
 LEARNT |= {"banking_text", "fashion_gan", "toy_spiral"}
 IN_VIZDOOM = [name for name in flagfile.shipped() if name.startswith("grounding")]
 ON_DATA = [

@@ -35,7 +35,7 @@ class Measurement:
 
     @property
     def last_return(self) -> float:
-        """The mean return of training's last tenth, which shows that the pace is one of learning."""
+        """The mean return of the last tenth, which shows whether it learns at that pace."""
         late = (row for row in self.rows if int(row["step"]) > 0.9 * int(self.rows[-1]["step"]))
         values = (float(row["value"]) for row in late if row["name"] == "Episode Return")
         return statistics.fmean([each for each in values if not math.isnan(each)] or [math.nan])

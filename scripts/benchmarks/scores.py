@@ -16,6 +16,7 @@ from scripts.benchmarks import measuring
 GOALS = {
     "cartpole_a3c": 495,
     "cartpole_ppo": 495,
+    "cartpole_impala": 495,
     "cartpole_memory_ppo": 450,
     "acrobot_ppo": -80,
     "pendulum_ppo": -175,

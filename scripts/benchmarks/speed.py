@@ -41,7 +41,7 @@ def run_peer(case: Case, options: Sequence[str], our_flags: Sequence[str]) -> Me
 
 
 def compare(name: str, repeats: int, device: str, data: Path | None) -> dict[str, float]:
-    """Tries each setting of the peer once, and then runs both sides in turn, the peer at its best."""
+    """Tries each setting of the peer once, and then runs ours and its best in turn."""
     case = CASES[name]
     flags = [f"--device={device}", *([f"--data={data / case.data}"] if data and case.data else [])]
     on_device = [f"--device={device}"] * (case.peer[:1] == ("sb3",))

@@ -61,13 +61,18 @@ def test_what_the_expert_taught_is_evaluated_filmed_loaded_and_continued(taught,
     assert before["value"] == after["value"]
 
 
-def test_words_keep_their_embeddings_under_another_vocabulary(taught, tmp_path):
-    entries = [{"instruction": f"a {word} pillar", "targets": ["TallRedColumn"]} for word in "yz"]
-    entries.append({"instruction": "green", "targets": ["TallGreenColumn"]})
-    (tmp_path / "train.json").write_text(json.dumps(entries))
-    flags = ["--trainer=a3c", f"--init_from={taught}", "--steps=1", "--train_only=network/critic"]
-    runs.train(tmp_path / "run", *SMALL, *flags, f"--train_instructions={tmp_path}/train.json")
-    old, new = (api.load(run).network.words.get_weights()[0] for run in (taught, tmp_path / "run"))
+def test_words_keep_their_embeddings_under_another_vocabulary(tmp_path):
+    def embeddings(name, instructions, *flags):
+        kinds = ["TallGreenColumn"], ["TallRedColumn"]
+        pairs = zip(instructions, kinds, strict=True)
+        listed = tmp_path / f"{name}.json"
+        listed.write_text(json.dumps([{"instruction": text, "targets": t} for text, t in pairs]))
+        flags += "--trainer=a3c", "--steps=1", "--train_only=network/critic", "--validate_every=0"
+        runs.train(tmp_path / name, *SMALL, *flags, f"--train_instructions={listed}")
+        return runs.tensors(tmp_path / name)["variables/network/words/embeddings"]
+
+    old = embeddings("old", ["green pillar", "red pillar"], "--seed=1")
+    new = embeddings("new", ["green", "a pillar"], f"--init_from={tmp_path / 'old'}")
     np.testing.assert_array_equal(new[2:4], old[1:3])  # "green" and "pillar", now after "a".
     assert not np.array_equal(new[1], old[1])
 

@@ -131,6 +131,7 @@ def test_a_text_run_predicts_at_its_temperature_without_its_data(train, tmp_path
     assert (other["text"], other["label"]) == ("'=the DRILL", "'=tools")
 
 
+@pytest.mark.slow
 def test_pretrained_albert_starts_from_what_it_knows(train, tmp_path):
     try:
         folder = pretrained.fetch(ALBERT, "spiece.model").parent
@@ -164,6 +165,7 @@ def test_a_segmenter_beats_the_threshold_and_writes_masks(train, tmp_path):
     assert (ours == true).mean() > 0.93
 
 
+@pytest.mark.slow
 def test_a_3d_segmenter_learns_generated_volumes(tmp_path):
     data = datasets.masked_volumes(tmp_path / "data")
     sizes = ["--filters=6,8", "--patch_size=12,12,12", "--batch_size=4", "--steps=400", "--flip"]
