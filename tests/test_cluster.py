@@ -72,6 +72,7 @@ SMALL = SHORT | {"steps": 400, "validate_every": 300, "checkpoint_every": 1e9}
 KINDS = {
     "navigation_a3c": {"steps": 2000, "validate_every": 1500},
     "pendulum_ppo": {"normalize_observations": True, "normalize_rewards": True},
+    "cartpole_impala": {},
     "cartpole_dqn": {"learn_every": 16, "precision": "mixed_float16"},
     "nuclei_segmenter": {"steps": 100, "mean_teacher": True},
 }
@@ -93,15 +94,11 @@ def test_replicas_stay_identical_and_the_chief_logs_for_all(kinds, small, tmp_pa
     train_in_one_cluster(2, jobs)
     for folder in jobs:
         assert runs.logged_step(folder) == runs.record(folder)["step"]
-        assert runs.rows(folder, "Validation Score")
-    if (
-        kinds is KINDS
-    ):  # A normaliser has seen every process's steps, and a replay buffer its own alone.
-        saved, step = (
-            runs.tensors(tmp_path / "pendulum_ppo"),
-            runs.record(tmp_path / "pendulum_ppo"),
-        )
-        assert saved["variables/reward_moments/count"] == step["step"]
+        assert runs.rows(folder, "Validation Score") or runs.rows(folder, "Frechet Distance")
+    # A normaliser has seen every process's steps, and a replay buffer its own alone.
+    if kinds is KINDS:
+        saved = runs.tensors(ppo := tmp_path / "pendulum_ppo")
+        assert saved["variables/reward_moments/count"] == runs.record(ppo)["step"]
         replay = runs.replay(dqn := tmp_path / "cartpole_dqn")
         assert 2 * replay["added"] == 2 * replay["cluster/1/added"] == runs.record(dqn)["step"]
         assert not np.array_equal(replay["frame0/0"], replay["cluster/1/frame0/0"])

@@ -12,9 +12,9 @@ from PIL import Image
 from tests.support import datasets
 from tfagents_lab.config.trainers.classifier import ClassifierSettings
 from tfagents_lab.config.trainers.gan import GANSettings
-from tfagents_lab.data import images
-from tfagents_lab.data.labelled_images import LabelledImages
-from tfagents_lab.data.real_pictures import RealPictures
+from tfagents_lab.data.vision import images
+from tfagents_lab.data.vision.labelled_images import LabelledImages
+from tfagents_lab.data.vision.real_pictures import RealPictures
 from tfagents_lab.errors import InputError
 
 X, Y = datasets.stripes(30)

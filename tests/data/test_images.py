@@ -6,8 +6,8 @@ from PIL import Image
 
 from tests.support import datasets
 from tfagents_lab.config.trainers.classifier import ClassifierSettings
-from tfagents_lab.data import arrays, images
-from tfagents_lab.data.labelled_images import LabelledImages
+from tfagents_lab.data.vision import arrays, images
+from tfagents_lab.data.vision.labelled_images import LabelledImages
 from tfagents_lab.errors import InputError
 
 GREY = datasets.stripes(1)[0][0]

@@ -15,8 +15,8 @@ from PIL import Image
 from tests.support import datasets, runs
 from tfagents_lab import api
 from tfagents_lab.config.trainers.segmenter import SegmenterSettings
-from tfagents_lab.data import masks, resampling, volumes
-from tfagents_lab.data.masked_images import IGNORED, MaskedImages
+from tfagents_lab.data.segmentation import masks, resampling, volumes
+from tfagents_lab.data.segmentation.masked_images import IGNORED, MaskedImages
 from tfagents_lab.errors import InputError
 from tfagents_lab.metrics import overlap
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from tests.support import datasets
 from tfagents_lab.config.trainers.pose import PoseSettings
-from tfagents_lab.data import deeplabcut, mirror_pairs, poses, videos
-from tfagents_lab.data.posed_images import PosedImages
+from tfagents_lab.data.keypoints import deeplabcut, mirror_pairs, poses, videos
+from tfagents_lab.data.keypoints.posed_images import PosedImages
 from tfagents_lab.data.reading import Reading
 from tfagents_lab.data.records import Record
 from tfagents_lab.errors import InputError

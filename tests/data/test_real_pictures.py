@@ -5,7 +5,7 @@ import pytest
 
 from tests.support import datasets
 from tfagents_lab.config.trainers.spiral import SpiralSettings
-from tfagents_lab.data.real_pictures import Drawings
+from tfagents_lab.data.vision.real_pictures import Drawings
 from tfagents_lab.errors import InputError
 
 INK = np.zeros((4, 16, 16), "uint8")

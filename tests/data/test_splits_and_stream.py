@@ -11,8 +11,8 @@ from tests.support import datasets
 from tfagents_lab.config.trainers.classifier import ClassifierSettings
 from tfagents_lab.data import splits, stream
 from tfagents_lab.data.cache import Cache
-from tfagents_lab.data.labelled_images import LabelledImages
 from tfagents_lab.data.records import Record
+from tfagents_lab.data.vision.labelled_images import LabelledImages
 from tfagents_lab.errors import InputError
 
 

@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tfagents_lab.data import labelled_tables, tables
-from tfagents_lab.data.columns import Column
-from tfagents_lab.data.labelled_tables import Layout
 from tfagents_lab.data.reading import Reading
+from tfagents_lab.data.tabular import labelled_tables, tables
+from tfagents_lab.data.tabular.columns import Column
+from tfagents_lab.data.tabular.labelled_tables import Layout
 from tfagents_lab.errors import InputError
 from tfagents_lab.io import documents
 

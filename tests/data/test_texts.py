@@ -6,8 +6,8 @@ import sentencepiece
 
 from tests.support import datasets
 from tfagents_lab.config.trainers.text import TextSettings
-from tfagents_lab.data import tokenizer
-from tfagents_lab.data.texts import Texts
+from tfagents_lab.data.text import tokenizer
+from tfagents_lab.data.text.texts import Texts
 from tfagents_lab.errors import InputError
 
 

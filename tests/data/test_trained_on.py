@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 
 from tfagents_lab.api import ClassifierSettings, TextSettings
-from tfagents_lab.data.labelled_images import LabelledImages
-from tfagents_lab.data.texts import Texts
+from tfagents_lab.data.text.texts import Texts
+from tfagents_lab.data.vision.labelled_images import LabelledImages
 from tfagents_lab.errors import InputError
 
 

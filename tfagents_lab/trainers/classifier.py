@@ -9,7 +9,7 @@ import tensorflow as tf
 from tfagents_lab.config.data.images import LabelledImageSettings
 from tfagents_lab.config.trainers.classifier import ClassifierSettings
 from tfagents_lab.data import splits
-from tfagents_lab.data.labelled_images import LabelledImages
+from tfagents_lab.data.vision.labelled_images import LabelledImages
 from tfagents_lab.networks import batch_norm, mobilenet, own_model
 from tfagents_lab.networks.mirroring import with_mirror_image
 from tfagents_lab.runtime.storage.checkpoints import load_chosen

@@ -13,10 +13,11 @@ from tfagents_lab.config.data.images import ResizedPictureSettings
 from tfagents_lab.config.optimizer import OptimizerSettings
 from tfagents_lab.config.trainers.adversarial import DiscriminatorSettings
 from tfagents_lab.config.trainers.gan import GANSettings
-from tfagents_lab.data import images, pictures, splits
-from tfagents_lab.data.real_pictures import RealPictures
+from tfagents_lab.data import splits
 from tfagents_lab.data.records import Record
 from tfagents_lab.data.stream import Batch
+from tfagents_lab.data.vision import images, pictures
+from tfagents_lab.data.vision.real_pictures import RealPictures
 from tfagents_lab.losses import adversarial
 from tfagents_lab.metrics import samples
 from tfagents_lab.networks.adversarial import generator

@@ -14,10 +14,12 @@ import tensorflow as tf
 
 from tfagents_lab.config.data.keypoints import KeypointSettings
 from tfagents_lab.config.trainers.pose import PoseSettings
-from tfagents_lab.data import deeplabcut, images, listing, mpii, pictures, splits
-from tfagents_lab.data.posed_images import PosedImages
+from tfagents_lab.data import listing, splits
+from tfagents_lab.data.keypoints import deeplabcut, mpii
+from tfagents_lab.data.keypoints.posed_images import PosedImages
 from tfagents_lab.data.records import Record
 from tfagents_lab.data.stream import Batch
+from tfagents_lab.data.vision import images, pictures
 from tfagents_lab.losses import heatmaps
 from tfagents_lab.metrics.keypoints import pck
 from tfagents_lab.networks import batch_norm, own_model

@@ -13,10 +13,12 @@ import tensorflow as tf
 from tfagents_lab.config.data.masks import MaskSettings
 from tfagents_lab.config.mask_values import COLOUR, as_text
 from tfagents_lab.config.trainers.segmenter import SegmenterSettings
-from tfagents_lab.data import images, listing, masks, pictures, resampling
-from tfagents_lab.data.masked_images import MaskedImages
+from tfagents_lab.data import listing
 from tfagents_lab.data.records import Record
+from tfagents_lab.data.segmentation import masks, resampling
+from tfagents_lab.data.segmentation.masked_images import MaskedImages
 from tfagents_lab.data.stream import Batch
+from tfagents_lab.data.vision import images, pictures
 from tfagents_lab.errors import InputError
 from tfagents_lab.io import sheets
 from tfagents_lab.losses import segmentation

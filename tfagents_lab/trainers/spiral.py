@@ -21,7 +21,7 @@ from tfagents_lab.config.optimizer import OptimizerSettings
 from tfagents_lab.config.trainers.adversarial import DiscriminatorSettings
 from tfagents_lab.config.trainers.spiral import TOY, SpiralSettings
 from tfagents_lab.data import splits
-from tfagents_lab.data.real_pictures import Drawings, ToyPatterns
+from tfagents_lab.data.vision.real_pictures import Drawings, ToyPatterns
 from tfagents_lab.envs.painting import brush
 from tfagents_lab.envs.painting.canvas import Canvases, MyPaintCanvases, Rules, ToyCanvases
 from tfagents_lab.envs.spaces import Observations

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tfagents_lab.config.data.texts import LabelledTextSettings
 from tfagents_lab.config.trainers.text import TextSettings
-from tfagents_lab.data.texts import Texts
+from tfagents_lab.data.text.texts import Texts
 from tfagents_lab.errors import InputError
 from tfagents_lab.io import documents
 from tfagents_lab.networks import albert, pretrained

@@ -13,9 +13,10 @@ from PIL import Image
 from tfagents_lab.acting import rollouts
 from tfagents_lab.acting.policy import Policy
 from tfagents_lab.config.trainers.spiral import TOY, SpiralSettings
-from tfagents_lab.data import images, listing, pictures, splits
-from tfagents_lab.data.real_pictures import Drawings
+from tfagents_lab.data import listing, splits
 from tfagents_lab.data.records import Record
+from tfagents_lab.data.vision import images, pictures
+from tfagents_lab.data.vision.real_pictures import Drawings
 from tfagents_lab.envs.painting.canvas import Canvases
 from tfagents_lab.errors import InputError
 from tfagents_lab.io import files, gifs

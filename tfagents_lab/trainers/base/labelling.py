@@ -18,11 +18,11 @@ import tensorflow as tf
 
 from tfagents_lab.config.trainers.classifier import ClassifierSettings
 from tfagents_lab.config.trainers.text import TextSettings
-from tfagents_lab.data import pictures
-from tfagents_lab.data.labelled_images import LabelledImages
 from tfagents_lab.data.records import Record
 from tfagents_lab.data.stream import Batch
-from tfagents_lab.data.texts import Texts
+from tfagents_lab.data.text.texts import Texts
+from tfagents_lab.data.vision import pictures
+from tfagents_lab.data.vision.labelled_images import LabelledImages
 from tfagents_lab.io import sheets
 from tfagents_lab.metrics import calibration, classification
 from tfagents_lab.metrics.classification import Guesses

@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfagents_lab.config import commands
-from tfagents_lab.data import images
+from tfagents_lab.data.vision import images
 from tfagents_lab.errors import InputError
 from tfagents_lab.runtime import evaluation
 from tfagents_lab.runtime.compiled import Compiled

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageDraw
 
-from tfagents_lab.data import images
+from tfagents_lab.data.vision import images
 
 _GOLDEN = 0.381966  # Hues that are this far apart stay distinct for long.
 _MOST_NAMED = 40  # Classes in a confusion matrix.

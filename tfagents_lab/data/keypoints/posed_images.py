@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfagents_lab.config.data.keypoints import KeypointSettings
-from tfagents_lab.data import augmentation, images, levels, mirror_pairs, mpii, pose_files, videos
 from tfagents_lab.data.cache import Arrays, Cache
 from tfagents_lab.data.dataset import Dataset, Random
+from tfagents_lab.data.keypoints import mirror_pairs, mpii, pose_files, videos
 from tfagents_lab.data.reading import listed
 from tfagents_lab.data.records import TEST, TRAIN, VALIDATION, Parts, Record
 from tfagents_lab.data.stream import Example
+from tfagents_lab.data.vision import augmentation, images, levels
 from tfagents_lab.errors import InputError
 
 OVERSIZE = 1.25  # Of a cached crop, against the network's input.

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tfagents_lab.config.mask_values import COLOUR
-from tfagents_lab.data import images, volumes
+from tfagents_lab.data.segmentation import volumes
+from tfagents_lab.data.vision import images
 from tfagents_lab.errors import InputError
 
 BLUR = 48  # By so many levels a lossy mask may miss a class's value.

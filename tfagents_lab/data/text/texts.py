@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from tfagents_lab.config.data.texts import LabelledTextSettings
-from tfagents_lab.data import classes, copies, stream, text_files, tokenizer
+from tfagents_lab.data import classes, copies, stream
 from tfagents_lab.data.dataset import Dataset, Random
-from tfagents_lab.data.labelled_tables import Layout
 from tfagents_lab.data.records import TRAIN, Parts, Record
 from tfagents_lab.data.stream import Example
+from tfagents_lab.data.tabular.labelled_tables import Layout
+from tfagents_lab.data.text import text_files, tokenizer
 from tfagents_lab.errors import InputError
 from tfagents_lab.io import documents
 from tfagents_lab.networks import pretrained

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from tfagents_lab.data.poses import group_name
+from tfagents_lab.data.keypoints.poses import group_name
 from tfagents_lab.data.reading import Reading
 from tfagents_lab.data.records import Record
 

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from tfagents_lab.config.data.images import DrawingSettings, PictureSettings, ResizedPictureSettings
-from tfagents_lab.data import classes, images, levels, sketches
+from tfagents_lab.data import classes
 from tfagents_lab.data.dataset import Random
-from tfagents_lab.data.image_dataset import Facts, ImageDataset
 from tfagents_lab.data.records import Parts, Record
 from tfagents_lab.data.splits import Splits
 from tfagents_lab.data.stream import Example
+from tfagents_lab.data.vision import images, levels, sketches
+from tfagents_lab.data.vision.image_dataset import Facts, ImageDataset
 from tfagents_lab.errors import InputError
 
 _LARGEST_SIDE = 64  # Unless --image_size says otherwise.

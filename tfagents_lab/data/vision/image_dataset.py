@@ -9,19 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfagents_lab.config.data.images import ImageTableSettings
-from tfagents_lab.data import (
-    arrays,
-    classes,
-    image_tables,
-    images,
-    labelled_tables,
-    levels,
-    listing,
-)
-from tfagents_lab.data.columns import Column
+from tfagents_lab.data import classes, listing
 from tfagents_lab.data.dataset import Dataset
 from tfagents_lab.data.reading import UnlabelledError
 from tfagents_lab.data.records import TRAIN, Parts, Record, part_named
+from tfagents_lab.data.tabular import labelled_tables
+from tfagents_lab.data.tabular.columns import Column
+from tfagents_lab.data.vision import arrays, image_tables, images, levels
 from tfagents_lab.errors import InputError
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tfagents_lab.data import poses
+from tfagents_lab.data.keypoints import poses
 from tfagents_lab.data.reading import Reading, UnlabelledError
 from tfagents_lab.data.records import Record
 from tfagents_lab.errors import InputError

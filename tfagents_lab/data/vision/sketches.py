@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
-from tfagents_lab.data import arrays
 from tfagents_lab.data.records import TRAIN, Parts, Record, part_named
+from tfagents_lab.data.vision import arrays
 from tfagents_lab.errors import InputError
 from tfagents_lab.io import documents
 

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from tfagents_lab.data import classes, columns
-from tfagents_lab.data.columns import Column, Table
+from tfagents_lab.data import classes
 from tfagents_lab.data.reading import Reading, UnlabelledError, listed
 from tfagents_lab.data.records import TRAIN, Parts, Record, parts_named
+from tfagents_lab.data.tabular import columns
+from tfagents_lab.data.tabular.columns import Column, Table
 from tfagents_lab.errors import InputError
 
 _log = logging.getLogger(__name__)

@@ -4,11 +4,12 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from tfagents_lab.data import classes, labelled_tables, listing, tables
-from tfagents_lab.data.columns import Column
-from tfagents_lab.data.labelled_tables import Layout
+from tfagents_lab.data import classes, listing
 from tfagents_lab.data.reading import Reading, UnlabelledError
 from tfagents_lab.data.records import TRAIN, Parts, Record, parts_named
+from tfagents_lab.data.tabular import labelled_tables, tables
+from tfagents_lab.data.tabular.columns import Column
+from tfagents_lab.data.tabular.labelled_tables import Layout
 from tfagents_lab.errors import InputError
 
 _TXT = (".txt",)

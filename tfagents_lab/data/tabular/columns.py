@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from tfagents_lab.data import tables
 from tfagents_lab.data.reading import Reading, listed
 from tfagents_lab.data.records import Record
+from tfagents_lab.data.tabular import tables
 from tfagents_lab.errors import InputError
 
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tfagents_lab.config.mask_values import COLOUR, as_text
-from tfagents_lab.data import masks
 from tfagents_lab.data.reading import listed
+from tfagents_lab.data.segmentation import masks
 from tfagents_lab.errors import InputError
 
 MAX_CLASSES = 127

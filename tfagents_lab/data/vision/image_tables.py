@@ -8,10 +8,12 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
-from tfagents_lab.data import images, labelled_tables, listing, tables
-from tfagents_lab.data.columns import Column
+from tfagents_lab.data import listing
 from tfagents_lab.data.reading import Reading
 from tfagents_lab.data.records import TRAIN, Parts, Record, part_named
+from tfagents_lab.data.tabular import labelled_tables, tables
+from tfagents_lab.data.tabular.columns import Column
+from tfagents_lab.data.vision import images
 from tfagents_lab.errors import InputError
 
 _FILES = (

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from tfagents_lab.data import coco, deeplabcut, images, listing, mpii
+from tfagents_lab.data import listing
+from tfagents_lab.data.keypoints import coco, deeplabcut, mpii
 from tfagents_lab.data.reading import Reading, UnlabelledError
 from tfagents_lab.data.records import TEST, TRAIN, VALIDATION, Parts, Record, parts_named
+from tfagents_lab.data.vision import images
 from tfagents_lab.errors import InputError
 from tfagents_lab.io import documents
 

@@ -9,9 +9,11 @@ from collections import defaultdict
 from collections.abc import Container, Sequence
 from pathlib import Path
 
-from tfagents_lab.data import images, listing, volumes
+from tfagents_lab.data import listing
 from tfagents_lab.data.reading import Reading, UnlabelledError
 from tfagents_lab.data.records import TEST, TRAIN, VALIDATION, Parts, Record, parts_named
+from tfagents_lab.data.segmentation import volumes
+from tfagents_lab.data.vision import images
 from tfagents_lab.errors import InputError
 from tfagents_lab.io import documents
 

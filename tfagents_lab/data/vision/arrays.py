@@ -13,10 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from tfagents_lab.data import images as image_files
 from tfagents_lab.data import listing
 from tfagents_lab.data.reading import Reading, UnlabelledError, listed
 from tfagents_lab.data.records import TEST, TRAIN, Parts, Record, parts_named
+from tfagents_lab.data.vision import images as image_files
 from tfagents_lab.errors import InputError
 
 MAX_BYTES = 2**33  # Of a file's arrays, which are held in memory.

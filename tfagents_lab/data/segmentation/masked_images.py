@@ -11,21 +11,14 @@ import numpy as np
 
 from tfagents_lab.config.data.masks import MaskSettings
 from tfagents_lab.config.mask_values import as_text
-from tfagents_lab.data import (
-    augmentation,
-    images,
-    listing,
-    mask_classes,
-    mask_files,
-    masks,
-    resampling,
-    volumes,
-)
+from tfagents_lab.data import listing
 from tfagents_lab.data.cache import Arrays, Cache
 from tfagents_lab.data.dataset import Dataset, Random
 from tfagents_lab.data.reading import listed
 from tfagents_lab.data.records import Parts, Record
+from tfagents_lab.data.segmentation import mask_classes, mask_files, masks, resampling, volumes
 from tfagents_lab.data.stream import Example
+from tfagents_lab.data.vision import augmentation, images
 from tfagents_lab.errors import InputError
 
 IGNORED = -1  # In place of a class.

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from tfagents_lab.data import poses, tables
+from tfagents_lab.data.keypoints import poses
 from tfagents_lab.data.reading import Reading
 from tfagents_lab.data.records import Record
+from tfagents_lab.data.tabular import tables
 from tfagents_lab.errors import InputError
 from tfagents_lab.io import sheets
 

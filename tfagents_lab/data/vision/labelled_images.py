@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from tfagents_lab.config.data.images import LabelledImageSettings
-from tfagents_lab.data import arrays, augmentation, classes, copies, images
+from tfagents_lab.data import classes, copies
 from tfagents_lab.data.dataset import Random
-from tfagents_lab.data.image_dataset import Facts, ImageDataset
 from tfagents_lab.data.records import TEST, TRAIN, Parts, Record
 from tfagents_lab.data.stream import Example
+from tfagents_lab.data.vision import arrays, augmentation, images
+from tfagents_lab.data.vision.image_dataset import Facts, ImageDataset
 from tfagents_lab.errors import InputError
 
 # Unless --image_size says otherwise. A network that starts from nothing learns few images better

@@ -1,0 +1,1 @@
+"""Images with keypoints, in the layouts of DeepLabCut, COCO and MPII."""

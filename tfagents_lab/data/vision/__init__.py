@@ -1,0 +1,1 @@
+"""Image files and arrays, and the data sets of the classifier, the GAN and SPIRAL."""
