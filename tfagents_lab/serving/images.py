@@ -93,12 +93,12 @@ def _triangles(places: tf.Tensor, old: tf.Tensor, reach: tf.Tensor | float) -> t
 
 
 def _resizing(old: tf.Tensor, new: tf.Tensor | int) -> tf.Tensor:
-    """Returns the matrix that does along one axis what `data.images.resized` does."""
+    """Returns the matrix that does along one axis what `images.resized` does."""
     return _triangles(_centres(new) * old / new, old, tf.maximum(old / new, 1))
 
 
 def _squaring(old: tf.Tensor, longer: tf.Tensor, side: int) -> tf.Tensor:
-    """Returns the matrix by which `data.posed_images` shrinks and squares one axis of an image."""
+    """Returns the matrix by which the pose trainer shrinks and squares one axis of an image."""
     shrunk = tf.minimum(old, tf.math.ceil(old * (OVERSIZE * side) / longer))
     places = (_centres(side) * longer / side + (old - longer) / 2) * shrunk / old
     inside = tf.cast((places >= 0) & (places < shrunk), tf.float32)
