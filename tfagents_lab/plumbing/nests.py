@@ -6,6 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from tfagents_lab.plumbing import onednn
+from tfagents_lab.plumbing.byte_words import packed, unpacked
 
 
 def select(condition: tf.Tensor, chosen: Any, otherwise: Any) -> Any:
@@ -18,7 +19,22 @@ def select(condition: tf.Tensor, chosen: Any, otherwise: Any) -> Any:
 
 
 def gather(nest: Any, rows: tf.Tensor) -> Any:
-    return tf.nest.map_structure(lambda leaf: tf.gather(leaf, rows), nest)
+    def of(leaf: tf.Tensor) -> tf.Tensor:
+        return unpacked(tf.gather(packed(leaf := tf.convert_to_tensor(leaf)), rows), leaf)
+
+    return tf.nest.map_structure(of, nest)
+
+
+def scatter(nest: Any, rows: tf.Tensor, new: Any) -> Any:
+    """Returns a copy in which these `[N]` rows are the new ones."""
+
+    def into(leaf: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
+        if leaf.dtype == tf.bool:  # A GPU has no kernel for it.
+            return into(tf.cast(leaf, tf.float32), tf.cast(values, tf.float32)) > 0
+        updated = tf.tensor_scatter_nd_update(packed(leaf), rows[:, None], packed(values))
+        return unpacked(updated, leaf)
+
+    return tf.nest.map_structure(into, nest, new)
 
 
 def merge_time(nest: Any) -> Any:
@@ -65,14 +81,21 @@ def scan(step: Callable[[Any, Any], tuple[Any, Any]], carry: Any, inputs: Any) -
     length = first.shape[0] or tf.shape(first)[0]
     # Traced apart only for the outputs' shapes: calling this trace would cost a thread hand-over.
     specs = tf.nest.map_structure(lambda leaf: tf.TensorSpec(leaf.shape[1:], leaf.dtype), inputs)
-    traced = tf.function(step, autograph=False).get_concrete_function(carry, specs)
+    outputs: list[Any] = []  # One step's, for their shapes and types.
+
+    def packing(carry: Any, row: Any) -> tuple[Any, Any]:
+        carry, output = step(carry, row)
+        outputs[:] = [output]
+        return carry, tf.nest.map_structure(packed, output)
+
+    traced = tf.function(packing, autograph=False).get_concrete_function(carry, specs)
     arrays = tf.nest.map_structure(
         lambda leaf: tf.TensorArray(leaf.dtype, length, element_shape=leaf.shape),
         traced.structured_outputs[1],
     )
 
     def body(time: tf.Tensor, carry: Any, arrays: Any) -> tuple[tf.Tensor, Any, Any]:
-        carry, output = step(carry, gather(inputs, time))
+        carry, output = packing(carry, gather(inputs, time))
         arrays = tf.nest.map_structure(lambda array, leaf: array.write(time, leaf), arrays, output)
         return time + 1, carry, arrays
 
@@ -83,7 +106,7 @@ def scan(step: Callable[[Any, Any], tuple[Any, Any]], carry: Any, inputs: Any) -
         maximum_iterations=length,
         parallel_iterations=2,  # Each one that runs ahead holds a batch in memory.
     )
-    return carry, tf.nest.map_structure(lambda array: array.stack(), arrays)
+    return carry, tf.nest.map_structure(lambda a, like: unpacked(a.stack(), like), arrays, *outputs)
 
 
 def recur(

@@ -26,10 +26,8 @@ class Aggregate(NamedTuple):
     def add(self, samples: Any) -> "Aggregate":
         """Returns a copy in which `samples`, at most `capacity` of them, replace the oldest."""
         count = tf.nest.flatten(samples)[0].shape[0]
-        rows = (self.added + tf.range(count, dtype=tf.int64)[:, None]) % self.capacity
-        updated = tf.nest.map_structure(
-            lambda old, new: tf.tensor_scatter_nd_update(old, rows, new), self.samples, samples
-        )
+        rows = (self.added + tf.range(count, dtype=tf.int64)) % self.capacity
+        updated = nests.scatter(self.samples, rows, samples)
         return Aggregate(updated, self.added + count)
 
     def sample(self, uniform: tf.Tensor) -> Any:
