@@ -104,6 +104,7 @@ def test_replicas_stay_identical_and_the_chief_logs_for_all(kinds, small, tmp_pa
         assert not np.array_equal(replay["frame0/0"], replay["cluster/1/frame0/0"])
 
 
+@pytest.mark.slow
 def test_a_clusters_resume_changes_no_bit_of_any_replay_buffer(small, tmp_path):
     exact = {"vectorization": "tensor", "learning_rate_schedule": "constant", "learn_every": 16}
     flags = small.flags("cartpole_dqn", **SMALL | exact | {"validate_every": 0})

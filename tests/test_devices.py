@@ -23,6 +23,7 @@ PLAIN = {"optimizer": "sgd", "learning_rate": 0.1, "validate_every": 0, "workers
 PLAIN |= {"learning_rate_schedule": "constant"}
 
 
+@pytest.mark.slow
 def test_two_devices_give_the_update_of_one(small, tmp_path):
     jobs = {
         "rows": small.flags("banking_text", **PLAIN, steps=14, batch_size=7, dropout=0),

@@ -13,6 +13,7 @@ def python_blocks(page):
     return re.findall(r"```python\n(.*?)```", text, re.DOTALL)
 
 
+@pytest.mark.slow
 def test_the_api_examples_run(tmp_path):
     (tmp_path / "examples.py").write_text("\n".join(python_blocks("python.md")))
     command = [sys.executable, "examples.py"]
@@ -21,6 +22,7 @@ def test_the_api_examples_run(tmp_path):
     assert result.returncode == 0 and "Finished at step" in result.stdout, result.stderr
 
 
+@pytest.mark.slow
 def test_the_example_trainer_learns(tmp_path):
     (tmp_path / "mean.py").write_text(python_blocks("trainers.md")[0])
     result = processes.run("train", "--trainer=mean:Mean", "--steps=1e4", cwd=tmp_path)
@@ -29,6 +31,7 @@ def test_the_example_trainer_learns(tmp_path):
     assert float(estimate) == pytest.approx(0.5, abs=0.03)
 
 
+@pytest.mark.slow
 def test_the_example_environment_is_learnt(tmp_path):
     (tmp_path / "corridor.py").write_text(python_blocks("environments.md")[0])
     page = (processes.ROOT / "docs" / "environments.md").read_text(encoding="utf-8")

@@ -16,10 +16,10 @@ from tfagents_lab.runtime import devices, loading
 from tfagents_lab.runtime.compiled import Compiled
 
 # One flag file for each trainer and each world.
-QUICK = ["navigation_dagger", "cartpole_impala", "pong_ppo"]
+QUICK = ["navigation_dagger", "pong_ppo"]
 OTHERS = ["cartpole_a3c", "pong_dqn", "matrix_dop", "object_navigation_lstm", "grounding_dagger"]
 OTHERS += ["fashion_classifier", "nuclei_segmenter", "mouse_pose", "banking_text", "fashion_gan"]
-OTHERS += ["toy_spiral"]
+OTHERS += ["cartpole_impala", "toy_spiral"]
 # These call Python, or are replaced before a graph is placed.
 ON_NO_DEVICE = {"PyFunc", "While", "StatelessWhile", "If", "StatelessIf"}
 

@@ -107,6 +107,7 @@ def test_acting_and_training_give_the_same_outputs_across_episode_ends(flags):
 
 
 @both
+@pytest.mark.slow
 def test_a_resumed_run_in_a_tensor_environment_changes_no_bit(trainer, tmp_path):
     flags = (
         *trainer,
@@ -166,6 +167,7 @@ def test_divergence_is_reported(trainer, tmp_path):
         runs.train(tmp_path, *trainer, env("Count"), *wild)
 
 
+@pytest.mark.slow
 def test_a3c_learns_to_navigate(scenes, tmp_path):
     flags = (
         "--targets=hall:1,kitchen:3",

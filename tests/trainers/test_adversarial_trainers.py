@@ -63,6 +63,7 @@ def test_without_a_judge_the_latest_checkpoint_is_used(gan, tmp_path):
     assert runs.evaluate(tmp_path)["step"] == 48
 
 
+@pytest.mark.slow
 def test_a_classifiers_run_judges_the_samples(gan, toy_flags, tmp_path):
     judge = ["--trainer=classifier", *toy_flags("classifier"), "--train_only=network/head"]
     runs.train(tmp_path / "judge", *judge, "--steps=16", "--validate_every=0")

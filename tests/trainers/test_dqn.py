@@ -15,7 +15,8 @@ from tfagents_lab.runtime import loading
 
 DQN = ("--trainer=dqn", "--deterministic", "--validate_every=0", "--checkpoint_every=1e9")
 DQN += ("--steps=4000", "--warmup_steps=200", "--learning_rate=3e-3", "--target_every=20")
-DQN += ("--summary_every=500", "--exploration_steps=400")
+DQN += ("--summary_every=500", "--exploration_steps=400", "--learning_rate_schedule=constant")
+DQN += ("--hidden=64,64", "--nodouble", "--n_step=1", "--batch_size=32")
 TENSOR = (*DQN, "--env=CartPole-v1", "--vectorization=tensor", "--exploration_steps=2000")
 
 
