@@ -23,9 +23,9 @@ class Case:
 # Stable-Baselines3's defaults, as flags.
 _A2C = ("--trainer=a3c", "--env=CartPole-v1", "--epsilon=1e-5")
 _GYM_A2C = (*_A2C, "--workers=1", "--updates_per_call=16")
-_TENSOR = (*_A2C, "--vectorization=tensor", "--updates_per_call=8", "--xla")
+_TENSOR = (*_A2C, "--vectorization=tensor", "--updates_per_call=8")
 _ON_TWO = (*_TENSOR, "--workers=2")
-_ON_ONE = (*_TENSOR, "--workers=1")
+_ON_ONE = (*_TENSOR, "--workers=1", "--xla")  # XLA gains little from a second worker.
 _PLAIN_DQN = (
     *("--trainer=dqn", "--env=CartPole-v1", "--xla", "--nodouble", "--n_step=1"),
     *("--learning_rate_schedule=constant", "--batch_size=64"),
@@ -44,8 +44,9 @@ _PPO = ("--flagfile=cartpole_ppo", "--overlap")
 _PONG_PPO = ("--flagfile=pong_ppo", "--overlap")
 _PONG_DQN = ("--flagfile=pong_dqn", "--warmup_steps=256", "--replay_size=2e4", "--nosave_replay")
 _QUIET = ("--checkpoint_every=1e9", "--summary_every=320")
-_CLASSIFIER = ("--flagfile=fashion_classifier", "--noflip", "--shift=0", *_QUIET)
-_SEGMENTER = ("--flagfile=nuclei_segmenter", *_QUIET)
+_HALVES = ("--batch_shards=2", "--op_threads=1", *_QUIET)
+_CLASSIFIER = ("--flagfile=fashion_classifier", "--noflip", "--shift=0", *_HALVES)
+_SEGMENTER = ("--flagfile=nuclei_segmenter", *_HALVES)
 _TEXT = ("--flagfile=banking_text", *_QUIET)
 _EITHER = [(), ["--subprocesses"]]
 
