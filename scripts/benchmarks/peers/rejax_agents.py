@@ -8,15 +8,24 @@ from typing import Any
 
 import jax
 import rejax
+from gymnax.environments.classic_control import CartPole
 
 from scripts.benchmarks.peers.metrics import Metrics
 
 _CALLS = 20
 
 
+class CartPoleWithOneFlag(CartPole):
+    """Rejax expects the older gymnax, whose step does not tell a time limit from an end."""
+
+    def step(self, *arguments: Any) -> tuple[Any, ...]:
+        observation, state, reward, terminated, truncated, info = super().step(*arguments)
+        return observation, state, reward, terminated | truncated, info
+
+
 def make_agent(name: str, envs: int, rollout_steps: int, steps: int) -> tuple[Any, int]:
     """Returns the agent, and the steps of one of its iterations. Both have 64 x 64 units."""
-    common = {"env": "CartPole-v1", "num_envs": envs, "total_timesteps": steps}
+    common = {"env": CartPoleWithOneFlag(), "num_envs": envs, "total_timesteps": steps}
     if name == "ppo":
         agent = rejax.PPO.create(
             agent_kwargs={"activation": "tanh"},

@@ -16,7 +16,7 @@ _Task = tuple[nn.Module, torch.Tensor, torch.Tensor]  # A model, a batch of inpu
 # MobileNetV2 at half its width, and a stride of 16: expansion, channels, blocks and first stride.
 _STAGES = [(1, 8, 1, 1), (6, 16, 2, 1), (6, 16, 3, 2), (6, 32, 4, 2), (6, 48, 3, 1), (6, 80, 3, 2)]
 _STAGES += [(6, 160, 1, 1)]
-_TOKENS = 16  # The mean length of the run's batches, rounded.
+_TOKENS = 17  # The mean length of the run's batches, rounded.
 
 
 def normed(inputs: int, outputs: int, kernel: int, stride: int = 1, groups: int = 1) -> nn.Module:
