@@ -79,3 +79,15 @@ def test_several_updates_in_a_call_count_as_several_and_learn(tmp_path):
     runs.train(tmp_path, "--trainer=a3c", env("Match"), *flags, "--workers=1", "--validate_every=0")
     assert runs.tensors(tmp_path)["variables/optimizer/iteration"] == 8000 // 40
     assert runs.evaluate(tmp_path, "--episodes=10")["summary"]["return"] == 4
+
+
+@pytest.mark.parametrize("name", ["cartpole_dqn", "banking_text"])
+def test_shards_give_the_update_of_the_whole_batch(name, small, tmp_path):
+    plain = {"optimizer": "sgd", "learning_rate": 0.05, "validate_every": 0, "workers": 1}
+    flags = small.flags(name, **plain, steps=128, xla=False, dropout=0, learn_every=16)
+    for shards in (1, 2):
+        runs.train(tmp_path / str(shards), *flags, f"--batch_shards={shards}")
+    whole, parts = runs.tensors(tmp_path / "1"), runs.tensors(tmp_path / "2")
+    assert whole["variables/optimizer/iteration"] > 1
+    for variable in whole:
+        np.testing.assert_allclose(parts[variable], whole[variable], 1e-3, 1e-5, err_msg=variable)
