@@ -7,6 +7,7 @@ has no effect on a step that is. Targets pass no gradient.
 import tensorflow as tf
 
 from tfagents_lab.losses.q_learning import taken
+from tfagents_lab.losses.returns import shifted
 
 
 def mixed(values: tf.Tensor, shares: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:
@@ -36,8 +37,8 @@ def td_lambda_targets(
     """
     for other in (values, next_expected, filled):
         other.shape.assert_is_compatible_with(reward.shape)
-    goes_on = _next(filled)
-    own = reward + discount * tf.where(goes_on, (1 - td_lambda) * _next(values), next_expected)
+    goes_on = shifted(filled)
+    own = reward + discount * tf.where(goes_on, (1 - td_lambda) * shifted(values), next_expected)
     terms = tf.where(filled, own, 0.0), tf.where(goes_on, discount * td_lambda, 0.0)
     targets = tf.scan(
         lambda later, now: now[0] + now[1] * later, terms, tf.zeros_like(own[0]), reverse=True
@@ -65,10 +66,10 @@ def tree_backup_targets(
     for other in (values, next_expected, probabilities, filled):
         other.shape.assert_is_compatible_with(reward.shape)
     errors = tf.where(filled, reward + discount * next_expected - values, 0.0)
-    decays = discount * tree_lambda * _next(tf.where(filled, probabilities, 0.0))
+    decays = discount * tree_lambda * shifted(tf.where(filled, probabilities, 0.0))
     sums = errors
     for _ in range(steps - 1):
-        sums = errors + decays * _next(sums)
+        sums = errors + decays * shifted(sums)
     return tf.stop_gradient(tf.where(filled, values, 0.0) + sums)
 
 
@@ -89,8 +90,3 @@ def mean_entropy(policy: tf.Tensor, filled: tf.Tensor) -> tf.Tensor:
     """Returns the mean entropy of a `[T, B, n, A]` policy, over steps and agents."""
     entropies = -tf.reduce_sum(policy * tf.math.log(policy + 1e-10), axis=-1)
     return filled_mean(tf.reduce_mean(entropies, axis=-1), filled)
-
-
-def _next(values: tf.Tensor) -> tf.Tensor:
-    """Returns x[t + 1] in the place of x[t], and zero at the end."""
-    return tf.concat([values[1:], tf.zeros_like(values[:1])], axis=0)

@@ -49,7 +49,7 @@ def advantages(
     for other in (values, cut, bootstraps):
         other.shape.assert_is_compatible_with(rewards.shape)
     values = tf.stop_gradient(values)
-    following = tf.where(cut, bootstraps, _next(values))
+    following = tf.where(cut, bootstraps, shifted(values))
     errors = rewards + discount * following - values
     return tf.stop_gradient(discounted_sums(errors, tf.where(cut, 0.0, discount * gae_lambda)))
 
@@ -73,13 +73,13 @@ def vtrace(
     for other in (values, cut, bootstraps, ratios):
         other.shape.assert_is_compatible_with(rewards.shape)
     weights = tf.minimum(ratios, largest_ratio)
-    errors = rewards + discount * tf.where(cut, bootstraps, _next(values)) - values
+    errors = rewards + discount * tf.where(cut, bootstraps, shifted(values)) - values
     decays = tf.where(cut, 0.0, discount * trace_lambda)
     corrections = discounted_sums(weights * errors, decays * tf.minimum(ratios, 1.0))
-    advantages = weights * (errors + decays * _next(corrections))
+    advantages = weights * (errors + decays * shifted(corrections))
     return tf.stop_gradient(values + corrections), tf.stop_gradient(advantages)
 
 
-def _next(values: tf.Tensor) -> tf.Tensor:
-    """Returns x[t + 1] in the place of x[t]. The last row means nothing."""
-    return tf.concat([values[1:], values[:1]], axis=0)
+def shifted(values: tf.Tensor) -> tf.Tensor:
+    """Returns x[t + 1] in the place of x[t], and zero at the end."""
+    return tf.concat([values[1:], tf.zeros_like(values[:1])], axis=0)

@@ -6,7 +6,7 @@ function of a seed, and it hands back batch norm's new statistics for `learn` to
 
 import contextlib
 import contextvars
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import keras
@@ -125,9 +125,16 @@ class TrainingMode:
 
     def assign(self, statistics: Mapping[str, tf.Tensor], peers: Peers) -> None:
         """Keeps the statistics of a pass, or on a cluster, the mean of all processes' passes."""
-        means = peers.mean([statistics[weight.path] for weight in self.statistics])
-        for weight, mean in zip(self.statistics, means, strict=True):
-            weight.assign(mean)
+        keep_statistics(self.statistics, statistics, peers)
+
+
+def keep_statistics(
+    weights: Sequence[keras.Variable], statistics: Mapping[str, tf.Tensor], peers: Peers
+) -> None:
+    """Gives each weight the mean of its statistic over the processes."""
+    means = peers.mean([statistics[weight.path] for weight in weights])
+    for weight, mean in zip(weights, means, strict=True):
+        weight.assign(mean)
 
 
 def call(layer: keras.Layer, inputs: Any) -> Any:

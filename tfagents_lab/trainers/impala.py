@@ -12,13 +12,12 @@ from tfagents_lab.acting.rollouts import Rollout
 from tfagents_lab.config.trainers.on_policy import IMPALASettings
 from tfagents_lab.losses import policy_gradient, returns
 from tfagents_lab.networks.moments import Moments
-from tfagents_lab.optim.updater import require_finite
 from tfagents_lab.plumbing import nests
 from tfagents_lab.runtime.compiled import Compiled
-from tfagents_lab.runtime.contract import Collected, Scalars
+from tfagents_lab.runtime.contract import Scalars
 from tfagents_lab.runtime.streams import Stream
 from tfagents_lab.trainers.base.acting import WorkerState, with_layer_losses
-from tfagents_lab.trainers.base.on_policy import Batch, PolicyGradientTrainer
+from tfagents_lab.trainers.base.on_policy import Batch, PolicyGradientTrainer, RoundTrainer
 
 
 class _Experience(NamedTuple):
@@ -28,32 +27,23 @@ class _Experience(NamedTuple):
     moments: Mapping[str, Moments]
 
 
-class IMPALA(PolicyGradientTrainer):
+class IMPALA(PolicyGradientTrainer, RoundTrainer):
     settings_class = IMPALASettings
     settings: IMPALASettings
-    needs_rounds = True
 
     def __init__(self, settings: IMPALASettings, **objects: Any) -> None:
         super().__init__(settings, **objects)
         self._dropout = Stream(settings.seed, worker=0, purpose=2)
-        self._roll_out = Compiled(self._experience, xla=self.rolls_out_in_xla)
         self._train = Compiled(self._update, xla=settings.xla)
-
-    def collect(self, worker: int, state: WorkerState, seed: tf.Tensor, step: int) -> Collected:
-        state, experience, table, steps = self._roll_out(self.published.weights, state, seed)
-        return Collected(int(steps), experience, state, [self.episodes(table)])
 
     def learn(self, experiences: Sequence[_Experience], step: int) -> list[Scalars]:
         rate = self.updater.learning_rate(step, self.final_step)
         entropy_weight = self.settings.entropy_weight_at(step, self.final_step)
         coefficients = tf.constant([rate, entropy_weight], tf.float32)
         weights, figures = self._train(experiences, self._dropout.seed(step), coefficients)
-        self.published.offer(weights)
-        figures = {name: float(value) for name, value in figures.items()}
-        require_finite(figures["Loss"], figures["Gradient Norm"])
-        return [Scalars.of({**figures, "Learning Rate": rate})]
+        return self.conclude(weights, figures, rate)
 
-    def _experience(
+    def experience(
         self, weights: list[tf.Tensor], state: WorkerState, seed: tf.Tensor
     ) -> tuple[Any, ...]:
         with self.using(weights):

@@ -10,14 +10,13 @@ from tfagents_lab.config.trainers.on_policy import PPOSettings
 from tfagents_lab.losses import policy_gradient
 from tfagents_lab.networks.moments import Moments
 from tfagents_lab.networks.training_mode import TrainingPass
-from tfagents_lab.optim.updater import require_finite
 from tfagents_lab.plumbing import nests
 from tfagents_lab.runtime.compiled import Compiled
-from tfagents_lab.runtime.contract import Collected, Scalars
+from tfagents_lab.runtime.contract import Scalars
 from tfagents_lab.runtime.streams import Draws, Stream
 from tfagents_lab.trainers.base import own_loss
 from tfagents_lab.trainers.base.acting import WorkerState, with_layer_losses, with_terms
-from tfagents_lab.trainers.base.on_policy import OnPolicyTrainer
+from tfagents_lab.trainers.base.on_policy import RoundTrainer
 
 _KL_MARGIN = 1.5  # Over `--target_kl`, as in Stable-Baselines3.
 _EXTRA_LAYERS = 2**20  # Sets the seeds of their dropout apart from the policy's.
@@ -55,15 +54,13 @@ class _Experience(NamedTuple):
     moments: Mapping[str, Moments]
 
 
-class PPO(OnPolicyTrainer):
+class PPO(RoundTrainer):
     settings_class = PPOSettings
     settings: PPOSettings
-    needs_rounds = True
 
     def __init__(self, settings: PPOSettings, **objects: Any) -> None:
         super().__init__(settings, **objects)
         self._shuffles = Stream(settings.seed, worker=0, purpose=2)
-        self._roll_out = Compiled(self._experience, xla=self.rolls_out_in_xla)
         self._train = Compiled(self._epochs, xla=settings.xla, wide=settings.minibatch_shards > 1)
 
     def loss(self, batch: Minibatch, outputs: Outputs) -> Outputs:
@@ -88,10 +85,6 @@ class PPO(OnPolicyTrainer):
         terms |= self.policy.auxiliary_losses.of_outputs(outputs, None)
         return with_terms({}, terms, batch.shares)
 
-    def collect(self, worker: int, state: WorkerState, seed: tf.Tensor, step: int) -> Collected:
-        state, experience, table, steps = self._roll_out(self.published.weights, state, seed)
-        return Collected(int(steps), experience, state, [self.episodes(table)])
-
     def learn(self, experiences: Sequence[_Experience], step: int) -> list[Scalars]:
         settings = self.settings
         rate = self.updater.learning_rate(step, self.final_step)
@@ -100,12 +93,9 @@ class PPO(OnPolicyTrainer):
             [rate, clip, settings.entropy_weight_at(step, self.final_step)], tf.float32
         )
         weights, figures = self._train(experiences, self._shuffles.seed(step), coefficients)
-        self.published.offer(weights)
-        figures = {name: float(value) for name, value in figures.items()}
-        require_finite(figures["Loss"], figures["Gradient Norm"])
-        return [Scalars.of({**figures, "Learning Rate": rate})]
+        return self.conclude(weights, figures, rate)
 
-    def _experience(
+    def experience(
         self, weights: list[tf.Tensor], state: WorkerState, seed: tf.Tensor
     ) -> tuple[Any, ...]:
         with self.using(weights):

@@ -1,5 +1,6 @@
 """What A3C, PPO and IMPALA share: rollouts on one copy of the weights, and advantages."""
 
+import abc
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -12,7 +13,10 @@ from tfagents_lab.config.trainers.on_policy import ActorCriticSettings
 from tfagents_lab.losses import policy_gradient, returns
 from tfagents_lab.networks.heads import POLICY, VALUE
 from tfagents_lab.networks.moments import Moments, RunningMoments
+from tfagents_lab.optim.updater import require_finite
 from tfagents_lab.plumbing import nests
+from tfagents_lab.runtime.compiled import Compiled
+from tfagents_lab.runtime.contract import Collected, Scalars
 from tfagents_lab.runtime.streams import Draws
 from tfagents_lab.trainers.base.acting import WorkerState, WorldTrainer, with_terms
 from tfagents_lab.trainers.base.published import Published
@@ -163,3 +167,30 @@ class PolicyGradientTrainer(OnPolicyTrainer):
         }
         terms |= self.policy.auxiliary_losses.of_outputs(outputs, None)
         return with_terms({}, terms, batch.shares)
+
+
+class RoundTrainer(OnPolicyTrainer):
+    """Its workers only roll out, and it learns from a whole round at once, as PPO and IMPALA do."""
+
+    needs_rounds = True
+
+    def __init__(self, settings: ActorCriticSettings, **objects: Any) -> None:
+        super().__init__(settings, **objects)
+        self._roll_out = Compiled(self.experience, xla=self.rolls_out_in_xla)
+
+    @abc.abstractmethod
+    def experience(
+        self, weights: list[tf.Tensor], state: WorkerState, seed: tf.Tensor
+    ) -> tuple[Any, ...]:
+        """Returns the next state, what `learn` needs, the ended episodes' table and the steps."""
+
+    def collect(self, worker: int, state: WorkerState, seed: tf.Tensor, step: int) -> Collected:
+        state, experience, table, steps = self._roll_out(self.published.weights, state, seed)
+        return Collected(int(steps), experience, state, [self.episodes(table)])
+
+    def conclude(self, weights: list[tf.Tensor], figures: Outputs, rate: float) -> list[Scalars]:
+        """Publishes a round's new weights, and returns its figures if they are finite."""
+        self.published.offer(weights)
+        numbers = {name: float(value) for name, value in figures.items()}
+        require_finite(numbers["Loss"], numbers["Gradient Norm"])
+        return [Scalars.of({**numbers, "Learning Rate": rate})]

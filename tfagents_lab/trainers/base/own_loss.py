@@ -7,7 +7,7 @@ import keras
 import tensorflow as tf
 
 from tfagents_lab.errors import InputError
-from tfagents_lab.networks.training_mode import TrainingPass
+from tfagents_lab.networks.training_mode import TrainingPass, keep_statistics
 from tfagents_lab.plumbing.peers import Peers
 
 _Figures = dict[str, tf.Tensor]
@@ -26,9 +26,7 @@ def evaluate(
     moved = [
         weight for layer in layers for weight in layer.weights if weight.path in run.statistics
     ]
-    means = peers.mean([run.statistics[weight.path] for weight in moved])
-    for weight, mean in zip(moved, means, strict=True):
-        weight.assign(mean)
+    keep_statistics(moved, run.statistics, peers)
     if (own := run.loss) is not None:
         figures["Loss"] += own
     return figures
