@@ -10,9 +10,8 @@ import tensorflow as tf
 from tfagents_lab.errors import InputError
 from tfagents_lab.networks import own_model, training_mode
 from tfagents_lab.networks.distributions import FORBIDDEN
-from tfagents_lab.networks.encoders import Leaves, SpaceEncoder, can_standardize
+from tfagents_lab.networks.encoders import Leaves, SpaceEncoder, make_normalizers
 from tfagents_lab.networks.heads import FEATURES
-from tfagents_lab.networks.moments import RunningMoments
 from tfagents_lab.plumbing import nests
 
 
@@ -51,11 +50,7 @@ class ActorCritic(keras.Model):
         seen = {name: leaf for name, leaf in leaves.items() if name not in self._masks}
         self._seen = tuple(seen)
         self._initial_log_std = log_std
-        self.normalizers = {
-            name: RunningMoments(leaf["shape"], name=f"moments_{name}")
-            for name, leaf in seen.items()
-            if normalize and can_standardize(leaf)
-        }
+        self.normalizers = make_normalizers(seen, normalize)
         self.has_user_layers = encoder is not None
         self.encoder = encoder or SpaceEncoder(seen, name="encoder")
         heads = {"actor": (actions, 0.01), **({"critic": (1, 1.0)} if critic else {})}

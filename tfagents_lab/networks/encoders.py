@@ -8,6 +8,7 @@ import keras
 import tensorflow as tf
 
 from tfagents_lab.networks.convolution import ImageEncoder
+from tfagents_lab.networks.moments import RunningMoments
 
 Leaves = Mapping[str, Mapping[str, Any]]  # As `envs.spaces.Observations.describe` gives them.
 
@@ -17,11 +18,20 @@ def can_standardize(leaf: Mapping[str, Any]) -> bool:
     return leaf["kind"] == "vector" or leaf.get("unbounded", False)
 
 
-def standardized(leaves: Leaves) -> Leaves:
+def make_normalizers(leaves: Leaves, normalize: bool) -> dict[str, RunningMoments]:
+    """Returns the running moments of each leaf that a network standardises, by its name."""
+    return {
+        name: RunningMoments(leaf["shape"], name=f"moments_{name}")
+        for name, leaf in leaves.items()
+        if leaf.get("by_pixel") or (normalize and can_standardize(leaf))
+    }
+
+
+def standardized(leaves: Leaves, normalize: bool) -> Leaves:
     """Returns the leaves without the scales of those that a normaliser has scaled already."""
     return {
         name: {fact: value for fact, value in leaf.items() if fact not in ("smallest", "largest")}
-        if can_standardize(leaf) and leaf["dtype"] != "uint8"
+        if leaf.get("by_pixel") or (normalize and can_standardize(leaf) and leaf["dtype"] != "uint8")
         else leaf
         for name, leaf in leaves.items()
     }

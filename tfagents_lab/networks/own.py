@@ -9,9 +9,8 @@ import tensorflow as tf
 from tfagents_lab.errors import InputError
 from tfagents_lab.networks import own_model, training_mode
 from tfagents_lab.networks.distributions import FORBIDDEN
-from tfagents_lab.networks.encoders import Leaves, can_standardize
+from tfagents_lab.networks.encoders import Leaves, make_normalizers
 from tfagents_lab.networks.heads import VALUE, Heads
-from tfagents_lab.networks.moments import RunningMoments
 from tfagents_lab.plumbing import nests
 from tfagents_lab.plumbing.user_code import as_input_error
 
@@ -54,11 +53,7 @@ class OwnNetwork(keras.Model):
         self._masks = tuple(name for name, leaf in leaves.items() if leaf["kind"] == "mask")
         self._seen = tuple(name for name in leaves if name not in self._masks)
         self._initial_log_std = log_std
-        self.normalizers = {
-            name: RunningMoments(leaf["shape"], name=f"moments_{name}")
-            for name, leaf in leaves.items()
-            if normalize and can_standardize(leaf)
-        }
+        self.normalizers = make_normalizers(leaves, normalize)
 
     def build(self, input_shape: Any) -> None:
         """Tries the model on blank rows, so that a wrong shape is met at once."""

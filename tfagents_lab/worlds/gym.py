@@ -88,14 +88,21 @@ class GymWorld(NamedWorld):
     def make_expert(self, policy: Policy) -> Expert:
         return FunctionExpert(self.expert, self.observations, self.actions, policy.distribution)
 
+    def leaves(self) -> dict[str, dict[str, Any]]:
+        facts: dict[str, Any] = {}
+        if layers := parse_layers(self.settings.image_layers):
+            facts["layers"] = layers
+        if self.settings.normalize_pixels:
+            facts["by_pixel"] = True
+        return {
+            name: leaf | facts if leaf["kind"] == "image" else leaf
+            for name, leaf in super().leaves().items()
+        }
+
     def default_network(self, heads: Heads) -> keras.Model:
         settings = self.settings
-        leaves = self.observations.describe()
-        if layers := parse_layers(settings.image_layers):
-            images = [name for name, leaf in leaves.items() if leaf["kind"] == "image"]
-            leaves |= {name: {**leaves[name], "layers": layers} for name in images}
         return ActorCritic(
-            encoders.standardized(leaves) if self.normalizes else leaves,
+            encoders.standardized(self.leaves(), self.normalizes),
             next(iter(heads.values())),
             hidden=settings.hidden,
             activation=settings.activation,
@@ -128,7 +135,7 @@ class GymWorld(NamedWorld):
         if not any(map(encoders.can_standardize, self.observations.describe().values())):
             settings.refuse(["normalize_observations"], "categories and pictures with bounds")
         if all(leaf["kind"] != "image" for leaf in self.observations.describe().values()):
-            settings.refuse(["image_layers"], "observations without pictures")
+            settings.refuse(["image_layers", "normalize_pixels"], "observations without pictures")
         if not any(recipe.is_atari for recipe in self.tasks.recipes):
             settings.refuse(["frame_size"], "an environment that is no Atari game")
         if self.tasks.survey.has_own_mask:

@@ -86,8 +86,11 @@ class World(abc.ABC):
     def own_network(self, factory: PolicyFactory, heads: Heads) -> keras.Model:
         """Returns the network around what a user's `--policy` function makes."""
         model = user_model(factory, self.observations.encoded_space, heads)
-        leaves = self.observations.describe()
-        return OwnNetwork(model, leaves, heads, **self.network_options(), name="network")
+        return OwnNetwork(model, self.leaves(), heads, **self.network_options(), name="network")
+
+    def leaves(self) -> dict[str, dict[str, Any]]:
+        """Returns what a network is told of each of its inputs."""
+        return self.observations.describe()
 
     def network_options(self) -> dict[str, Any]:
         """Returns the first `log_std` of Box actions, and whether to `normalize` observations."""

@@ -148,6 +148,11 @@ class GymSettings(HiddenLayerSettings, MemorySettings, EnvSettings):
         "of a dense layer. If empty, 32:8:4,64:4:2,64:3:1,512, or less for small pictures.",
         parse=_checked_layers,
     )
+    normalize_pixels: bool = setting(
+        False,
+        "Standardise each pixel of a picture by its own running moments, so that what moves "
+        "stands out from a still background.",
+    )
     initial_log_std: float = setting(
         0.0,
         "The first log deviation of Box actions, in units of half of their range.",
