@@ -25,12 +25,16 @@ EAGER = {"optimizer": "adam", "epsilon": 1e-8, "learning_rate": 4e-3, "diffidenc
 MATCH = {"env": env("Match").removeprefix("--env="), "steps": 4000, "discount": 0.3, "xla": False}
 MATCH |= {"rollout_steps": 8, "exploration_steps": 2000, "learn_every": 8, "n_step": 1}
 MATCH |= {"fire_on_reset": False, "end_on_life_loss": False, "learning_rate": 1e-2}
-MATCH |= {"frame_size": 84, "image_layers": ""}
+MATCH |= {"frame_size": 84, "image_layers": "", "normalize_pixels": False}
 MATCH |= {"vectorization": "inline", "clip_range": 0.3, "evaluation_temperature": 0}
+AIM = MATCH | {"env_kwargs": "done=box", "learn_every": 4, "hindsight": False, "batch_size": 64}
+AIM |= {"hidden": "32,32", "learning_rate": 5e-3, "entropy_weight": 0.05}
 GAME = {"env": "MatrixGame-v0", "steps": 2000, "rollout_steps": 4, "learn_every": 16}
 GAME |= {"exploration_steps": 1000}
 # By trainer: a toy task, and a validation score that chance is far from.
 TOYS = dict.fromkeys(["a3c", "ppo", "impala", "dqn"], (MATCH, 4)) | {"dop": (GAME, 12)}
+TOYS |= {"sac": (AIM, 3.4), "td3": (AIM, 3.4), "qmix": (GAME, 12)}
+TOYS |= {"mappo": (GAME | {"steps": 1e4, "minibatch_size": 64}, 12)}
 SCENE_TOYS = {"a3c": ({"steps": 2e5}, 0.6), "dagger": ({"steps": 4e4}, 0.6)}
 ROOM_TOYS = {"a3c": ({"steps": 4e4}, 0.6), "dagger": ({"steps": 2e4}, 0.4)}
 WORLD_TOYS = {"navigation": SCENE_TOYS, "object_navigation": ROOM_TOYS}

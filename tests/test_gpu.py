@@ -19,7 +19,8 @@ from tfagents_lab.runtime.compiled import Compiled
 QUICK = ["navigation_dagger", "pong_ppo"]
 OTHERS = ["cartpole_a3c", "pong_dqn", "matrix_dop", "object_navigation_lstm", "grounding_dagger"]
 OTHERS += ["fashion_classifier", "nuclei_segmenter", "mouse_pose", "banking_text", "fashion_gan"]
-OTHERS += ["cartpole_impala", "toy_spiral"]
+OTHERS += ["cartpole_impala", "toy_spiral", "pendulum_sac", "pendulum_td3"]
+OTHERS += ["foraging_coop_mappo", "foraging_coop_qmix"]
 # These call Python, or are replaced before a graph is placed.
 ON_NO_DEVICE = {"PyFunc", "While", "StatelessWhile", "If", "StatelessIf"}
 

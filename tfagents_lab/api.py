@@ -23,14 +23,16 @@ from tfagents_lab.config.imports import FROM_PYTHON
 from tfagents_lab.config.run import RunSettings
 from tfagents_lab.config.settings import options, setting
 from tfagents_lab.config.trainers.classifier import ClassifierSettings
+from tfagents_lab.config.trainers.continuous import SACSettings, TD3Settings
 from tfagents_lab.config.trainers.dagger import DaggerSettings
 from tfagents_lab.config.trainers.gan import GANSettings
-from tfagents_lab.config.trainers.off_policy import DOPSettings, DQNSettings
+from tfagents_lab.config.trainers.off_policy import DQNSettings
 from tfagents_lab.config.trainers.on_policy import A3CSettings, IMPALASettings, PPOSettings
 from tfagents_lab.config.trainers.pose import PoseSettings
 from tfagents_lab.config.trainers.segmenter import SegmenterSettings
 from tfagents_lab.config.trainers.spiral import SpiralSettings
 from tfagents_lab.config.trainers.supervised import SupervisedSettings
+from tfagents_lab.config.trainers.teams import DOPSettings, MAPPOSettings, QMIXSettings
 from tfagents_lab.config.trainers.text import TextSettings
 from tfagents_lab.config.worlds.gym import GymSettings
 from tfagents_lab.config.worlds.world import WorldSettings
@@ -63,17 +65,21 @@ __all__ = [
     "GymWorld",
     "IMPALASettings",
     "InputError",
+    "MAPPOSettings",
     "Minibatch",
     "Outcome",
     "PPOSettings",
     "PoseSettings",
     "Predictor",
+    "QMIXSettings",
     "RunControl",
     "RunError",
     "RunSettings",
+    "SACSettings",
     "SegmenterSettings",
     "SpiralSettings",
     "SupervisedSettings",
+    "TD3Settings",
     "TensorEnv",
     "TextSettings",
     "Training",

@@ -2,7 +2,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfagents_lab.networks.team import Agents, DecomposedCritic
+from tfagents_lab.networks.team import Agents
+from tfagents_lab.networks.team_critics import DecomposedCritic
 from tfagents_lab.plumbing import nests
 
 T, B, AGENTS, OBSERVED, ACTIONS = 4, 2, 3, 5, 2
@@ -46,6 +47,20 @@ def test_an_agent_sees_nothing_of_the_others_or_of_the_state():
         second[name][:, :, 0] = first[name][:, :, 0]
     same = play(network, first) == play(network, second)
     assert same[..., :ACTIONS].all() and not same[..., ACTIONS:].any()
+
+
+def test_qmixs_value_rises_with_each_agents_so_greedy_agents_find_its_best():
+    mixer, random = MonotonicMixer(AGENTS, state_size=7), np.random.default_rng(0)
+    joint = np.array(list(np.ndindex(*[4] * AGENTS)))
+    for _ in range(5):
+        own = 3 * random.normal(size=(AGENTS, 4)).astype(np.float32)
+        values = tf.constant(own[np.arange(AGENTS), joint])
+        state = np.tile(random.normal(size=7).astype(np.float32), (len(joint), 1))
+        with tf.GradientTape() as tape:
+            tape.watch(values)
+            team = mixer({"values": values, "state": state})
+        assert (tape.gradient(team, values).numpy() > 0).all()
+        assert joint[np.argmax(team)].tolist() == own.argmax(axis=1).tolist()
 
 
 def test_the_mixers_shares_are_positive_sum_to_one_and_follow_the_state(tmp_path):

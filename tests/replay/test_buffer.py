@@ -67,8 +67,13 @@ class Story:
                 for replay in memories:
                     replay.add(worker, steps)
 
-    def replay(self, capacity):
-        return ReplayBuffer(capacity, self.layout, self.workers, self.batch)
+    def replay(self, capacity, priority_exponent=None):
+        return ReplayBuffer(capacity, self.layout, self.workers, self.batch, priority_exponent)
+
+
+def draw(replay, shape, n, random):
+    firsts = sampling.steps(replay, shape, random)
+    return sampling.transitions(replay, sampling.paths(replay, firsts, n))
 
 
 def at(observation, index):
@@ -78,11 +83,11 @@ def at(observation, index):
 stories = st.builds(Story, st.integers(0, 999), st.integers(1, 4))
 
 
-@given(stories, st.integers(1, 30), st.integers(0, 50), st.integers(1, 6))
-def test_every_draw_is_what_happened_and_stays_in_its_episode(story, rounds, slack, n):
-    replay = story.replay(story.least + slack)
+@given(stories, st.integers(1, 30), st.integers(0, 50), st.integers(1, 6), st.booleans())
+def test_every_draw_is_what_happened_and_stays_in_its_episode(story, rounds, slack, n, ranked):
+    replay = story.replay(story.least + slack, 0.6 if ranked else None)
     story.tell([replay], rounds)
-    drawn = sampling.transitions(replay, (2, 50), n, story.random)
+    drawn = draw(replay, (2, 50), n, story.random)
     for index in np.ndindex(2, 50):
         episode, time = story.steps[drawn.action[index]]
         steps = episode["steps"][time : time + n]
@@ -123,9 +128,38 @@ def test_draws_are_uniform_and_frames_are_stored_once():
     story.tell([replay], 5)
     begun = {id(episode) for episode, _ in story.steps.values()}
     assert replay.ring.end == len(story.steps) + 4 * len(begun)
-    actions = sampling.transitions(replay, (1000 * len(story.steps),), 1, story.random).action
+    actions = draw(replay, (1000 * len(story.steps),), 1, story.random).action
     counts = np.unique(actions, return_counts=True)[1]
     assert len(counts) == len(story.steps) and 850 < counts.min() <= counts.max() < 1150
+
+
+def test_prioritised_draws_follow_the_errors_and_the_weights_undo_that():
+    story = Story(1, stack=2)
+    replay = story.replay(story.least + 7, priority_exponent=0.5)
+    story.tell([replay], 20)
+    held = np.unique(sampling.steps(replay, (5000,), story.random))
+    errors = story.random.choice([-1.0, 4.0, 9.0], len(held))
+    replay.priorities.update(held, errors)
+    drawn = sampling.steps(replay, (200_000,), story.random)
+    wanted = np.sqrt(np.abs(errors))
+    shares = np.unique(drawn, return_counts=True)[1] / len(drawn)
+    np.testing.assert_allclose(shares, wanted / wanted.sum(), rtol=0.15)
+    np.testing.assert_allclose(replay.priorities.importance(held, 1.0), 1 / wanted, rtol=1e-5)
+    np.testing.assert_allclose(replay.priorities.importance(held, 0.5), wanted**-0.5, rtol=1e-5)
+    story.tell([replay], 1)
+    assert replay.priorities.of(np.array(replay.ring.end - 1)) == pytest.approx(3)
+
+
+@given(stories, st.integers(1, 30), st.integers(-100, 100))
+def test_priorities_stay_with_their_steps_in_a_memory_of_another_size(story, rounds, change):
+    saved, loaded = (story.replay(story.least + 100 + more, 1.0) for more in (0, change))
+    story.tell([saved], rounds)
+    held = np.arange(saved.ring.begin, saved.ring.end)
+    saved.priorities.update(held, held)
+    loaded.load(saved.arrays())
+    kept = np.arange(loaded.ring.begin, loaded.ring.end)
+    np.testing.assert_allclose(loaded.priorities.of(kept), kept, atol=1e-5)
+    assert set(loaded.priorities.draw(loaded.ring, 100, story.random)) <= set(kept)
 
 
 @given(stories, st.integers(1, 30), st.integers(-100, 100))
@@ -160,7 +194,7 @@ def test_atari_frames_come_back_exactly_and_100_000_take_under_a_gigabyte(vector
     layout = Layout([before[0, 0]], np.zeros((), np.int32), 4, [True])
     replay = ReplayBuffer(2000, layout, workers=1, batch=1)
     replay.add(0, Steps([before], *middle, [after], valid, np.zeros(1, bool)))
-    drawn = sampling.transitions(replay, (1000,), 1, np.random.default_rng(0))
+    drawn = draw(replay, (1000,), 1, np.random.default_rng(0))
     np.testing.assert_array_equal(drawn.observation[0], before[drawn.action, 0])
     np.testing.assert_array_equal(drawn.next_observation[0], after[drawn.action, 0])
     assert drawn.terminated.any() and 100_000 * layout.record_bytes < 0.75e9

@@ -44,3 +44,18 @@ def gru(space, heads):
     one_step = layers.Reshape([1, -1])(features)
     memory = layers.GRU(16, unroll=True)(one_step, initial_state=[inputs["memory"]])
     return keras.Model(inputs, dense_heads(memory, heads) | {"memory": memory})
+
+
+def critic(observation_space, action_space):
+    """Has dropout, batch norm and a regulariser."""
+    inputs = {
+        "observation": keras.Input(observation_space.shape),
+        "action": keras.Input(action_space.shape),
+    }
+    features = keras.ops.concatenate(list(inputs.values()), axis=1)
+    return keras.Model(inputs, layers.Dense(1, name="value")(_regularised(features)))
+
+
+def two_values(observation_space, action_space):
+    model = critic(observation_space, action_space)
+    return keras.Model(model.input, layers.Dense(2)(model.output))

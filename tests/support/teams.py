@@ -1,10 +1,11 @@
-"""A tiny PettingZoo environment with all the awkward features, and a known best return."""
+"""Tiny PettingZoo environments with all the awkward features, and known best returns."""
 
 import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
 RELAY = f"--env={__name__}:Relay"
+AIMING = f"--env={__name__}:Aiming"
 
 
 class Relay(ParallelEnv):
@@ -59,3 +60,48 @@ class Relay(ParallelEnv):
         )
         seen = {"short": short, "long": {"observation": long, "action_mask": self._mask()}}
         return {agent: seen[agent] for agent in self.agents}
+
+
+class Aiming(ParallelEnv):
+    """Each agent is shown a cue, and is paid for aiming its own Box at it. The best return is 3.
+
+    `wide` has two controls in other units, and `brief` leaves after the first of two steps. With
+    `pictures`, a cue is the colour of a picture.
+    """
+
+    possible_agents = ("brief", "wide")
+
+    def __init__(self, pictures=False):
+        self._pictures = pictures
+
+    def observation_space(self, agent):
+        return spaces.Box(0, 255, (5, 5, 3), np.uint8) if self._pictures else spaces.Box(0, 1, (3,))
+
+    def action_space(self, agent):
+        return spaces.Box(-1, 1, ()) if agent == "brief" else spaces.Box(10, 14, (2,), np.float64)
+
+    def reset(self, seed=None, options=None):
+        if seed is not None:
+            self._random = np.random.default_rng(seed)
+        self.agents = list(self.possible_agents)
+        return self._observe(), {}
+
+    def step(self, actions):
+        assert list(actions) == self.agents
+        rewards = {}
+        for agent, action in actions.items():
+            space = self.action_space(agent)
+            assert space.contains(action), action
+            share = (action - space.low) / (space.high - space.low)
+            rewards[agent] = 1 - 4 * np.abs(share - (self._cues[agent] + 1) / 4).mean()
+        observations = self._observe()
+        terminations = {agent: agent == self.agents[0] for agent in self.agents}
+        self.agents = self.agents[1:]
+        return observations, rewards, terminations, dict.fromkeys(actions, False), {}
+
+    def _observe(self):
+        self._cues = {agent: self._random.integers(3) for agent in self.agents}
+        seen = {agent: np.eye(3, dtype=np.float32)[cue] for agent, cue in self._cues.items()}
+        if self._pictures:
+            return {agent: np.tile(np.uint8(255 * each), (5, 5, 1)) for agent, each in seen.items()}
+        return seen

@@ -138,13 +138,68 @@ class Graded(Count):
         return self._facts
 
 
+class Push(gymnasium.Env):
+    """Pays each action's size after a step's delay. Episodes of three steps end as told."""
+
+    observation_space, action_space = spaces.Box(-1, 1, (1,)), spaces.Box(-1, 1, (1,))
+
+    def __init__(self, ending="truncated", bound=1.0):
+        self._ending = ending
+        self.action_space = spaces.Box(-bound, bound, (1,))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self._steps, self._last = 0, np.zeros(1, np.float32)
+        return self._last, {}
+
+    def step(self, action):
+        self._steps += 1
+        reward, self._last = float(self._last[0]), np.array(action, np.float32)
+        last = self._steps == 3
+        flags = last and self._ending == "terminated", last and self._ending == "truncated"
+        return self._last, reward, *flags, {}
+
+
+class Bits(gymnasium.Env):
+    """Flips one bit a step, until all match a goal. Chance hardly ever gets there."""
+
+    def __init__(self, size=8, bonus=0.0):
+        self._size, self._bonus = size, bonus
+        names = ("observation", "achieved_goal", "desired_goal")
+        self.observation_space = spaces.Dict(dict.fromkeys(names, spaces.MultiBinary(size)))
+        self.action_space = spaces.Discrete(size)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self._bits, self._goal = self.np_random.integers(2, size=(2, self._size), dtype=np.int8)
+        self._steps = 0
+        return self._observe(), {}
+
+    def step(self, action):
+        self._bits[action] ^= 1
+        self._steps += 1
+        done = self.compute_terminated(self._bits, self._goal, {})
+        reward = self.compute_reward(self._bits, self._goal, {}) + self._bonus
+        return self._observe(), reward, done, self._steps == self._size, {"is_success": done}
+
+    def compute_reward(self, achieved, desired, info):
+        return -(achieved != desired).any(axis=-1).astype(float)
+
+    def compute_terminated(self, achieved, desired, info):
+        return bool((achieved == desired).all())  # For one pair of goals only.
+
+    def _observe(self):
+        bits = self._bits.copy()
+        return {"observation": bits, "achieved_goal": bits, "desired_goal": self._goal}
+
+
 def counts(mode, num_envs, **keywords):
     makers = [lambda: Count(**keywords)] * num_envs
     return SyncVectorEnv(makers, autoreset_mode=AutoresetMode(mode))
 
 
 MODES = ("NextStep", "SameStep", "Disabled")
-for _each in (Match, Masked, Recall, Count, Graded):
+for _each in (Match, Masked, Recall, Count, Graded, Push, Bits):
     gymnasium.register(f"{_each.__name__}-v0", _each)
 gymnasium.register("Double-v0", Match, kwargs={"pay": 2.0})
 for _mode in MODES:

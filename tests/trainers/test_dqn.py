@@ -72,8 +72,9 @@ def test_the_target_network_values_the_next_step(double, following):
             weight.assign(values if weight.shape == (2,) else np.zeros(weight.shape))
     seen = trainer.world.env.example_observation()
     step = (tf.constant(each) for each in ([0], [[2.0]], [[True]], [False]))
-    *_, value, error = trainer._update(Transitions(seen, *step, seen), tf.constant(0.0), None)
-    assert (value, error) == (1, 2 + 0.5 * following - 1)
+    batch = Transitions(seen, *step, seen)
+    figures, _ = trainer.learn_from(batch, tf.ones([1]), tf.constant(0.0), None)
+    assert (figures["Q Mean"], figures["TD Error"]) == (1, 2 + 0.5 * following - 1)
 
 
 @pytest.mark.parametrize(("every", "updates"), [(0.5, 2 * 440), (20, 22), (300, 2)])
@@ -187,4 +188,21 @@ def test_divergence_is_reported_and_not_saved(tmp_path):
 def test_bad_input_is_refused_and_leaves_no_folder(flags, message, tmp_path):
     with pytest.raises(InputError, match=message):
         runs.train(tmp_path / "run", *DQN, *flags)
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(
+    ("flags", "least", "most"),
+    [(("--hindsight",), 0.8, 1), pytest.param((), 0, 0.3, marks=pytest.mark.slow)],
+)
+def test_only_in_hindsight_does_it_learn_to_reach_rare_goals(flags, least, most, tmp_path):
+    task = env("Bits"), "--steps=1.2e4", "--discount=0.8", "--learn_every=8", "--batch_size=128"
+    runs.train(tmp_path, *DQN, *task, *flags, "--prioritized_replay", "--final_exploration=0.2")
+    assert least <= runs.evaluate(tmp_path, "--episodes=50")["summary"]["success"] <= most
+    assert len(np.unique(runs.replay(tmp_path)["priorities"])) > 1000
+
+
+def test_hindsight_refuses_rewards_that_the_goals_do_not_explain(tmp_path):
+    with pytest.raises(InputError, match=r"a step paid -?0\.5, but compute_reward gives"):
+        runs.train(tmp_path / "run", *DQN, env("Bits"), "--env_kwargs=bonus=0.5", "--hindsight")
     assert not (tmp_path / "run").exists()

@@ -87,7 +87,7 @@ def test_a_users_encoder_is_trained_and_saved(tmp_path):
         (("--env=CartPole-v1", "--end_on_life_loss"), "is for Atari games"),
         (("--env=CartPole-v1", "--frame_stack=2", "--vectorization=native"), "frame_stack needs"),
         (("--env=CartPole-v1", "--frame_stack=2", "--vectorization=tensor"), "or --frame_stack"),
-        (("--env=mpe2.simple_spread_v4:parallel_env",), "use --trainer=dop"),
+        (("--env=mpe2.simple_spread_v4:parallel_env",), "use --trainer=mappo, qmix or dop"),
         (("--env=CartPole-v1", "--initial_log_std=-1"), "apply to the discrete actions"),
         (("--env=CartPole-v1", "--hidden=", "--activation=relu"), "--activation does not apply"),
         (("--env=FrozenLake-v1", "--normalize_observations"), "apply to categories"),

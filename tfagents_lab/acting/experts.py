@@ -45,8 +45,8 @@ class PolicyExpert(Expert):
 
     def advise(self, observation: Any, memory: Any) -> tuple[Advice, Any]:
         outputs, memory = self._policy.step(observation, memory)
-        distribution = self._policy.distribution
-        return Advice(distribution.label(distribution.sample(outputs, tf.zeros([])))), memory
+        action = self._policy.sample(outputs, tf.zeros([]))
+        return Advice(self._policy.distribution.label(action)), memory
 
 
 class FunctionExpert(Expert):

@@ -1,7 +1,9 @@
 """How the workers of an off-policy trainer mix chance into their network's choices."""
 
 import abc
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import tensorflow as tf
 
@@ -10,7 +12,7 @@ from tfagents_lab.networks.distributions import Categorical, allowed
 
 
 class Exploration(abc.ABC):
-    name: str  # Of the amount, in the logs.
+    name = ""  # Of the amount in the logs, if it is logged.
 
     @abc.abstractmethod
     def amount(self, step: int) -> float:
@@ -48,6 +50,23 @@ class EpsilonExploration(Exploration):
         by_part = tf.reshape(logits, [-1, self._distribution.sizes[0]])
         probabilities = tf.reshape(self._probabilities(by_part, amount), logits.shape)
         return self._distribution.follow(probabilities, noise)
+
+
+class WarmUpExploration(Exploration):
+    """Box actions are uniform until the warm-up ends. Then they are `choose(outputs, noise)`."""
+
+    def __init__(self, warmup_steps: int, choose: Callable[[Any, tf.Tensor], tf.Tensor]) -> None:
+        self._warmup_steps = warmup_steps
+        self._choose = choose
+
+    def amount(self, step: int) -> float:
+        return float(step < self._warmup_steps)
+
+    def act(
+        self, outputs: Mapping[str, tf.Tensor], amount: tf.Tensor, noise: tf.Tensor
+    ) -> tf.Tensor:
+        uniform = tf.math.erf(noise / math.sqrt(2))  # From -1 to 1, as the noise is normal.
+        return tf.where(amount > 0, uniform, self._choose(outputs, noise))
 
 
 def epsilon_greedy(logits: tf.Tensor, epsilon: tf.Tensor) -> tf.Tensor:

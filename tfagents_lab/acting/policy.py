@@ -47,7 +47,8 @@ class Policy:
     """Builds the network for observations with these `leaves`, and runs it.
 
     Memory is `[B, memory_size]`, or for a feed-forward network, an empty tuple. `temperature` is
-    the noise of its actions when it is scored.
+    the noise of its actions when it is scored. If it is `squashed`, an action is the tanh of a draw
+    from the distribution.
     """
 
     def __init__(
@@ -57,9 +58,11 @@ class Policy:
         leaves: Leaves,
         temperature: float = 0.0,
         auxiliary_losses: AuxiliaryLosses | None = None,
+        squashed: bool = False,
     ) -> None:
         self.network = network
         self.distribution = distribution
+        self.squashed = squashed
         self.temperature = temperature
         self.auxiliary_losses = auxiliary_losses or AuxiliaryLosses()
         self.memory_size: int = getattr(network, "memory_size", 0)
@@ -88,6 +91,11 @@ class Policy:
         needed = {name: outputs[name] for name in FOR_ACTING if name in outputs}
         return needed, outputs["memory"] if self.memory_size else ()
 
+    def sample(self, outputs: Outputs, noise: tf.Tensor) -> tf.Tensor:
+        """Returns actions, with this `noise` of the distribution's. Zeros give the likeliest."""
+        drawn = self.distribution.sample(outputs, noise)
+        return tf.tanh(drawn) if self.squashed else drawn
+
     def unroll(self, inputs: Inputs, memory: Any, forget: tf.Tensor) -> Outputs:
         """Returns all outputs for `[T * B, ...]` inputs, as `[T, B, ...]`.
 
@@ -102,7 +110,7 @@ class Policy:
     ) -> tuple[tf.Tensor, Any]:
         outputs, memory = nests.never_alone(self.step, inputs, memory)
         noise = temperature * self.distribution.noise(uniform)
-        return self.distribution.sample(outputs, noise), memory
+        return self.sample(outputs, noise), memory
 
 
 def user_model(factory: PolicyFactory, space: gymnasium.Space, heads: Heads) -> keras.Layer:

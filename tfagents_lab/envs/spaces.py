@@ -197,7 +197,7 @@ class Actions:
             raise InputError(
                 f"The action space {space} is not supported. Use Discrete, MultiDiscrete, "
                 "MultiBinary or a Box of floats, through a gymnasium.ActionWrapper if need be."
-                + " For a team of agents, use --trainer=dop."
+                + " For a team of agents, use --trainer=mappo, qmix or dop."
                 * isinstance(space, spaces.Tuple)
             )
 

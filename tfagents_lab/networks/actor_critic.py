@@ -8,7 +8,8 @@ import keras
 import tensorflow as tf
 
 from tfagents_lab.errors import InputError
-from tfagents_lab.networks import own_model, training_mode
+from tfagents_lab.losses.squashing import LOG_STD_RANGE
+from tfagents_lab.networks import encoders, own_model
 from tfagents_lab.networks.distributions import FORBIDDEN
 from tfagents_lab.networks.encoders import Leaves, SpaceEncoder, make_normalizers
 from tfagents_lab.networks.heads import FEATURES
@@ -21,6 +22,7 @@ class ActorCritic(keras.Model):
 
     Outputs: `logits` `[B, actions]`, or given `log_std`, its first value, `mean` and `log_std`;
     the actor's last `features`; `value` `[B]` if it has a critic; with an LSTM, the next `memory`.
+    `deviation` is as `heads.deviation` returns it, and `none` leaves `log_std` out.
     A user's `encoder` is given the leaves but the action mask: one tensor, or a dictionary if they
     have names of their own.
     """
@@ -35,6 +37,7 @@ class ActorCritic(keras.Model):
         lstm: int = 0,
         critic: bool = True,
         log_std: float | None = None,
+        deviation: str = "weight",
         normalize: bool = False,
         encoder: keras.Layer | None = None,
         **kwargs: Any,
@@ -44,21 +47,21 @@ class ActorCritic(keras.Model):
         self._arguments: tuple[tuple[str, Any], ...] = (
             *(("leaves", leaves), ("actions", actions), ("hidden", hidden), ("lstm", lstm)),
             *(("activation", activation), ("critic", critic), ("log_std", log_std)),
-            ("normalize", normalize),
+            *(("deviation", deviation), ("normalize", normalize)),
         )
         self._masks = [name for name, leaf in leaves.items() if leaf["kind"] == "mask"]
         seen = {name: leaf for name, leaf in leaves.items() if name not in self._masks}
-        self._seen = tuple(seen)
-        self._initial_log_std = log_std
+        self._deviation = None if log_std is None else deviation
         self.normalizers = make_normalizers(seen, normalize)
         self.has_user_layers = encoder is not None
         self.encoder = encoder or SpaceEncoder(seen, name="encoder")
-        heads = {"actor": (actions, 0.01), **({"critic": (1, 1.0)} if critic else {})}
+        outputs = actions * (2 if self._deviation == "head" else 1)
+        heads = {"actor": (outputs, 0.01), **({"critic": (1, 1.0)} if critic else {})}
         self.towers = [
-            _Tower(lstm, hidden, activation, *head, name=name) for name, head in heads.items()
+            Tower(lstm, hidden, activation, *head, name=name) for name, head in heads.items()
         ]
         self.memory_size = 2 * lstm * len(self.towers)
-        if log_std is not None:
+        if self._deviation == "weight":
             initializer = keras.initializers.Constant(log_std)
             self.log_std = self.add_weight(
                 shape=(actions,), initializer=initializer, name="log_std"
@@ -93,13 +96,8 @@ class ActorCritic(keras.Model):
         return self._decide(nests.recur(self._recall, memory, self._encode(inputs), forget), inputs)
 
     def _encode(self, inputs: Mapping[str, tf.Tensor]) -> tf.Tensor:
-        seen = {name: inputs[name] for name in self._seen}
-        for name, normalizer in self.normalizers.items():
-            seen[name] = normalizer(tf.cast(seen[name], tf.float32))
-        if not self.has_user_layers:
-            return self.encoder(seen)
-        alone = self._seen == ("observation",)
-        return training_mode.call(self.encoder, seen["observation"] if alone else seen)
+        leaves = dict(self._arguments)["leaves"]
+        return encoders.encode(self.encoder, encoders.normalized(self.normalizers, inputs, leaves))
 
     def _recall(self, memory: tf.Tensor, features: tf.Tensor) -> tuple[tf.Tensor, list[tf.Tensor]]:
         parts = iter(tf.split(memory, 2 * len(self.towers), axis=1))
@@ -115,11 +113,19 @@ class ActorCritic(keras.Model):
         outputs = {FEATURES: actor[0]}
         if critic:
             outputs["value"] = tf.reshape(critic[0][1], [-1])
-        if self._initial_log_std is not None:
-            return outputs | {"mean": policy, "log_std": tf.zeros_like(policy) + self.log_std}
+        if self._deviation:
+            return outputs | self._gaussian(policy)
         for name in self._masks:
             policy = tf.where(inputs[name], policy, FORBIDDEN)
         return outputs | {"logits": policy}
+
+    def _gaussian(self, policy: tf.Tensor) -> dict[str, tf.Tensor]:
+        if self._deviation == "head":
+            mean, log_std = tf.split(policy, 2, axis=1)
+            return {"mean": mean, "log_std": tf.clip_by_value(log_std, *LOG_STD_RANGE)}
+        if self._deviation == "weight":
+            return {"mean": policy, "log_std": tf.zeros_like(policy) + self.log_std}
+        return {"mean": policy}
 
     def get_config(self) -> dict[str, Any]:
         encoder = self.encoder if self.has_user_layers else None
@@ -130,7 +136,7 @@ class ActorCritic(keras.Model):
         return cls(**keras.saving.deserialize_keras_object(config))
 
 
-class _Tower(keras.layers.Layer):
+class Tower(keras.layers.Layer):
     """Dense layers with orthogonal kernels, after a `cell` that its owner runs."""
 
     def __init__(

@@ -113,7 +113,8 @@ class Gaussian(Distribution):
         return tf.math.ndtri(tf.maximum(uniform, _TINY))
 
     def sample(self, outputs: Outputs, noise: tf.Tensor) -> tf.Tensor:
-        return outputs["mean"] + tf.exp(outputs["log_std"]) * noise
+        """A deterministic policy has no `log_std`, and takes the noise as it is."""
+        return outputs["mean"] + tf.exp(outputs.get("log_std", 0.0)) * noise
 
     def log_probability(self, outputs: Outputs, action: tf.Tensor) -> tf.Tensor:
         action.shape.assert_is_compatible_with(outputs["mean"].shape)
@@ -139,3 +140,27 @@ class Gaussian(Distribution):
 
     def similarity(self, outputs: Outputs, label: tf.Tensor) -> tf.Tensor:
         return -keras.losses.cosine_similarity(label, outputs["mean"])
+
+
+class ByAgent:
+    """Gives each of a team's n agents its own `[..., n]` log probability and entropy."""
+
+    def __init__(self, joint: Distribution, agents: int) -> None:
+        size = joint.size // agents
+        self._agents = agents
+        self._own = Categorical([size]) if isinstance(joint, Categorical) else Gaussian(size)
+
+    def log_probability(self, outputs: Outputs, action: tf.Tensor) -> tf.Tensor:
+        own = self._split(outputs)
+        shape = own["logits"].shape[:-1] if "logits" in own else own["mean"].shape
+        return self._own.log_probability(own, tf.reshape(action, shape))
+
+    def entropy(self, outputs: Outputs) -> tf.Tensor:
+        return self._own.entropy(self._split(outputs))
+
+    def _split(self, outputs: Outputs) -> Outputs:
+        return {
+            name: tf.reshape(each, [*each.shape[:-1], self._agents, self._own.size])
+            for name, each in outputs.items()
+            if name in ("logits", "mean", "log_std")
+        }

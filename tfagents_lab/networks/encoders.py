@@ -7,6 +7,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfagents_lab.networks import training_mode
 from tfagents_lab.networks.convolution import ImageEncoder
 from tfagents_lab.networks.moments import RunningMoments
 
@@ -27,11 +28,37 @@ def make_normalizers(leaves: Leaves, normalize: bool) -> dict[str, RunningMoment
     }
 
 
+def normalized(
+    normalizers: Mapping[str, RunningMoments], inputs: Mapping[str, tf.Tensor], leaves: Leaves
+) -> dict[str, tf.Tensor]:
+    """Returns the inputs but for the mask and the memory, standardised where they have moments."""
+    return {
+        name: normalizers[name](tf.cast(inputs[name], tf.float32))
+        if name in normalizers
+        else inputs[name]
+        for name, leaf in leaves.items()
+        if leaf["kind"] != "mask"
+    }
+
+
+def unwrapped(seen: Mapping[str, tf.Tensor]) -> Any:
+    """Returns what a user's layer is given: one tensor, unless leaves have names of their own."""
+    return seen["observation"] if list(seen) == ["observation"] else dict(seen)
+
+
+def encode(encoder: keras.Layer, seen: Mapping[str, tf.Tensor]) -> tf.Tensor:
+    """Calls a `SpaceEncoder`, or a user's layer in its place."""
+    if isinstance(encoder, SpaceEncoder):
+        return encoder(dict(seen))
+    return training_mode.call(encoder, unwrapped(seen))
+
+
 def standardized(leaves: Leaves, normalize: bool) -> Leaves:
     """Returns the leaves without the scales of those that a normaliser has scaled already."""
     return {
         name: {fact: value for fact, value in leaf.items() if fact not in ("smallest", "largest")}
-        if leaf.get("by_pixel") or (normalize and can_standardize(leaf) and leaf["dtype"] != "uint8")
+        if leaf.get("by_pixel")
+        or (normalize and can_standardize(leaf) and leaf["dtype"] != "uint8")
         else leaf
         for name, leaf in leaves.items()
     }

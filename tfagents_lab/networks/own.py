@@ -7,10 +7,11 @@ import keras
 import tensorflow as tf
 
 from tfagents_lab.errors import InputError
-from tfagents_lab.networks import own_model, training_mode
+from tfagents_lab.losses.squashing import LOG_STD_RANGE
+from tfagents_lab.networks import encoders, own_model, training_mode
 from tfagents_lab.networks.distributions import FORBIDDEN
 from tfagents_lab.networks.encoders import Leaves, make_normalizers
-from tfagents_lab.networks.heads import VALUE, Heads
+from tfagents_lab.networks.heads import VALUE, Heads, deviation
 from tfagents_lab.plumbing import nests
 from tfagents_lab.plumbing.user_code import as_input_error
 
@@ -51,8 +52,8 @@ class OwnNetwork(keras.Model):
         self.model = model
         self.memory_size = _memory_size(model)
         self._masks = tuple(name for name, leaf in leaves.items() if leaf["kind"] == "mask")
-        self._seen = tuple(name for name in leaves if name not in self._masks)
         self._initial_log_std = log_std
+        self._deviation = None if log_std is None else deviation(dict(heads))
         self.normalizers = make_normalizers(leaves, normalize)
 
     def build(self, input_shape: Any) -> None:
@@ -69,9 +70,9 @@ class OwnNetwork(keras.Model):
             outputs = self.model(given, training=False)
         self._check(outputs)
         own_model.require_distinct_names(self.model)
-        if self._initial_log_std is None:
+        if not self._deviation:
             own_model.refuse_probabilities(outputs[self._heads[0][0]])
-        if self._initial_log_std is not None and "log_std" not in outputs:
+        if self._deviation == "weight" and "log_std" not in outputs:
             initializer = keras.initializers.Constant(self._initial_log_std)
             shape = (self._heads[0][1],)
             self.log_std = self.add_weight(shape=shape, initializer=initializer, name="log_std")
@@ -84,8 +85,13 @@ class OwnNetwork(keras.Model):
             outputs[VALUE] = tf.reshape(outputs[VALUE], [-1])
         else:
             outputs.pop(VALUE, None)  # Nothing would train it.
-        if self._initial_log_std is not None:
+        if self._deviation == "none":
+            outputs.pop("log_std", None)
+            return outputs | {"mean": first}
+        if self._deviation:
             log_std = self.log_std if hasattr(self, "log_std") else outputs["log_std"]
+            if self._deviation == "head":
+                log_std = tf.clip_by_value(log_std, *LOG_STD_RANGE)
             return outputs | {"mean": first, "log_std": tf.zeros_like(first) + log_std}
         for name in self._masks:
             first = tf.where(inputs[name], first, FORBIDDEN)
@@ -110,13 +116,11 @@ class OwnNetwork(keras.Model):
         return cls(**keras.saving.deserialize_keras_object(config))
 
     def _model_inputs(self, inputs: _Tensors) -> Any:
-        seen = {name: inputs[name] for name in self._seen}
-        for name, normalizer in self.normalizers.items():
-            seen[name] = normalizer(tf.cast(seen[name], tf.float32))
+        seen = encoders.normalized(self.normalizers, inputs, dict(self._arguments)["leaves"])
         if self.memory_size:
             return seen | {_MEMORY: inputs[_MEMORY]}
         named = isinstance(getattr(self.model, "input", None), Mapping)
-        return seen["observation"] if self._seen == ("observation",) and not named else seen
+        return seen if named else encoders.unwrapped(seen)
 
     def _check(self, outputs: Any) -> None:
         sizes = dict(self._heads) | ({_MEMORY: self.memory_size} if self.memory_size else {})

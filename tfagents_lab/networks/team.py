@@ -1,4 +1,4 @@
-"""DOP's networks: recurrent agents that share their weights, and their decomposed critic."""
+"""The policy of a team: agents that share their weights, and that each act on what they see."""
 
 from collections.abc import Mapping
 from typing import Any, Self
@@ -7,22 +7,26 @@ import keras
 import tensorflow as tf
 
 from tfagents_lab.networks.distributions import FORBIDDEN
-from tfagents_lab.networks.heads import POLICY
+from tfagents_lab.networks.encoders import SpaceEncoder
+from tfagents_lab.networks.heads import LOG_STD, POLICY, VALUE
 from tfagents_lab.networks.moments import RunningMoments
 from tfagents_lab.networks.own import OwnNetwork
 from tfagents_lab.plumbing import nests
 
-_MIXER_UNITS = 32
+_Tensors = Mapping[str, tf.Tensor]
 
 
 @keras.saving.register_keras_serializable(package="tfagents_lab")
 class Agents(keras.Model):
-    """Each of n agents chooses from its own observation, last action, index and memory alone.
+    """Each of n agents acts from its own observation, last choice, index and memory alone.
 
-    Inputs: `observations` `[B, n, observed]`, `last_actions` `[B, n]` (-1 at first), `action_mask`
-    `[B, n * actions]` and `memory` `[B, memory_size]`. Outputs: `logits` `[B, n * actions]` and the
-    next `memory`. A user's `model` takes the place of one agent's layers. It is given the three
-    inputs of that agent, joined into one vector, with the last two one-hot.
+    Inputs: those of `envs.host.teams.Team`, and if it is `recurrent`, `memory` `[B, memory_size]`.
+    Outputs: `logits` `[B, n * actions]`, or given a first `log_std`, `mean` and `log_std` of that
+    shape; the next `memory`; and from a `critic`, `value` `[B, n]`. `picture` describes the leaf
+    that one agent sees, if that is no vector of `observed` numbers.
+
+    A user's `model`, with this `head`, takes the place of one agent's layers. It is given
+    `own_leaves`.
     """
 
     def __init__(
@@ -33,161 +37,173 @@ class Agents(keras.Model):
         units: int = 64,
         normalize: bool = False,
         model: keras.Layer | None = None,
+        *,
+        recurrent: bool = True,
+        head: str = POLICY,
+        log_std: float | None = None,
+        picture: Mapping[str, Any] | None = None,
+        critic: keras.Layer | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
+        # Pairs, since Keras would wrap a dictionary and all that it holds.
+        self._arguments: tuple[tuple[str, Any], ...] = (
+            *(("agents", agents), ("observed", observed), ("actions", actions), ("units", units)),
+            *(("normalize", normalize), ("recurrent", recurrent), ("head", head)),
+            *(("log_std", log_std), ("picture", picture)),
+        )
         self.agents = agents
-        self.observed = observed
         self.actions = actions
-        self.normalizers = _normalizers("observations", (agents, observed), normalize)
+        self._observed = observed
+        self._chooses = log_std is None
+        self._has_pictures = picture is not None
+        self.critic = critic
+        own = normalizer_of("observations", (agents, observed), normalize and not picture)
+        self.normalizers = own | dict(getattr(critic, "normalizers", {}))
         self.has_user_layers = model is not None
+        if picture:  # With a user's model, it serves the critic alone.
+            self.encoder = SpaceEncoder({"picture": picture}, name="encoder")
         if model is None:
             self.hidden = keras.layers.Dense(units, "relu", name="hidden")
-            self.cell = keras.layers.GRUCell(units, name="gru")
+            if recurrent:
+                self.cell = keras.layers.GRUCell(units, name="gru")
+            else:
+                self.second = keras.layers.Dense(units, "relu", name="hidden_1")
             small = keras.initializers.Orthogonal(0.01)  # So that all actions start out alike.
             self.head = keras.layers.Dense(actions, kernel_initializer=small, name="head")
+            if log_std is not None:
+                initializer = keras.initializers.Constant(log_std)
+                self.log_std = self.add_weight((agents * actions,), initializer, name="log_std")
         else:
-            row = {"kind": "vector", "shape": (observed + actions + agents,), "dtype": "float32"}
-            self.own = OwnNetwork(model, {"observation": row}, {POLICY: actions}, name="agent")
-        self.units = units if model is None else self.own.memory_size
-        self.memory_size = agents * self.units
+            leaves = own_leaves(agents, observed, actions * self._chooses, picture)
+            self.own = OwnNetwork(model, leaves, {head: actions}, log_std=log_std, name="agent")
+        self._agent_memory = units * recurrent if model is None else self.own.memory_size
+        self.memory_size = agents * self._agent_memory
 
     def build(self, input_shape: Any) -> None:
+        arguments = dict(self._arguments)
+        size = self._observed
+        if picture := arguments["picture"]:
+            blank = tf.zeros([1, *picture["shape"]], picture["dtype"])
+            size = self.encoder({"picture": blank}).shape[1]
+        if self.critic:
+            self.critic.build({"features": (None, self.agents, size)})
         if self.has_user_layers:
             self.own.build(None)
             return
-        self.hidden.build((None, self.observed + self.actions + self.agents))
-        self.cell.build((None, self.units))
-        self.head.build((None, self.units))
+        self.hidden.build((None, size + self.actions * self._chooses + self.agents))
+        (self.cell if self.memory_size else self.second).build((None, arguments["units"]))
+        self.head.build((None, arguments["units"]))
 
-    def call(self, inputs: Mapping[str, tf.Tensor]) -> dict[str, tf.Tensor]:
-        rows = {"observation": self._rows(inputs)}
-        if self.units:
-            rows["memory"] = tf.reshape(inputs["memory"], [-1, self.units])
+    def call(self, inputs: _Tensors) -> dict[str, tf.Tensor]:
+        features = self._features(inputs)
+        rows = self._rows(inputs, features)
+        if self.memory_size:
+            rows["memory"] = tf.reshape(inputs["memory"], [-1, self._agent_memory])
         if self.has_user_layers:
             outputs = self.own(rows)
-        else:
+        elif self.memory_size:
             memory, _ = self._recall(rows["memory"], self.hidden(rows["observation"]))
-            outputs = {"logits": self.head(memory), "memory": memory}
-        joined = {"logits": self._masked(outputs["logits"], inputs)}
-        if self.units:
+            outputs = self._decide(memory) | {"memory": memory}
+        else:
+            outputs = self._decide(self.second(self.hidden(rows["observation"])))
+        joined = self._joined(outputs, inputs, features)
+        if self.memory_size:
             joined["memory"] = tf.reshape(outputs["memory"], [-1, self.memory_size])
         return joined
 
-    def unroll(
-        self, inputs: Mapping[str, tf.Tensor], memory: tf.Tensor, forget: tf.Tensor
-    ) -> dict[str, tf.Tensor]:
+    def unroll(self, inputs: _Tensors, memory: tf.Tensor, forget: tf.Tensor) -> _Tensors:
         """Does what `ActorCritic.unroll` does."""
-        rows = self._rows(inputs)
-        memory = tf.reshape(memory, [-1, self.units])
+        features = self._features(inputs)
+        rows = self._rows(inputs, features)
+        memory = tf.reshape(memory, [-1, self._agent_memory])
         forget = tf.repeat(forget, self.agents, axis=1)
-        forget.set_shape([None, memory.shape[0]])
+        forget.set_shape([forget.shape[0], memory.shape[0]])
         if self.has_user_layers:
-            logits = self.own.unroll({"observation": rows}, memory, forget)["logits"]
+            outputs = self.own.unroll(rows, memory, forget)
         else:
-            logits = self.head(nests.recur(self._recall, memory, self.hidden(rows), forget))
-        return {"logits": self._masked(logits, inputs)}
+            hidden = self.hidden(rows["observation"])
+            outputs = self._decide(nests.recur(self._recall, memory, hidden, forget))
+        return self._joined(outputs, inputs, features)
 
     def standardized(self, observations: tf.Tensor) -> tf.Tensor:
-        return self.normalizers["observations"](observations) if self.normalizers else observations
+        normalizer = self.normalizers.get("observations")
+        return normalizer(observations) if normalizer else observations
 
-    def _rows(self, inputs: Mapping[str, tf.Tensor]) -> tf.Tensor:
-        last = tf.one_hot(inputs["last_actions"], self.actions)
-        return _rows_of_agents(self.standardized(inputs["observations"]), last)
+    def _features(self, inputs: _Tensors) -> tf.Tensor:
+        """Returns what each agent sees, as `[B, n, F]`."""
+        if not self._has_pictures:
+            return self.standardized(inputs["observations"])
+        features = self.encoder({"picture": nests.merge_time(inputs["observations"])})
+        return tf.reshape(features, [-1, self.agents, features.shape[1]])
+
+    def _rows(self, inputs: _Tensors, features: tf.Tensor) -> dict[str, tf.Tensor]:
+        """Returns the `[B * n, ...]` inputs of single agents."""
+        last = [tf.one_hot(inputs["last_actions"], self.actions)] if self._chooses else []
+        if self.has_user_layers and self._has_pictures:
+            nothing = tf.zeros([tf.shape(inputs["observations"])[0], self.agents, 0])
+            pictures = nests.merge_time(inputs["observations"])
+            return {"picture": pictures, "agent": rows_of_agents(nothing, *last)}
+        return {"observation": rows_of_agents(features, *last)}
 
     def _recall(self, memory: tf.Tensor, features: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         memory, _ = self.cell(features, [memory])
         return memory, memory
 
-    def _masked(self, logits: tf.Tensor, inputs: Mapping[str, tf.Tensor]) -> tf.Tensor:
-        logits = tf.reshape(logits, [-1, self.agents * self.actions])
-        return tf.where(inputs["action_mask"], logits, FORBIDDEN)
+    def _decide(self, features: tf.Tensor) -> dict[str, tf.Tensor]:
+        return {"logits" if self._chooses else "mean": self.head(features)}
+
+    def _joined(
+        self, outputs: _Tensors, inputs: _Tensors, features: tf.Tensor
+    ) -> dict[str, tf.Tensor]:
+        """Returns the team's outputs. Those of an agent that is not in play are constants."""
+
+        def of_team(name: str) -> tf.Tensor:
+            return tf.reshape(outputs[name], [-1, self.agents * self.actions])
+
+        if self._chooses:
+            joined = {"logits": tf.where(inputs["action_mask"], of_team("logits"), FORBIDDEN)}
+        else:
+            log_std = of_team(LOG_STD) if self.has_user_layers else self.log_std
+            used = inputs["controls"]
+            joined = {"mean": used * of_team("mean"), LOG_STD: used * log_std}
+        if self.critic:
+            state = {"state": inputs["state"]} if "state" in inputs else {}
+            joined[VALUE] = self.critic({"features": features, **state})
+        return joined
 
     def get_config(self) -> dict[str, Any]:
-        own = {name: getattr(self, name) for name in ("agents", "observed", "actions", "units")}
-        own["model"] = self.own.model if self.has_user_layers else None
-        return super().get_config() | own | {"normalize": bool(self.normalizers)}
+        parts = {"model": self.own.model if self.has_user_layers else None, "critic": self.critic}
+        return super().get_config() | dict(self._arguments) | parts
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
         return cls(**keras.saving.deserialize_keras_object(config))
 
 
-@keras.saving.register_keras_serializable(package="tfagents_lab")
-class DecomposedCritic(keras.Model):
-    """Values each agent's own actions, and says how those values mix into the team's.
+def own_leaves(
+    agents: int, observed: int, choices: int, picture: Mapping[str, Any] | None
+) -> dict[str, Mapping[str, Any]]:
+    """Describes what a user's model of one agent is given.
 
-    Inputs: `state` `[B, state_size]` and `observations` `[B, n, observed]`. Outputs: `values`
-    `[B, n, actions]`, `shares` `[B, n]`, which are positive and sum to 1, and `bias` `[B]`.
+    It is one vector of the observation, the one-hot last choice if actions are discrete, and the
+    one-hot index. A picture stands apart from the rest.
     """
 
-    def __init__(
-        self,
-        agents: int,
-        observed: int,
-        actions: int,
-        state_size: int,
-        units: int = 256,
-        normalize: bool = False,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(**kwargs)
-        self.agents = agents
-        self.observed = observed
-        self.actions = actions
-        self.state_size = state_size
-        self.units = units
-        self.normalizers = _normalizers("state", (state_size,), normalize)
-        # Small, or the agents would settle on the untrained critic's whims.
-        small = keras.initializers.Orthogonal
-        self.stages = [
-            keras.layers.Dense(units, "relu", name="hidden_0"),
-            keras.layers.Dense(units, "relu", name="hidden_1"),
-            # A common part, and each action's own.
-            keras.layers.Dense(1 + actions, kernel_initializer=small(0.01), name="head"),
-        ]
-        # The paper's four layers on the state, side by side: W, w, and two for the bias.
-        self.mixer = keras.layers.Dense(
-            (agents + 3) * _MIXER_UNITS, kernel_initializer=small(0.3), name="mixer"
-        )
-        self.state_value = keras.layers.Dense(1, name="mixer_value")
+    def vector(size: int) -> dict[str, Any]:
+        return {"kind": "vector", "shape": (size,), "dtype": "float32"}
 
-    def build(self, input_shape: Any) -> None:
-        size = self.state_size + self.observed + self.agents
-        for stage in self.stages:
-            stage.build((None, size))
-            size = stage.units
-        self.mixer.build((None, self.state_size))
-        self.state_value.build((None, _MIXER_UNITS))
-
-    def call(self, inputs: Mapping[str, tf.Tensor]) -> dict[str, tf.Tensor]:
-        state = self.normalizers["state"](inputs["state"]) if self.normalizers else inputs["state"]
-        features = _rows_of_agents(tf.stack([state] * self.agents, axis=1), inputs["observations"])
-        for stage in self.stages:
-            features = stage(features)
-        values = tf.reshape(features[:, :1] + features[:, 1:], [-1, self.agents, self.actions])
-
-        first, second, offsets, hidden = tf.split(
-            self.mixer(state), [self.agents * _MIXER_UNITS, *[_MIXER_UNITS] * 3], axis=1
-        )
-        first = tf.reshape(tf.abs(first), [-1, self.agents, _MIXER_UNITS])
-        second = tf.abs(second)
-        weights = tf.reduce_sum(first * second[:, None], axis=2) + 1e-6  # A state may be all 0.
-        shares = weights / tf.reduce_sum(weights, axis=1, keepdims=True)
-        bias = tf.reduce_sum(offsets * second, axis=1) + self.state_value(tf.nn.relu(hidden))[:, 0]
-        return {"values": values, "shares": shares, "bias": bias}
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("agents", "observed", "actions", "state_size", "units")
-        own = {name: getattr(self, name) for name in names}
-        return super().get_config() | own | {"normalize": bool(self.normalizers)}
+    if picture:
+        return {"agent": vector(choices + agents), "picture": picture}
+    return {"observation": vector(observed + choices + agents)}
 
 
-def _normalizers(leaf: str, shape: tuple[int, ...], wanted: bool) -> dict[str, RunningMoments]:
+def normalizer_of(leaf: str, shape: tuple[int, ...], wanted: bool) -> dict[str, RunningMoments]:
     return {leaf: RunningMoments(shape, name=f"moments_{leaf}")} if wanted else {}
 
 
-def _rows_of_agents(*parts: tf.Tensor) -> tf.Tensor:
+def rows_of_agents(*parts: tf.Tensor) -> tf.Tensor:
     """Joins `[B, n, ...]` parts and each agent's one-hot index into `[B * n, F]` rows."""
-    indices = tf.eye(parts[0].shape[1], batch_shape=tf.shape(parts[0])[:1])
+    batch = parts[0].shape[0] or tf.shape(parts[0])[0]
+    indices = tf.tile(tf.eye(parts[0].shape[1])[None], [batch, 1, 1])
     return nests.merge_time(tf.concat([*parts, indices], axis=2))

@@ -58,6 +58,11 @@ class Updater:
         """The slots and counters."""
         return [*self._optimizer.variables, *([self._scale.variable] if self._scale else [])]
 
+    @property
+    def steps(self) -> tf.Tensor:
+        """The number of updates that it has applied."""
+        return tf.convert_to_tensor(self._optimizer.iterations)
+
     def fork(self) -> "Updater":
         """Returns an updater with the same rules, for copies of the weights and with new slots."""
         copies = {
@@ -123,6 +128,8 @@ class Updater:
 
         If they are not finite, no weight changes.
         """
+        if not self.weights:  # `--train_only` has frozen them all.
+            return tf.zeros([])
         gradients = self._averaged(gradients)
         norm = global_norm(gradients)
         reported = self._reported(norm)  # Before an overflow lowers the scale.

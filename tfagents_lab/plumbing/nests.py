@@ -75,8 +75,13 @@ def never_alone(function: Callable[..., Any], *batches: Any) -> Any:
     return tf.nest.map_structure(lambda leaf: leaf[:size], results)
 
 
-def scan(step: Callable[[Any, Any], tuple[Any, Any]], carry: Any, inputs: Any) -> tuple[Any, Any]:
-    """Loops `carry, output = step(carry, inputs[t])`. Returns the last carry and `[T]` outputs."""
+def scan(
+    step: Callable[[Any, Any], tuple[Any, Any]], carry: Any, inputs: Any, stop: Any = None
+) -> tuple[Any, Any]:
+    """Loops `carry, output = step(carry, inputs[t])`. Returns the last carry and `[T]` outputs.
+
+    It ends early at the time `stop`, and the outputs from there on are zeros.
+    """
     first = tf.nest.flatten(inputs)[0]
     length = first.shape[0] or tf.shape(first)[0]
     # Traced apart only for the outputs' shapes: calling this trace would cost a thread hand-over.
@@ -100,7 +105,7 @@ def scan(step: Callable[[Any, Any], tuple[Any, Any]], carry: Any, inputs: Any) -
         return time + 1, carry, arrays
 
     _, carry, arrays = tf.while_loop(
-        lambda time, *_: time < length,
+        lambda time, *_: time < (length if stop is None else stop),
         body,
         (0, carry, arrays),
         maximum_iterations=length,

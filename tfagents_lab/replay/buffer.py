@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tfagents_lab.replay.priorities import Priorities
 from tfagents_lab.replay.ring import Ring
 
 NONE = -1  # In place of a serial number.
@@ -60,10 +61,21 @@ class Layout:
 
 
 class ReplayBuffer:
-    """It holds the newest steps of `workers` workers, which have `batch` environments each."""
+    """It holds the newest steps of `workers` workers, which have `batch` environments each.
 
-    def __init__(self, capacity: int, layout: Layout, workers: int, batch: int) -> None:
+    With a `priority_exponent`, it also has `priorities`, which draws then go by.
+    """
+
+    def __init__(
+        self,
+        capacity: int,
+        layout: Layout,
+        workers: int,
+        batch: int,
+        priority_exponent: float | None = None,
+    ) -> None:
         self.ring = Ring(capacity, layout.record)
+        self.priorities = Priorities(capacity, priority_exponent) if priority_exponent else None
         self.layout = layout
         self.added = 0  # Steps, those that it has since given up included.
         self._tails = np.full((workers, batch), NONE)  # Last records of the episodes under way.
@@ -88,7 +100,9 @@ class ReplayBuffer:
         first = np.where(opens, previous, ring.read("first", previous))[heads]
         opening = serials[opens, None] + np.arange(-stack, 0)
 
-        ring.grow(int(sizes.sum()))
+        ring.grow(count := int(sizes.sum()))
+        if self.priorities:
+            self.priorities.admit(np.arange(ring.end - count, ring.end))
         for name, (of_opening, of_steps) in {
             "action": (0, steps.action[times, rows]),
             "reward": (0, steps.reward[times, rows]),
@@ -130,7 +144,9 @@ class ReplayBuffer:
         ]
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return {**self.ring.arrays(), "added": np.array(self.added), "tails": self._tails}
+        own = {"added": np.array(self.added), "tails": self._tails}
+        priorities = self.priorities.arrays(self.ring) if self.priorities else {}
+        return self.ring.arrays() | own | priorities
 
     def keep_tails(self, workers: Sequence[int]) -> None:
         """Forgets the episodes under way of all other workers, which add to other buffers."""
@@ -145,6 +161,7 @@ class ReplayBuffer:
             raise ValueError("its steps are out of order")  # A walk along them might never end.
         added = int(arrays["added"])
         tails = arrays["tails"]
+        self.priorities = self.priorities and self.priorities.loaded(ring, arrays)
         self.ring = ring
         self.added = added
         if tails.shape == self._tails.shape:  # Or else the workers restart.

@@ -37,8 +37,11 @@ class Ring:
 
     def find(self, name: str) -> np.ndarray:
         """Returns the records whose flag of this name is set, oldest first."""
-        places = np.flatnonzero(self._columns[name])
-        return np.sort(self.begin + (places - self.begin) % self.capacity)
+        return np.sort(self.serials_at(np.flatnonzero(self._columns[name])))
+
+    def serials_at(self, places: np.ndarray) -> np.ndarray:
+        """Returns the records that lie at these indices of the columns."""
+        return self.begin + (places - self.begin) % self.capacity
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Returns views of all that it holds, in chunks named `column/first serial`."""

@@ -7,8 +7,15 @@ import numpy as np
 from tfagents_lab.replay.buffer import NONE, ReplayBuffer
 
 
+class Paths(NamedTuple):
+    """Steps, each with up to n - 1 that follow it in its episode, as `[..., n]` records."""
+
+    serials: np.ndarray  # A shorter path repeats its last.
+    filled: np.ndarray
+
+
 class Transitions(NamedTuple):
-    """Steps, each with up to n - 1 that follow it in its episode. Leaves begin with `[...]`."""
+    """What happened along some `Paths`. Leaves begin with `[...]`."""
 
     observation: Any
     action: Any
@@ -28,29 +35,56 @@ class Episodes(NamedTuple):
     filled: Any  # False in the padding.
 
 
-def transitions(
-    replay: ReplayBuffer, shape: tuple[int, ...], n: int, random: np.random.Generator
-) -> Transitions:
-    """Draws uniformly, with replacement, from the steps whose frames are all still held."""
+def steps(replay: ReplayBuffer, shape: tuple[int, ...], random: np.random.Generator) -> np.ndarray:
+    """Draws, with replacement, from the steps whose frames are all still held."""
     ring = replay.ring
+    priorities = replay.priorities
     chosen = np.zeros(0, np.int64)
     count = int(np.prod(shape))
     while len(chosen) < count:
-        drawn = random.integers(ring.begin, ring.end, 2 * count)
+        size = (missing := count - len(chosen)) + missing // 8 + 8
+        if priorities:
+            drawn = priorities.draw(ring, size, random)
+        else:
+            drawn = random.integers(ring.begin, ring.end, size)
         held = replay.frames(ring.read("previous", drawn)).min(axis=1) >= ring.begin
-        chosen = np.append(chosen, drawn[held & (ring.read("first", drawn) != NONE)])
-    path = [chosen[:count].reshape(shape)]
-    filled = [np.ones(shape, bool)]
+        usable = held & (ring.read("first", drawn) != NONE)
+        if priorities:
+            priorities.retire(drawn[~usable])
+        chosen = np.append(chosen, drawn[usable])
+    return chosen[:count].reshape(shape)
+
+
+def paths(replay: ReplayBuffer, firsts: np.ndarray, n: int) -> Paths:
+    path = [firsts]
+    filled = [np.ones(firsts.shape, bool)]
     for _ in range(n - 1):
         _extend(replay, path, filled)
+    return Paths(np.stack(path, axis=-1), np.stack(filled, axis=-1))
+
+
+def transitions(replay: ReplayBuffer, along: Paths) -> Transitions:
+    ring = replay.ring
+    first = along.serials[..., 0]
+    last = along.serials[..., -1]
     return Transitions(
-        replay.observe(ring.read("previous", path[0])),
-        ring.read("action", path[0]),
-        ring.read("reward", np.stack(path, axis=-1)),
-        np.stack(filled, axis=-1),
-        ring.read("terminated", path[-1]),
-        replay.observe(path[-1]),
+        replay.observe(ring.read("previous", first)),
+        ring.read("action", first),
+        ring.read("reward", along.serials),
+        along.filled,
+        ring.read("terminated", last),
+        replay.observe(last),
     )
+
+
+def among(
+    replay: ReplayBuffer, serials: np.ndarray, count: int, random: np.random.Generator
+) -> np.ndarray:
+    """Draws, with replacement, from these records, such as `whole_episodes`."""
+    if not replay.priorities:
+        return random.choice(serials, count)
+    priorities = replay.priorities.of(serials)
+    return random.choice(serials, count, p=priorities / priorities.sum())
 
 
 def whole_episodes(replay: ReplayBuffer) -> np.ndarray:

@@ -5,7 +5,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfagents_lab.envs.bounds import centre_and_radius
-from tfagents_lab.networks.distributions import Categorical
+from tfagents_lab.networks.distributions import Categorical, Gaussian
 from tfagents_lab.networks.heads import FOR_TRAINING_ONLY
 from tfagents_lab.serving.model import Served, Tensors
 
@@ -15,7 +15,8 @@ class ServedPolicy(Served):
     """Adds an `action` to the network's outputs. `before` maps float observations.
 
     Its `facts` are those of `envs.spaces.Actions.describe`, the action's `shape`, and the
-    `temperature` at which it is drawn. Without one, it is the likeliest.
+    `temperature` at which it is drawn. Without one, it is the likeliest. A `squashed` one passes
+    through tanh.
     """
 
     def serve(self, inputs: Tensors) -> Tensors:
@@ -41,6 +42,8 @@ class ServedPolicy(Served):
             drawn = outputs["mean"]
             if temperature:
                 noise = tf.random.normal(tf.shape(drawn))
-                drawn += temperature * tf.exp(outputs["log_std"]) * noise
+                drawn = Gaussian(low.size).sample(outputs, temperature * noise)
+            if facts.get("squashed"):
+                drawn = tf.tanh(drawn)
             action = tf.minimum(tf.maximum(drawn * radius + centre, low), high)
         return outputs | {"action": tf.reshape(action, [-1, *facts["shape"]])}

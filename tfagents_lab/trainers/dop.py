@@ -12,14 +12,15 @@ import tensorflow as tf
 from tfagents_lab.acting import exploration
 from tfagents_lab.acting.exploration import EpsilonExploration
 from tfagents_lab.config.optimizer import OptimizerSettings
-from tfagents_lab.config.trainers.off_policy import DOPSettings, ExplorationSettings
+from tfagents_lab.config.trainers.off_policy import ExplorationSettings
+from tfagents_lab.config.trainers.teams import DOPSettings
 from tfagents_lab.envs.spaces import MASK
 from tfagents_lab.losses import decomposed
 from tfagents_lab.losses.decomposed import filled_mean
 from tfagents_lab.losses.q_learning import taken
 from tfagents_lab.networks.distributions import Categorical
 from tfagents_lab.networks.heads import POLICY
-from tfagents_lab.networks.team import DecomposedCritic
+from tfagents_lab.networks.team_critics import DecomposedCritic
 from tfagents_lab.optim.target import TargetWeights
 from tfagents_lab.optim.updater import Updater, require_finite
 from tfagents_lab.plumbing import nests
@@ -55,6 +56,7 @@ class DOP(OffPolicyTrainer):
         return TeamWorld
 
     def heads(self) -> Sequence[str]:
+        self.world.require_choices(self.settings.trainer)
         return (POLICY,)
 
     def make_exploration(self) -> EpsilonExploration:
@@ -150,7 +152,7 @@ class DOP(OffPolicyTrainer):
                 "td_error_abs": tf.abs(errors),
                 "q_taken_mean": team_value,
                 "target_mean": target,
-                **_extremes(values, self._by_agent(observation[MASK])),
+                **_extremes(values, self.world.by_agent(observation[MASK])),
             }
             means = {name: filled_mean(term, filled) for name, term in terms.items()}
             firsts = {
@@ -191,7 +193,7 @@ class DOP(OffPolicyTrainer):
     def _policy(self, observation: Mapping[str, tf.Tensor], epsilon: tf.Tensor) -> tf.Tensor:
         """Returns the `[T, B, n, A]` probabilities that the agents would now act with."""
         logits = self.unroll_episodes(observation)["logits"]
-        return exploration.epsilon_soft(self._by_agent(logits), epsilon)
+        return exploration.epsilon_soft(self.world.by_agent(logits), epsilon)
 
     def _criticise(self, observation: Mapping[str, tf.Tensor]) -> list[tf.Tensor]:
         """Returns each agent's values `[T, B, n, A]`, their shares `[T, B, n]` and the bias `[T,
@@ -218,12 +220,6 @@ class DOP(OffPolicyTrainer):
         )
         critic.build({name: tuple(x.shape) for name, x in self.policy.example_inputs.items()})
         return critic
-
-    def _by_agent(self, joined: tf.Tensor) -> tf.Tensor:
-        """Reshapes `[..., n * A]` to `[..., n, A]`."""
-        return tf.reshape(
-            joined, [-1, *joined.shape[1:-1], self.critic.agents, self.critic.actions]
-        )
 
     def _actions(self, episodes: Episodes) -> tf.Tensor:
         """Returns the actions as `[T, B, n]`, for a team of one too."""

@@ -3,11 +3,9 @@
 The network's `logits` are Q, or with `--dueling`, the advantages beside its `value`.
 """
 
-import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
 from tfagents_lab.acting.exploration import EpsilonExploration
@@ -19,21 +17,16 @@ from tfagents_lab.networks import spreading
 from tfagents_lab.networks.distributions import Categorical, allowed
 from tfagents_lab.networks.heads import ADVANTAGE, VALUE, Q
 from tfagents_lab.optim.target import TargetWeights
-from tfagents_lab.optim.updater import require_finite
-from tfagents_lab.plumbing import nests
-from tfagents_lab.replay import sampling
 from tfagents_lab.replay.sampling import Episodes, Transitions
-from tfagents_lab.runtime.compiled import Compiled
-from tfagents_lab.runtime.contract import GLOBAL, Scalars
 from tfagents_lab.trainers.base.acting import with_layer_losses
-from tfagents_lab.trainers.base.off_policy import OffPolicyTrainer
+from tfagents_lab.trainers.base.temporal_difference import (
+    Learnt,
+    TemporalDifferenceTrainer,
+    figures_of,
+)
 
-_FIGURES = ("Loss", "Gradient Norm", "Q Mean", "TD Error")
-_BYTES_AT_ONCE = 2**26  # Of the batches that one call of the graph learns from.
-_Drawn = tuple[int, Any]  # A number of updates, and their data.
 
-
-class DQN(OffPolicyTrainer):
+class DQN(TemporalDifferenceTrainer):
     settings_class = DQNSettings
     settings: DQNSettings
 
@@ -46,18 +39,14 @@ class DQN(OffPolicyTrainer):
             self.policy.training.statistics,
         )
         if self.policy.memory_size:
+            self.learns_from_episodes = True
             settings.refuse(["n_step", "batch_shards"], "a recurrent --policy")
-            self._train = Compiled(self._update_on_episodes, any_batch_size=True)
-        else:
-            self._train = Compiled(
-                self._updates, any_batch_size=True, xla=settings.xla, wide=settings.batch_shards > 1
-            )
 
     def heads(self) -> Sequence[str]:
         if len(self.world.actions.sizes) != 1:
             raise InputError(
                 f"--trainer=dqn needs Discrete actions, which {self.settings.env} lacks. Use "
-                "--trainer=ppo or --trainer=a3c."
+                "--trainer=ppo, or for a Box, --trainer=sac."
             )
         return (ADVANTAGE, VALUE) if self.settings.dueling else (Q,)
 
@@ -65,50 +54,19 @@ class DQN(OffPolicyTrainer):
         assert isinstance(self.policy.distribution, Categorical)
         return EpsilonExploration(self.settings.part(ExplorationSettings), self.policy.distribution)
 
-    def update(self, count: int, step: int, random: np.random.Generator) -> list[Scalars]:
-        rate = self.updater.learning_rate(step, self.final_step)
-        scalars = []
-        draw = self._draw_episodes if self.policy.memory_size else self._draw_steps
-        (keys,) = random.spawn(1)
-        for size, drawn in draw(count, random):
-            rates = tf.constant(np.full(size, rate, np.float32))
-            # The seeds of a user's dropout.
-            seeds = keys.integers(2**62, size=(size, 2))
-            sums = self._train(self.tensors(drawn), rates, tf.constant(seeds)).numpy()
-            require_finite(*sums[:2].tolist())
-            scalars.append(Scalars((GLOBAL,), _FIGURES, [sums], [size]))
-        return [*scalars, Scalars.of({"Learning Rate": rate})]
+    def learn_from(
+        self, batch: Any, importance: tf.Tensor, rate: tf.Tensor, seed: tf.Tensor
+    ) -> Learnt:
+        update = self._update_on_episodes if self.learns_from_episodes else self._update
+        return update(batch, importance, rate, seed)
 
-    @property
-    def _rows(self) -> int:
-        """This process's share of a batch."""
-        return math.ceil(self.settings.batch_size / self.peers.size)
-
-    def _draw_steps(self, count: int, random: np.random.Generator) -> Iterator[_Drawn]:
-        settings = self.settings
-        layout = self.replay.layout
-        batch_bytes = 2 * settings.batch_size * layout.stack * layout.record_bytes
-        most = max(1, _BYTES_AT_ONCE // batch_bytes)
-        for done in range(0, count, most):
-            shape = min(most, count - done), self._rows
-            yield shape[0], sampling.transitions(self.replay, shape, settings.n_step, random)
-
-    def _draw_episodes(self, count: int, random: np.random.Generator) -> Iterator[_Drawn]:
-        whole = self.whole_episodes()
-        for _ in range(count if len(whole) else 0):
-            yield 1, sampling.episodes(self.replay, random.choice(whole, self._rows))
-
-    def _updates(self, batches: Transitions, rates: tf.Tensor, seeds: tf.Tensor) -> tf.Tensor:
-        """Takes an update for each row, and returns the sums of their figures."""
-        rows = batches, rates, seeds
-        _, figures = nests.scan(lambda _, row: ((), self._update(*row)), (), rows)
-        return tf.reduce_sum(figures, axis=0)
-
-    def _update(self, batch: Transitions, rate: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+    def _update(
+        self, batch: Transitions, importance: tf.Tensor, rate: tf.Tensor, seed: tf.Tensor
+    ) -> Learnt:
         def outputs(observation: Any) -> Outputs:
             shards = self.devices[:1] * self.settings.batch_shards
             inputs = self.world.env.inputs(observation)
-            return spreading.by_rows(self.network, inputs, self._rows, shards)
+            return spreading.by_rows(self.network, inputs, self.rows, shards)
 
         following = self._next_value(lambda: outputs(batch.next_observation))
         rewards = self.clipped(batch.rewards)
@@ -116,9 +74,13 @@ class DQN(OffPolicyTrainer):
         targets = q_learning.n_step_targets(
             rewards, batch.filled, batch.terminated, following, discount
         )
-        return self._fit(lambda: outputs(batch.observation), batch.action, targets, rate, seed)
+        return self._fit(
+            lambda: outputs(batch.observation), batch.action, targets, importance, rate, seed
+        )
 
-    def _update_on_episodes(self, batch: Episodes, rates: tf.Tensor, seeds: tf.Tensor) -> tf.Tensor:
+    def _update_on_episodes(
+        self, batch: Episodes, importance: tf.Tensor, rate: tf.Tensor, seed: tf.Tensor
+    ) -> Learnt:
         """Unrolls a recurrent network along whole episodes (Hausknecht and Stone, 2015)."""
 
         def outputs(times: slice) -> Outputs:
@@ -131,7 +93,11 @@ class DQN(OffPolicyTrainer):
         )
         following = tf.where(terminated, 0.0, self._next_value(lambda: outputs(slice(1, None))))
         targets = tf.stop_gradient(self.clipped(reward) + self.settings.discount * following)
-        return self._fit(lambda: outputs(slice(-1)), action, targets, rates[0], seeds[0])
+        episode = tf.where(batch.filled)[:, 1]
+        figures, errors = self._fit(
+            lambda: outputs(slice(-1)), action, targets, tf.gather(importance, episode), rate, seed
+        )
+        return Learnt(figures, tf.math.unsorted_segment_max(tf.abs(errors), episode, self.rows))
 
     def _next_value(self, outputs: Callable[[], Outputs]) -> tf.Tensor:
         """Returns the target network's value of the best next action, all in inference mode."""
@@ -145,20 +111,22 @@ class DQN(OffPolicyTrainer):
         outputs: Callable[[], Outputs],
         action: tf.Tensor,
         targets: tf.Tensor,
+        importance: tf.Tensor,
         rate: tf.Tensor,
         seed: tf.Tensor,
-    ) -> tf.Tensor:
-        """Takes one step towards the targets, and returns the values of `_FIGURES`."""
+    ) -> Learnt:
+        """Takes one step towards the targets."""
         with tf.GradientTape() as tape:
             with self.policy.training.begin(seed).entered() as run:
                 values = q_learning.taken(self._values(outputs())[0], action)
             errors = values - targets
             penalty = q_learning.huber if self.settings.loss == "huber" else tf.square
-            loss = with_layer_losses({"Loss": tf.reduce_mean(penalty(errors))}, run)["Loss"]
+            loss = tf.reduce_mean(importance * penalty(errors))
+            loss = with_layer_losses({"Loss": loss}, run)["Loss"]
         norm = self.updater.apply(self.updater.gradients(tape, loss), rate)
         self.policy.training.assign(run.statistics, self.peers)
         self.target.count_step()
-        return tf.stack([loss, norm, tf.reduce_mean(values), tf.reduce_mean(tf.abs(errors))])
+        return Learnt(figures_of(loss, norm, values, errors), errors)
 
     def _values(self, outputs: Outputs) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns Q `[B, A]`, and which actions are allowed."""

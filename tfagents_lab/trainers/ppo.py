@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from tfagents_lab.acting.policy import Outputs, Term
+from tfagents_lab.acting.rollouts import Rollout
 from tfagents_lab.config.trainers.on_policy import PPOSettings
 from tfagents_lab.losses import policy_gradient
+from tfagents_lab.networks.distributions import ByAgent, Distribution
 from tfagents_lab.networks.moments import Moments
 from tfagents_lab.networks.training_mode import TrainingPass
 from tfagents_lab.plumbing import nests
@@ -60,6 +62,7 @@ class PPO(RoundTrainer):
 
     def __init__(self, settings: PPOSettings, **objects: Any) -> None:
         super().__init__(settings, **objects)
+        self.distribution: Distribution | ByAgent = self.policy.distribution  # For the losses.
         self._shuffles = Stream(settings.seed, worker=0, purpose=2)
         self._train = Compiled(self._epochs, xla=settings.xla, wide=settings.minibatch_shards > 1)
 
@@ -69,7 +72,7 @@ class PPO(RoundTrainer):
         `outputs` are the network's, `[T, N, ...]`. Override this method to change the objective.
         """
         settings = self.settings
-        distribution = self.policy.distribution
+        distribution = self.distribution
         surrogate = policy_gradient.clipped_surrogate(
             distribution.log_probability(outputs, batch.action),
             batch.log_probability,
@@ -105,10 +108,10 @@ class PPO(RoundTrainer):
         sequences = _Sequences(
             rollout.observation,
             rollout.action,
-            self.policy.distribution.log_probability(outputs, rollout.action),
+            self.distribution.log_probability(outputs, rollout.action),
             advantages,
             outputs["value"] + advantages,
-            rollout.valid,
+            self.counted(rollout),
             rollout.forget,
         )
         if self.policy.memory_size:
@@ -119,11 +122,15 @@ class PPO(RoundTrainer):
             )
         return after, _Experience(sequences, state.memory, moments), table, rollout.steps
 
+    def counted(self, rollout: Rollout) -> tf.Tensor:
+        """Returns the flags of the samples that the loss is a mean over."""
+        return rollout.valid
+
     def _epochs(
         self, experiences: Sequence[_Experience], seed: tf.Tensor, coefficients: tf.Tensor
     ) -> tuple[list[tf.Tensor], dict[str, tf.Tensor]]:
         sequences, memory = nests.join([(each.sequences, each.memory) for each in experiences])
-        count, length = sequences.valid.shape
+        count, length = sequences.forget.shape
         steps = count * length * self.peers.size  # A minibatch has a part in each process.
         batches = min(count, max(1, round(steps / self.settings.minibatch_size)))
         size = count // batches  # Each epoch leaves out a different remainder.
@@ -184,7 +191,7 @@ class PPO(RoundTrainer):
     ) -> Outputs:
         """Takes one gradient step on a minibatch."""
         rate, clip_range, entropy_weight = tf.unstack(coefficients)
-        distribution = self.policy.distribution
+        distribution = self.distribution
         steps = nests.join([shard for shard, _ in shards], axis=1)
         shares = policy_gradient.shares(steps.valid)
         old = steps.log_probability

@@ -25,7 +25,7 @@ from tfagents_lab.envs.tensor.interface import TensorEnv
 from tfagents_lab.errors import InputError
 from tfagents_lab.networks import encoders
 from tfagents_lab.networks.actor_critic import ActorCritic
-from tfagents_lab.networks.heads import VALUE, Heads
+from tfagents_lab.networks.heads import VALUE, Heads, deviation
 from tfagents_lab.worlds.host import NamedWorld
 
 
@@ -108,10 +108,15 @@ class GymWorld(NamedWorld):
             activation=settings.activation,
             lstm=settings.lstm_units,
             critic=VALUE in heads,
+            deviation=deviation(heads),
             encoder=self._encoder(),
             name="network",
             **self.network_options(),
         )
+
+    def make_encoder(self) -> keras.Layer:
+        leaves = encoders.standardized(self.leaves(), self.normalizes)
+        return self._encoder() or encoders.SpaceEncoder(leaves, name="encoder")
 
     def network_options(self) -> dict[str, Any]:
         log_std = None if self.actions.sizes else self.settings.initial_log_std

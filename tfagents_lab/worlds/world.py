@@ -22,7 +22,8 @@ from tfagents_lab.envs.spaces import Actions, Observations
 from tfagents_lab.envs.tensor_env import Advice
 from tfagents_lab.errors import InputError
 from tfagents_lab.networks.distributions import Categorical, Gaussian
-from tfagents_lab.networks.heads import VALUE, Heads
+from tfagents_lab.networks.encoders import SpaceEncoder
+from tfagents_lab.networks.heads import VALUE, Heads, squashes
 from tfagents_lab.networks.own import OwnNetwork
 from tfagents_lab.runtime.contract import Evaluation, Validation
 from tfagents_lab.serving.model import Served, signature_of
@@ -92,6 +93,10 @@ class World(abc.ABC):
         """Returns what a network is told of each of its inputs."""
         return self.observations.describe()
 
+    def make_encoder(self) -> keras.Layer:
+        """Returns a new encoder of observations, for a critic that is apart from the policy."""
+        return SpaceEncoder(self.leaves(), name="encoder")
+
     def network_options(self) -> dict[str, Any]:
         """Returns the first `log_std` of Box actions, and whether to `normalize` observations."""
         return {"log_std": None if self.actions.sizes else 0.0, "normalize": False}
@@ -109,7 +114,8 @@ class World(abc.ABC):
         heads = {name: 1 if name == VALUE else distribution.size for name in asked}
         network = self.own_network(factory, heads) if factory else self.default_network(heads)
         losses = None if factory else self.auxiliary_losses(network)
-        return Policy(network, distribution, self.observations.describe(), temperature, losses)
+        leaves = self.observations.describe()
+        return Policy(network, distribution, leaves, temperature, losses, squashes(heads))
 
     # Scores
 

@@ -52,4 +52,8 @@ DQN: ByWorld = {
     | {"discount": 0.95, "learn_every": 32, "batch_size": 256, "learning_rate": 2e-3}
     | {"double": True, "exploration_steps": 5e5, "learning_rate_schedule": "linear"},
 }
+CONTINUOUS: ByWorld = {GymSettings: {"activation": "relu", "hidden": (256, 256), "xla": True}}
 DOP: ByWorld = {TeamSettings: {"normalize_observations": True}}
+_FEED_FORWARD = {"normalize_observations": True, "agent_memory": False, "agent_units": 128}
+QMIX: ByWorld = {TeamSettings: _FEED_FORWARD}
+MAPPO: ByWorld = {TeamSettings: _FEED_FORWARD | {"flatten_pictures": False}}

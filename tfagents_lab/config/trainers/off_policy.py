@@ -1,12 +1,11 @@
-"""Settings of the trainers that learn from replay: DQN and DOP."""
+"""Settings of DQN, and those that all trainers share which learn from replay."""
 
 import dataclasses
 import math
 from typing import ClassVar
 
 from tfagents_lab.config.run import Footprint
-from tfagents_lab.config.schedule import Schedule
-from tfagents_lab.config.settings import Flags, Settings, setting, unused
+from tfagents_lab.config.settings import Settings, setting, unused
 from tfagents_lab.config.trainers import defaults
 from tfagents_lab.config.trainers.acting import (
     ActingSettings,
@@ -15,10 +14,6 @@ from tfagents_lab.config.trainers.acting import (
     XLASettings,
 )
 from tfagents_lab.config.trainers.data import SHARDS_HELP
-from tfagents_lab.config.worlds import registry
-from tfagents_lab.config.worlds.team import TeamSettings
-from tfagents_lab.config.worlds.world import WorldSettings
-from tfagents_lab.errors import InputError
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -72,8 +67,8 @@ class OffPolicySettings(OverlapSettings, ReplaySettings, RewardSettings, ActingS
     optimizer: str = "adam"
     evaluation_temperature: float | None = setting(
         None,
-        "Validate and evaluate by sampling from the softmax of the network's outputs over this. "
-        "0 is greedy, and so is DQN if this is empty.",
+        "Validate and evaluate by sampling from the softmax of the network's outputs over this, or "
+        "for a Box, with this much noise. 0 is greedy. If empty, it is 0, but for DOP.",
         low=0,
         at_evaluation=True,
         may_change=True,
@@ -85,7 +80,7 @@ class OffPolicySettings(OverlapSettings, ReplaySettings, RewardSettings, ActingS
         4.0, "Environment steps for each update; 0.5 gives two updates a step.", low=1e-3
     )
     batch_size: int = setting(
-        32, "Drawn from replay for each update: steps, or in DOP, episodes.", low=1, high=2**16
+        32, "Drawn from replay for each update: steps, or for a team, episodes.", low=1, high=2**16
     )
     target_every: int = setting(
         250, "Optimizer steps between moves of the target network.", low=1, below=2**31
@@ -102,12 +97,55 @@ class OffPolicySettings(OverlapSettings, ReplaySettings, RewardSettings, ActingS
     def footprint(self) -> Footprint:
         return Footprint(rows=self.batch_size, flags="--batch_size")
 
+    @property
+    def prioritization(self) -> float | None:
+        """The exponent of the priorities that replay is drawn by, if it has any."""
+        return None
+
     def updates_between(self, first_step: int, last_step: int) -> int:
         return math.floor(last_step / self.learn_every) - math.floor(first_step / self.learn_every)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class DQNSettings(ExplorationSettings, XLASettings, OffPolicySettings):
+class TemporalDifferenceSettings(XLASettings, OffPolicySettings):
+    """Learning from replay"""
+
+    n_step: int = setting(1, "Rewards that a target sums before it bootstraps.", low=1, high=1000)
+    batch_shards: int = setting(1, SHARDS_HELP, low=1, high=256, may_change=True)
+    prioritized_replay: bool = setting(
+        False, "Draw from replay by the size of each step's last error, or of an episode's largest."
+    )
+    priority_exponent: float = setting(
+        0.6, "The power of that error to which a chance is proportional.", above=0, high=1
+    )
+    importance_exponent: float = setting(
+        0.4,
+        "How far the loss makes up for that bias at first. It rises to 1 by the run's end.",
+        low=0,
+        high=1,
+    )
+    hindsight: bool = setting(
+        False, "In a goal environment, replay steps as if aimed at what their episodes reached."
+    )
+    hindsight_share: float = setting(0.8, "The share of steps that it relabels.", above=0, high=1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.prioritized_replay:
+            self.refuse(["priority_exponent", "importance_exponent"], "--noprioritized_replay")
+        if not self.hindsight:
+            self.refuse(["hindsight_share"], "--nohindsight")
+
+    @property
+    def prioritization(self) -> float | None:
+        return self.priority_exponent if self.prioritized_replay else None
+
+    def importance_exponent_at(self, progress: float) -> float:
+        return self.importance_exponent + (1 - self.importance_exponent) * min(1, progress)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class DQNSettings(ExplorationSettings, TemporalDifferenceSettings):
     """DQN"""
 
     defaults_by_world: ClassVar = defaults.DQN
@@ -125,72 +163,3 @@ class DQNSettings(ExplorationSettings, XLASettings, OffPolicySettings):
     dueling: bool = setting(
         False, "Q is a state's value plus an action's advantage, each from layers of its own."
     )
-    batch_shards: int = setting(1, SHARDS_HELP, low=1, high=256, may_change=True)
-    n_step: int = setting(1, "Rewards that a target sums before it bootstraps.", low=1, high=1000)
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class DOPSettings(ExplorationSettings, OffPolicySettings):
-    """DOP"""
-
-    defaults_by_world: ClassVar = defaults.DOP
-
-    trainer: str = "dop"
-    steps: int = 300_000
-    env: str = setting(
-        "",
-        "A PettingZoo parallel environment as module:parallel_env, a Gymnasium id with a Tuple "
-        "of actions, or several with equal spaces (a,b).",
-        from_python=True,
-    )
-    envs_per_worker: int = 4
-    rollout_steps: int = 50
-    validation_episodes: int = 40
-    discount: float = 0.9
-    learning_rate: float = 2e-3
-    learning_rate_schedule: Schedule = Schedule("linear", final=0.2)
-    clip_norm: float = 20.0
-    learn_every: float = 200.0
-    target_every: int = 50
-    exploration: float = 0.2
-    final_exploration: float = 0.02
-    exploration_steps: int = 150_000
-    critic_learning_rate: float = setting(
-        1e-3, "Of critic and mixer, before --learning_rate_schedule.", low=0
-    )
-    entropy_weight: float = setting(3e-3, "Weight of an entropy bonus for each agent.", low=0)
-    critic_units: int = setting(128, "Units in each of the critic's layers.", low=1, high=2**14)
-    recent_episodes: int = setting(32, "How many of the newest episodes count as on-policy.", low=1)
-    recent_batch_size: int = setting(
-        16,
-        "The critic draws this many of those, and the actor takes this many of the newest.",
-        low=1,
-        high=2**16,
-    )
-    td_lambda: float = setting(0.8, "Lambda of the targets of recent episodes.", low=0, high=1)
-    tree_lambda: float = setting(0.93, "Lambda of the tree backup, for replay.", low=0, high=1)
-    tree_steps: int = setting(5, "Steps of that backup; 1 is expected SARSA.", low=1, high=100)
-    critic_steps: int | None = setting(
-        5,
-        "At most this many optimizer steps take the critic along a batch of episodes. If empty, "
-        "one for each time step.",
-        low=1,
-        below=2**31,
-    )
-
-    @classmethod
-    def world_settings(cls, flags: Flags) -> type[WorldSettings]:
-        if registry.name_of(env := str(flags.get("env", ""))) != registry.GYMNASIUM:
-            raise InputError(f"--trainer=dop needs a team of agents, not --env={env}.")
-        return TeamSettings
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self.derive(exploration_steps=max(1, self.steps // 2))
-        if self.tree_steps == 1:
-            self.refuse(["tree_lambda"], "--tree_steps=1")
-        if self.recent_batch_size > self.recent_episodes:
-            raise InputError(
-                f"--recent_batch_size={self.recent_batch_size} is more than "
-                f"--recent_episodes={self.recent_episodes}, which it is drawn from."
-            )

@@ -6,14 +6,16 @@ from typing import Any
 from tfagents_lab.config import imports
 from tfagents_lab.config.run import RunSettings
 from tfagents_lab.config.trainers.classifier import ClassifierSettings
+from tfagents_lab.config.trainers.continuous import SACSettings, TD3Settings
 from tfagents_lab.config.trainers.dagger import DaggerSettings
 from tfagents_lab.config.trainers.gan import GANSettings
-from tfagents_lab.config.trainers.off_policy import DOPSettings, DQNSettings
+from tfagents_lab.config.trainers.off_policy import DQNSettings
 from tfagents_lab.config.trainers.on_policy import A3CSettings, IMPALASettings, PPOSettings
 from tfagents_lab.config.trainers.pose import PoseSettings
 from tfagents_lab.config.trainers.segmenter import SegmenterSettings
 from tfagents_lab.config.trainers.spiral import SpiralSettings
 from tfagents_lab.config.trainers.supervised import SupervisedSettings
+from tfagents_lab.config.trainers.teams import DOPSettings, MAPPOSettings, QMIXSettings
 from tfagents_lab.config.trainers.text import TextSettings
 from tfagents_lab.errors import InputError
 
@@ -23,6 +25,10 @@ BUILT_IN: dict[str, tuple[type[RunSettings], str]] = {
     "ppo": (PPOSettings, "tfagents_lab.trainers.ppo:PPO"),
     "impala": (IMPALASettings, "tfagents_lab.trainers.impala:IMPALA"),
     "dqn": (DQNSettings, "tfagents_lab.trainers.dqn:DQN"),
+    "sac": (SACSettings, "tfagents_lab.trainers.sac:SAC"),
+    "td3": (TD3Settings, "tfagents_lab.trainers.td3:TD3"),
+    "mappo": (MAPPOSettings, "tfagents_lab.trainers.mappo:MAPPO"),
+    "qmix": (QMIXSettings, "tfagents_lab.trainers.qmix:QMIX"),
     "dop": (DOPSettings, "tfagents_lab.trainers.dop:DOP"),
     "supervised": (SupervisedSettings, "tfagents_lab.trainers.supervised:Supervised"),
     "classifier": (ClassifierSettings, "tfagents_lab.trainers.classifier:Classifier"),

@@ -28,7 +28,9 @@ def check_env(task: str, env: Any) -> None:
     if _is_of_gym(env):
         raise old_interface(task, "it is a gym.Env")
     if not isinstance(env, gymnasium.Env):
-        hint = " For a team of agents, use --trainer=dop." * hasattr(env, "possible_agents")
+        hint = " For a team of agents, use --trainer=mappo, qmix or dop." * hasattr(
+            env, "possible_agents"
+        )
         if isinstance(env, gymnasium.vector.VectorEnv):
             hint = " Return a single environment: the run makes its own batches."
         raise InputError(f"The factory of {task} returned {env!r}, not a gymnasium.Env.{hint}")

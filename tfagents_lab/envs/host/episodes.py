@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
+from tfagents_lab.envs.host import opengl
 from tfagents_lab.envs.host.batches import Batch, Inline
 from tfagents_lab.envs.host.infos import Numbers
 from tfagents_lab.envs.host.recipes import Recipe
@@ -77,7 +78,9 @@ def film(
         (env,) = batch.envs
 
         def shoot() -> bool:
-            if (pixels := env.render()) is None:
+            with opengl.for_mujoco(recipe.task):
+                pixels = env.render()
+            if pixels is None:
                 raise InputError(f"{recipe.task} gave no picture for render_mode=rgb_array.")
             frame = Image.fromarray(np.asarray(pixels, np.uint8))
             frame.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))

@@ -17,6 +17,9 @@ from tfagents_lab.envs.spaces import LATEST
 from tfagents_lab.envs.tensor.interface import TensorEnv
 from tfagents_lab.errors import InputError
 
+_EXTRAS = dict.fromkeys(("pettingzoo", "mpe2", "lbforaging"), "teams")  # By their modules.
+_EXTRAS |= {"gymnasium_robotics": "robotics", "mujoco": "mujoco"}
+
 
 @dataclasses.dataclass(frozen=True)
 class Recipe:
@@ -31,6 +34,7 @@ class Recipe:
     fire_on_reset: bool = False
     end_on_life_loss: bool = False
     team: bool = False
+    team_pictures: bool = False  # Whether a team's are kept, and not flattened.
     version: int = LATEST
     keep_wrapper_statistics: bool = False
     is_tensor: bool = False  # Whether the source has been seen to make a `TensorEnv`.
@@ -76,7 +80,7 @@ class Recipe:
     def wrapped(self, env: Any, render_mode: str | None = None) -> gymnasium.Env:
         """Returns the Gymnasium environment that a run steps, for what `make_bare` returned."""
         if self.team:
-            return Team(self.task, env, self.version)
+            return Team(self.task, env, self.version, self.team_pictures)
         if isinstance(env, TensorEnv):
             env = env.as_gymnasium(render_mode)
         conformance.check_env(self.task, env)
@@ -115,6 +119,8 @@ class Recipe:
         except InputError:
             raise
         except gymnasium.error.Error as error:
+            if isinstance(error, gymnasium.error.DependencyNotInstalled) and "MuJoCo" in str(error):
+                raise InputError(f"{self.task} needs MuJoCo{_install_line('mujoco')}") from error
             raise InputError(f"{self.task} cannot be made: {error}") from error
         except (TypeError, ValueError, KeyError, AssertionError) as error:
             if "Gym is incompatible with Gymnasium" in str(error):
@@ -135,8 +141,7 @@ def find(name: str, flag: str = "env") -> EnvSpec | Callable[..., Any]:
         try:
             function = getattr(importlib.import_module(module), env_id, None)
         except (ImportError, TypeError) as error:
-            in_extra = getattr(error, "name", "") in ("pettingzoo", "mpe2", "lbforaging")
-            hint = '. Run `pip install ".[teams]"` in the checkout.' * in_extra
+            hint = _install_line(_EXTRAS.get(getattr(error, "name", None) or "", ""))
             raise InputError(
                 f"--{flag}={name}: {module} cannot be imported: {error}{hint}"
             ) from error
@@ -153,6 +158,10 @@ def find(name: str, flag: str = "env") -> EnvSpec | Callable[..., Any]:
             f"--{flag}={name}: {error} For one of your own or of another package, write module:Id, "
             "module:make_env or, for PettingZoo, module:parallel_env."
         ) from error
+
+
+def _install_line(extra: str) -> str:
+    return f'. Run `pip install ".[{extra}]"` in the checkout.' if extra else ""
 
 
 def _with_version(env_id: str) -> str:

@@ -1,33 +1,36 @@
 """A team of agents as one Gymnasium environment, so that batches and evaluators serve it too."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from tfagents_lab.envs.host import conformance
+from tfagents_lab.envs.host import conformance, team_actions
 from tfagents_lab.envs.host.infos import numbers
-from tfagents_lab.envs.spaces import LATEST, MASK
+from tfagents_lab.envs.spaces import LATEST, MASK, Observations
 from tfagents_lab.errors import InputError, RunError
 
 
 class Team(gymnasium.Env):
     """Wraps a PettingZoo parallel environment, or a Gymnasium one with a Tuple of actions.
 
-    The reward is the sum of the agents'. An action has a choice for each of the n agents, among as
-    many as any has. An observation holds:
+    The reward is the sum of the agents'. An action has a row for each of the n agents. An
+    observation holds the leaves of `team_actions`, and:
         observations  [n, d] each agent's own, flattened and padded with zeros
-        last_actions  [n] -1 at first
-        action_mask   [n * choices] an agent that is not in play has only its first
         state         the environment's `state()`, or else all observations
     Entries that run from 0 to 255 are pixels, and are scaled to run to 1. The last `info` has the
     mean of each number in the agents' own.
+
+    With `keep_pictures`, agents that all see one kind of picture have `[n, H, W, ...]` observations
+    as they are. There is then a `state` only if the environment's own is a vector.
     """
 
-    def __init__(self, task: str, env: Any, version: int = LATEST) -> None:
+    def __init__(
+        self, task: str, env: Any, version: int = LATEST, keep_pictures: bool = False
+    ) -> None:
         self._innermost = getattr(env, "unwrapped", env)
         if isinstance(env, gymnasium.Env):
             env = _Parallel(task, env)
@@ -39,29 +42,27 @@ class Team(gymnasium.Env):
         self.metadata = getattr(env, "metadata", self.metadata)
         self.render_mode = getattr(env, "render_mode", None)
         self._seen = [_without_mask(env.observation_space(agent)) for agent in self._agents]
-        self._choices = [env.action_space(agent) for agent in self._agents]
-        self._state_space = getattr(env, "state_space", None)
-        for agent, seen, choices in zip(self._agents, self._seen, self._choices, strict=True):
-            if not isinstance(choices, spaces.Discrete) or not seen.is_np_flattenable:
-                raise InputError(
-                    f"An agent needs Discrete actions and observations of a fixed size, but in "
-                    f"{task}, {agent} has {choices} and {seen}."
-                )
-
-        self._scales = [_pixel_scale(each, version) for each in self._seen]
-        self._state_scale = _pixel_scale(self._state_space, version)
-        count = len(self._agents)
-        self._most = max(int(each.n) for each in self._choices)
-        self._shape = count, max(map(spaces.flatdim, self._seen))
-        known = self._state_space is not None
-        state_size = spaces.flatdim(env.state_space) if known else count * self._shape[1]
-        self.action_space = spaces.MultiDiscrete([self._most] * count)
-        self.observation_space = spaces.Dict(
-            observations=spaces.Box(-np.inf, np.inf, self._shape),
-            last_actions=spaces.MultiDiscrete([self._most + 1] * count, start=[-1] * count),
-            action_mask=spaces.MultiBinary(count * self._most),
-            state=spaces.Box(-np.inf, np.inf, (state_size,)),
+        for agent, seen in zip(self._agents, self._seen, strict=True):
+            if not seen.is_np_flattenable:
+                raise InputError(f"In {task}, {agent} observes {seen}, which has no fixed size.")
+        self._actions = team_actions.join(
+            task, self._agents, [env.action_space(agent) for agent in self._agents]
         )
+        self.action_space = self._actions.space
+        self._picture = _common_picture(self._seen) if keep_pictures else None
+        self._state_space = getattr(env, "state_space", None)
+        if self._picture and len(getattr(self._state_space, "shape", None) or ()) > 1:
+            self._state_space = None
+        self._state_scale = _pixel_scale(self._state_space, version)
+        self._scales = [] if self._picture else [_pixel_scale(each, version) for each in self._seen]
+        self._sizes = list(map(spaces.flatdim, self._seen))
+        self._rows = self._space_of_rows()
+        leaves = {"observations": self._rows, **self._actions.leaves}
+        if self._state_space is not None:
+            leaves["state"] = spaces.Box(-np.inf, np.inf, (spaces.flatdim(self._state_space),))
+        elif not self._picture:
+            leaves["state"] = spaces.Box(-np.inf, np.inf, (self._rows.low.size,))
+        self.observation_space = spaces.Dict(**leaves)
 
     @property
     def unwrapped(self) -> Any:
@@ -75,19 +76,20 @@ class Team(gymnasium.Env):
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
         observations, infos = self._env.reset(seed=seed, options=options)
-        return self._observe(observations, infos, np.full(len(self._agents), -1), False), {}
+        return self._observe(observations, infos, None, False), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        playing = self._env.agents
         actions = {
-            agent: int(choices.start + choice)
-            for agent, choices, choice in zip(self._agents, self._choices, action, strict=True)
-            if agent in self._env.agents
+            agent: self._actions.of_agent(row, action[row])
+            for row, agent in enumerate(self._agents)
+            if agent in playing
         }
         observations, rewards, terminations, truncations, infos = self._env.step(actions)
         over = all(terminations.get(each) or truncations.get(each) for each in self._env.agents)
         terminated = over and all(terminations.values())
-        observation = self._observe(observations, infos, np.array(action), over)
-        reward = float(sum(each.item() if np.ndim(each) else each for each in rewards.values()))
+        observation = self._observe(observations, infos, action, over)
+        reward = float(sum(np.asarray(each).item() for each in rewards.values()))
         info = _mean_numbers(infos) if over else {}
         return observation, reward, terminated, over and not terminated, info
 
@@ -97,45 +99,40 @@ class Team(gymnasium.Env):
     def close(self) -> None:
         self._env.close()
 
+    def _space_of_rows(self) -> spaces.Box:
+        count = len(self._agents)
+        if (picture := self._picture) is None:
+            return spaces.Box(-np.inf, np.inf, (count, max(self._sizes)))
+        # An agent that is not in play has zeros.
+        low, high = np.minimum(picture.low, 0), np.maximum(picture.high, 0)
+        return spaces.Box(np.stack([low] * count), np.stack([high] * count), dtype=low.dtype.type)
+
     def _observe(
-        self,
-        observations: Mapping[Any, Any],
-        infos: Mapping[Any, Any],
-        last_actions: np.ndarray,
-        over: bool,
+        self, observations: Mapping[Any, Any], infos: Mapping[Any, Any], last: Any, over: bool
     ) -> dict[str, np.ndarray]:
-        seen = np.zeros(self._shape, np.float32)
-        mask = np.zeros((len(self._agents), self._most), np.int8)
+        seen = np.zeros(self._rows.shape, self._rows.dtype)
+        masks = {}
         # After a time limit, those that would go on count as playing.
         playing = observations if over else self._env.agents
         for row, agent in enumerate(self._agents):
             if agent not in playing:
                 continue
             own = observations[agent]
-            free = infos.get(agent, {}).get(MASK, 1)
+            masks[row] = infos.get(agent, {}).get(MASK, 1)
             if isinstance(own, Mapping):
-                free = own.get(MASK, free)
+                masks[row] = own.get(MASK, masks[row])
             flat = self._flattened(row, own)
-            if np.shape(free) not in ((), (choices := int(self._choices[row].n),)):
-                raise RunError(
-                    f"{self._task} gave {agent} a mask of shape {np.shape(free)} for its "
-                    f"{choices} actions."
-                )
-            seen[row, : len(flat)] = flat * self._scales[row]
-            mask[row, :choices] = free
-            if not over and not mask[row].any():
-                raise RunError(f"{self._task} gave {agent} a mask that allows no action.")
-        mask[:, 0] |= ~mask.any(axis=1)
-        state: Any = seen
+            if self._picture:
+                seen[row] = flat.reshape(seen.shape[1:])
+            else:
+                seen[row, : len(flat)] = flat * self._scales[row]
+        found = {"observations": seen, **self._actions.observe(masks, last, over)}
         if self._state_space is not None:
-            state = np.asarray(spaces.flatten(self._state_space, self._env.state()))
-            state = state * self._state_scale
-        return {
-            "observations": seen,
-            "last_actions": last_actions,
-            MASK: mask.ravel(),
-            "state": np.asarray(state, np.float32).ravel(),
-        }
+            state = _flat(self._state_space, self._env.state()) * self._state_scale
+            found["state"] = np.asarray(state, np.float32)
+        elif not self._picture:
+            found["state"] = seen.ravel()
+        return found
 
     def _flattened(self, row: int, observation: Any) -> np.ndarray:
         space = self._seen[row]
@@ -143,7 +140,7 @@ class Team(gymnasium.Env):
             # PettingZoo's tutorial adds a mask, but declares only the space of what is beside it.
             if isinstance(observation, Mapping) and not isinstance(space, spaces.Dict):
                 observation = observation["observation"]
-            return np.asarray(spaces.flatten(space, observation)).reshape(spaces.flatdim(space))
+            return _flat(space, observation).reshape(self._sizes[row])
         except (LookupError, TypeError, ValueError) as error:
             raise RunError(
                 f"{self._task} gave {self._agents[row]} an observation that is not of {space}: "
@@ -179,7 +176,7 @@ class _Parallel:
         self.agents = self.possible_agents
         return dict(enumerate(conformance.reset(self._task, self.env, seed, options))), {}
 
-    def step(self, actions: Mapping[int, int]) -> tuple[dict[Any, Any], ...]:
+    def step(self, actions: Mapping[int, Any]) -> tuple[dict[Any, Any], ...]:
         result = conformance.step(self._task, self.env, tuple(actions.values()), of_team=True)
         observations, reward, terminated, truncated, info = result
         if np.all(np.logical_or(terminated, truncated)):  # Either may have an entry for each agent.
@@ -192,6 +189,21 @@ class _Parallel:
 def _foraging_timed_out(env: Any) -> bool:
     """Detects lbforaging's time limit, which it reports as a termination with food left."""
     return type(env).__module__.startswith("lbforaging.") and bool(env.field.any())
+
+
+def _flat(space: gymnasium.Space, value: Any) -> np.ndarray:
+    return np.asarray(spaces.flatten(space, value))
+
+
+def _common_picture(seen: Sequence[gymnasium.Space]) -> spaces.Box | None:
+    """Returns the space of the picture that is all that each agent sees, if there is one."""
+    first = seen[0]
+    if isinstance(first, spaces.Dict) and len(first.spaces) == 1:
+        (first,) = first.spaces.values()
+    if not isinstance(first, spaces.Box) or len(first.shape) > 3:
+        return None
+    is_picture = Observations(first).leaves["observation"].kind == "image"
+    return first if is_picture and all(each == seen[0] for each in seen) else None
 
 
 def _pixel_scale(space: gymnasium.Space | None, version: int) -> np.ndarray | float:

@@ -197,6 +197,8 @@ class WorldTrainer(Trainer):
         facts: dict[str, Any] = {**actions.describe(), "shape": actions.space.shape}
         if self.settings.validate_sampling:
             facts |= {"temperature": self.scored_policy.temperature}
+        if self.policy.squashed:
+            facts |= {"squashed": True}
         return self.world.served(self.policy, facts)
 
     def identity(self) -> Mapping[str, str]:

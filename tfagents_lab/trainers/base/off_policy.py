@@ -1,4 +1,4 @@
-"""What DQN and DOP share: workers that explore, and one replay buffer that they all fill."""
+"""What replay trainers share: workers that explore, and one replay buffer that they all fill."""
 
 import abc
 import logging
@@ -53,8 +53,8 @@ class OffPolicyTrainer(WorldTrainer):
                 "give --clip_rewards. To keep it all the same, give --keep_wrapper_statistics."
             )
         self.exploration = self.make_exploration()
-        name = self.exploration.name
-        self.headlines = {**self.headlines, name.lower(): name}
+        if name := self.exploration.name:
+            self.headlines = {**self.headlines, name.lower(): name}
         self._roll_out = Compiled(self._explore)
         self._publish = Compiled(self._absorb_and_read)
         self._has_waited = False
@@ -77,7 +77,13 @@ class OffPolicyTrainer(WorldTrainer):
         require_room(settings.replay_size, layout, round_steps, devices.usable_memory())
         if settings.warmup_steps >= settings.steps and not settings.episodes:
             _log.warning("The run ends within --warmup_steps, so it will learn nothing.")
-        self.replay = ReplayBuffer(settings.replay_size, layout, settings.workers, self.world.batch)
+        self.replay = ReplayBuffer(
+            settings.replay_size,
+            layout,
+            settings.workers,
+            self.world.batch,
+            settings.prioritization,
+        )
         self.published.start()
 
     def replay_arrays(self) -> Mapping[str, np.ndarray]:
@@ -101,7 +107,9 @@ class OffPolicyTrainer(WorldTrainer):
             self.published.weights, state, seed, tf.constant(np.float32(amount))
         )
         steps = tf.nest.map_structure(np.asarray, steps)
-        scalars = [self.episodes(table), Scalars.of({self.exploration.name: amount})]
+        scalars = [self.episodes(table)]
+        if self.exploration.name:
+            scalars.append(Scalars.of({self.exploration.name: amount}))
         return Collected(
             int(steps.valid.sum()), _Experience(worker, steps, moments), state, scalars
         )

@@ -50,6 +50,7 @@ class Batch(NamedTuple):
 
 class OnPolicyTrainer(WorldTrainer):
     settings: ActorCriticSettings
+    value_shape: tuple[int, ...] = ()  # Of the critic's output for one observation.
 
     def __init__(self, settings: ActorCriticSettings, **objects: Any) -> None:
         super().__init__(settings, **objects)
@@ -142,9 +143,11 @@ class OnPolicyTrainer(WorldTrainer):
             observation, memory = nests.gather(flat, time * batch + tf.range(batch))
             outputs, _ = self.policy.step(self.world.env.inputs(observation), memory)
             taken = left & (tf.range(length)[:, None] == time)
-            return left & ~taken, tf.where(taken, tf.reshape(outputs["value"], [batch]), values)
+            found = tf.reshape(outputs["value"], [batch, *self.value_shape])
+            rows = tf.reshape(taken, [length, batch, *(1 for _ in self.value_shape)])
+            return left & ~taken, tf.where(rows, found, values)
 
-        start = wanted, tf.zeros([length, batch])
+        start = wanted, tf.zeros([length, batch, *self.value_shape])
         return tf.while_loop(lambda left, _: tf.reduce_any(left), one_pass, start)[1]
 
 
