@@ -79,6 +79,10 @@ KINDS = {
 OTHER_KINDS = {
     "navigation_dagger": {"steps": 2000, "workers": 3},
     "foraging_dop": {"steps": 800, "learn_every": 100},
+    "foraging_coop_qmix": {"steps": 800, "learn_every": 100, "prioritized_replay": True},
+    "foraging_coop_mappo": {"envs_per_worker": 4},
+    "pendulum_sac": {"learn_every": 16, "batch_size": 16},
+    "pendulum_td3": {"learn_every": 16, "batch_size": 16},
     "fashion_gan": {"discriminator_updates": 2},
     "fashion_mean_teacher": {"steps": 100, "unlabelled_batch_size": 4},
     "banking_text": {"steps": 100},

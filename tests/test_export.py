@@ -36,7 +36,7 @@ def of_policy(trainer, described, folder):
         rows = [world.inputs_of({k: v[n] for k, v in seen.items()}, None) for n in range(2)]
         seen = {name: np.concatenate([row[name] for row in rows]) for name in seen}
     outputs, memory = trainer.policy.step(tf.nest.map_structure(tf.constant, seen), memory)
-    actions = trainer.policy.distribution.sample(outputs, 0.0).numpy()
+    actions = trainer.policy.sample(outputs, 0.0).numpy()
     outputs["action"] = [world.action_of(row[None]) for row in actions] if world else actions
     return inputs, outputs | ({"memory": memory} if "memory" in inputs else {})
 
@@ -101,6 +101,10 @@ QUICK = [
 OTHER_TRAINERS = [
     ("pong_dqn", of_policy, {"replay_size": 500, "precision": "mixed_float16"}),
     ("matrix_dop", of_policy, {}),
+    ("pendulum_sac", of_policy, {"normalize_observations": True}),
+    ("pendulum_td3", of_policy, {}),
+    ("foraging_coop_qmix", of_policy, {}),
+    ("spread_mappo", of_policy, {"env_kwargs": "continuous_actions=true"}),
     ("toy_spiral", of_policy, {}),
     ("fashion_mean_teacher", of_labeller, {"validate_every": 1e9, "unlabelled_batch_size": 4}),
     ("banking_text", of_labeller, {"validate_every": 1e9}),

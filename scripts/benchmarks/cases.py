@@ -43,6 +43,10 @@ _TENSOR_PPO = (
 _PPO = ("--flagfile=cartpole_ppo", "--overlap")
 _PONG_PPO = ("--flagfile=pong_ppo", "--overlap")
 _PONG_DQN = ("--flagfile=pong_dqn", "--warmup_steps=256", "--replay_size=2e4", "--nosave_replay")
+# Stable-Baselines3's defaults, but for 4 environments that take 8 steps between bursts of updates.
+_SAC = ("--trainer=sac", "--learning_rate=3e-4", "--warmup_steps=128", "--nosave_replay")
+_CHEETAH = (*_SAC, "--env=HalfCheetah-v5", "--op_threads=2")
+_PENDULUM = (*_SAC, "--env=Pendulum-v1", "--hidden=64,64", "--overlap")
 _QUIET = ("--checkpoint_every=1e9", "--summary_every=320")
 _HALVES = ("--batch_shards=2", "--op_threads=1", *_QUIET)
 _CLASSIFIER = ("--flagfile=fashion_classifier", "--noflip", "--shift=0", *_HALVES)
@@ -58,6 +62,9 @@ CASES = {
     "gym_dqn_sbx": Case(8, 32, _DQN, 25_000, ("sb3", "dqn", "--sbx"), 20_000),
     "pong_ppo": Case(8, 128, _PONG_PPO, 10_240, ("sb3", "pong_ppo"), 4_096, _EITHER, sharers=2),
     "pong_dqn": Case(4, 16, _PONG_DQN, 4_000, ("sb3", "pong_dqn"), 2_000),
+    "sac_sb3": Case(4, 8, _CHEETAH, 3_200, ("sb3", "sac"), 1_280),
+    "sac_sbx": Case(4, 8, _CHEETAH, 3_200, ("sb3", "sac", "--sbx"), 2_560),
+    "sac_pendulum_sbx": Case(4, 8, _PENDULUM, 9_600, ("sb3", "pendulum_sac", "--sbx"), 9_600),
     "tensor_64_sb3": Case(64, 16, _ON_TWO, 8_000_000, ("sb3", "a2c"), 250_000),
     "tensor_64_jax": Case(64, 16, _ON_TWO, 8_000_000, ("jax_a2c",), 4_000_000),
     "tensor_256_jax": Case(256, 16, _ON_TWO, 12_000_000, ("jax_a2c",), 5_000_000),

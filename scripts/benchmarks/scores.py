@@ -27,6 +27,16 @@ GOALS = {
     "matrix_dop": 12,
     "spread_dop": -52.5,  # Half way between the teams of `scripts.benchmarks.spread`.
     "foraging_dop": 0.8,
+    "pendulum_sac": -160,
+    "pendulum_td3": -160,
+    "lunarlander_sac": 260,
+    "hopper_ppo": 2400,
+    "halfcheetah_ppo": 5000,
+    "halfcheetah_sac": 8000,
+    "fetch_reach_sac": -2,  # Its return counts the steps that the arm takes to get there.
+    "foraging_coop_mappo": 0.95,
+    "foraging_coop_qmix": 0.95,
+    "spread_mappo": -30,
 }
 
 
@@ -35,9 +45,12 @@ def score(flagfile: str, flags: Sequence[str], seed: int) -> float:
         run = measuring.train([f"--flagfile={flagfile}", *flags, f"--seed={seed}"], Path(run_dir))
         evaluate = ["-m", "tfagents_lab.evaluate", f"--run_dir={run_dir}", "--checkpoint=best"]
         subprocess.run([sys.executable, *evaluate], check=True, stdout=subprocess.DEVNULL)
-        result = json.loads(Path(run_dir, "evaluation.json").read_text())["summary"]["return"]
-    print(f"  seed {seed}: {result:.4g} in {run.seconds:.1f} s; {_when(run, GOALS[flagfile])}")
-    return result
+        summary = json.loads(Path(run_dir, "evaluation.json").read_text())["summary"]
+    result = f"{summary['return']:.4g}"
+    if "success" in summary:
+        result += f", with success {summary['success']:.2f},"
+    print(f"  seed {seed}: {result} in {run.seconds:.1f} s; {_when(run, GOALS[flagfile])}")
+    return summary["return"]
 
 
 def time_the_peer() -> None:

@@ -3,7 +3,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfagents_lab.networks.team import Agents
-from tfagents_lab.networks.team_critics import DecomposedCritic
+from tfagents_lab.networks.team_critics import DecomposedCritic, MonotonicMixer
 from tfagents_lab.plumbing import nests
 
 T, B, AGENTS, OBSERVED, ACTIONS = 4, 2, 3, 5, 2

@@ -1,4 +1,4 @@
-"""Stable-Baselines3 or SBX, with the former's defaults for A2C, and else the Zoo's."""
+"""Stable-Baselines3 or SBX, with the former's defaults for A2C and SAC, and else the Zoo's."""
 
 import argparse
 import importlib
@@ -49,6 +49,17 @@ def make_model(flags: argparse.Namespace) -> Any:
             ent_coef=0.01,
             learning_rate=lambda left: 2.5e-4 * left,
             clip_range=lambda left: 0.1 * left,
+            **common,
+        )
+    if flags.agent.endswith("sac"):
+        task, width = ("HalfCheetah-v5", 256) if flags.agent == "sac" else ("Pendulum-v1", 64)
+        return library.SAC(
+            "MlpPolicy",
+            make_vec_env(task, **vectors),
+            policy_kwargs={"net_arch": [width, width]},
+            train_freq=common.pop("n_steps"),
+            gradient_steps=flags.envs * flags.rollout_steps,
+            learning_starts=128,
             **common,
         )
     env = make_vec_env("CartPole-v1", **vectors)
@@ -119,7 +130,8 @@ class Watcher(BaseCallback):
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("agent", choices=("a2c", "ppo", "dqn", "pong_ppo", "pong_dqn"))
+    agents = ("a2c", "ppo", "dqn", "sac", "pendulum_sac", "pong_ppo", "pong_dqn")
+    parser.add_argument("agent", choices=agents)
     for name in ("envs", "rollout_steps", "steps", "threads"):
         parser.add_argument(f"--{name}", type=int, required=True)
     parser.add_argument("--run_dir", type=Path, required=True)
