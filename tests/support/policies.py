@@ -49,8 +49,8 @@ def gru(space, heads):
 def critic(observation_space, action_space):
     """Has dropout, batch norm and a regulariser."""
     inputs = {
-        "observation": keras.Input(observation_space.shape),
-        "action": keras.Input(action_space.shape),
+        "observation": keras.Input(observation_space.shape, name="observation"),
+        "action": keras.Input(action_space.shape, name="action"),
     }
     features = keras.ops.concatenate(list(inputs.values()), axis=1)
     return keras.Model(inputs, layers.Dense(1, name="value")(_regularised(features)))

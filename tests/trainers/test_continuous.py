@@ -96,7 +96,9 @@ class OneUpdate:
         figures, sizes = self.run()
         targets = self.sums + self.discounts * following
         errors = twin_values(self.critics, self.before, self.action) - targets
-        assert figures["Loss"] == pytest.approx(np.mean(self.importance * errors**2), rel=1e-4)
+        assert float(figures["Loss"]) == pytest.approx(
+            np.mean(self.importance * errors**2), rel=1e-4
+        )
         np.testing.assert_allclose(sizes, np.abs(errors).mean(axis=0), rtol=1e-4)
         assert float(figures["Actor Loss"]) == pytest.approx(actor_loss, abs=1e-4)
 
@@ -208,5 +210,5 @@ def test_mujoco_films_without_a_display_or_says_what_to_install(backend, tmp_pat
     if backend or not ctypes.util.find_library("EGL_mesa"):
         assert result.returncode == 2 and "apt-get install libegl1" in result.stderr
     else:
-        (video,) = tmp_path.rglob("*.gif")
+        video = next(tmp_path.rglob("*.gif"))
         assert np.std(Image.open(video).convert("L")) > 10

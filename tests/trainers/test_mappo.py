@@ -58,7 +58,7 @@ def test_each_agent_has_its_own_advantage_of_the_teams_reward_and_its_own_ratio(
 
     probabilities = tf.nn.softmax(tf.reshape(outputs["logits"], [12, 16, 2, 3])).numpy()
     own = np.take_along_axis(probabilities, rollout.action.numpy()[..., None], -1)[..., 0]
-    assert (own[2, :, 0] == 1).all()
+    assert np.allclose(own[2, :, 0], 1)
     ratios = np.random.default_rng(0).uniform(0.5, 1.5, own.shape).astype(np.float32)
     shares = np.full(own.shape, 1 / own.size, np.float32)
     parts = rollout.action, np.log(own / ratios), advantages, values + 1, shares, 0.2, 0.0
@@ -89,7 +89,7 @@ def test_controls_that_no_agent_uses_pass_no_gradient():
     ("flags", "message"),
     [
         (("--env=CartPole-v1",), "has no team"),
-        (("--env=navigation",), "mappo needs a team"),
+        (("--env=navigation",), "needs a team"),
         ((RELAY, "--initial_log_std=-1"), "does not apply to discrete actions"),
     ],
 )

@@ -4,9 +4,8 @@ import dataclasses
 from typing import ClassVar
 
 from tfagents_lab.config.schedule import Schedule
-from tfagents_lab.config.settings import Flags, setting, unused
+from tfagents_lab.config.settings import Flags, Settings, setting, unused
 from tfagents_lab.config.trainers import defaults
-from tfagents_lab.config.trainers.acting import ActingSettings
 from tfagents_lab.config.trainers.off_policy import (
     ExplorationSettings,
     OffPolicySettings,
@@ -20,7 +19,7 @@ from tfagents_lab.errors import InputError
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class TeamTrainerSettings(ActingSettings):
+class TeamTrainerSettings(Settings):
     """Teams"""
 
     env: str = setting(
@@ -33,7 +32,7 @@ class TeamTrainerSettings(ActingSettings):
     @classmethod
     def world_settings(cls, flags: Flags) -> type[WorldSettings]:
         if registry.name_of(env := str(flags.get("env", ""))) != registry.GYMNASIUM:
-            raise InputError(f"--trainer={cls.trainer} needs a team of agents, not --env={env}.")
+            raise InputError(f"This trainer needs a team of agents, and not --env={env}.")
         return TeamSettings
 
 

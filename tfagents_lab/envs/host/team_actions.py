@@ -78,8 +78,9 @@ class Controls:
 
     def of_agent(self, row: int, action: Any) -> np.ndarray:
         own = self._own[row]
-        values = np.asarray(action[: self._sizes[row]], own.dtype).reshape(own.shape)
-        return np.clip(values, own.low, own.high)  # Its bounds may be finer than float32.
+        values = np.asarray(action[: self._sizes[row]], own.dtype)
+        # Its bounds may be finer than float32.
+        return np.clip(values, own.low.ravel(), own.high.ravel()).reshape(own.shape)
 
     def observe(self, masks: Masks, last: Any, over: bool) -> dict[str, np.ndarray]:
         controls = np.zeros(self._shape, np.int8)
