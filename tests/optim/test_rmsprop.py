@@ -12,12 +12,13 @@ from tfagents_lab.optim.rmsprop import RMSProp
     decay=st.floats(0.5, 0.999),
     momentum=st.floats(0, 0.9),
     epsilon=st.floats(1e-8, 0.5),
+    start=st.sampled_from([0.0, 1.0]),
     seed=st.integers(0, 99),
 )
-def test_updates_follow_the_formula(rate, decay, momentum, epsilon, seed):
+def test_updates_follow_the_formula(rate, decay, momentum, epsilon, start, seed):
     weight, *gradients = np.random.default_rng(seed).normal(size=(6, 2, 3)).astype(np.float32)
-    variable, optimizer = keras.Variable(weight), RMSProp(rate, decay, momentum, epsilon)
-    mean_square, velocity = 1.0, 0.0
+    variable, optimizer = keras.Variable(weight), RMSProp(rate, decay, momentum, epsilon, start)
+    mean_square, velocity = start, 0.0
     for gradient in gradients:
         optimizer.apply([tf.constant(gradient)], [variable])
         mean_square = decay * mean_square + (1 - decay) * gradient**2

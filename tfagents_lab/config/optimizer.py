@@ -9,7 +9,7 @@ from tfagents_lab.config.settings import Settings, setting
 _LOG_UNIFORM = "log_uniform,low=1e-4,high=1e-2,fraction=0.5"
 # The flags of each update rule.
 _RULES = {
-    "rmsprop": ("rmsprop_decay", "momentum", "epsilon"),
+    "rmsprop": ("rmsprop_decay", "rmsprop_start", "momentum", "epsilon"),
     "adam": ("beta1", "beta2", "epsilon"),
     "amsgrad": ("beta1", "beta2", "epsilon"),
     "sgd": ("momentum",),
@@ -49,6 +49,9 @@ class OptimizerSettings(Settings):
         "global", "Clip all gradients by their joint norm, or each.", choices=("global", "tensor")
     )
     rmsprop_decay: float = setting(0.99, "Decay of RMSProp's mean square.", low=0, below=1)
+    rmsprop_start: float = setting(
+        1.0, "Where that mean square starts: at 1 in TensorFlow 1, and at 0 in PyTorch.", low=0
+    )
     momentum: float = setting(0.0, "Momentum of rmsprop and sgd.", low=0, below=1)
     beta1: float = setting(0.9, "Decay of Adam's mean.", low=0, below=1)
     beta2: float = setting(0.999, "Decay of Adam's mean square.", low=0, below=1)

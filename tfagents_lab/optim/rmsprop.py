@@ -17,7 +17,7 @@ class RMSProp(keras.optimizers.Optimizer):
         v <- momentum v + learning_rate g / sqrt(m + epsilon)
         w <- w - v
 
-    Unlike Keras's RMSprop, m starts at 1, so the first updates are small ones.
+    Unlike Keras's RMSprop, m starts at `start`. From 1, the first updates are small ones.
     """
 
     def __init__(
@@ -26,19 +26,22 @@ class RMSProp(keras.optimizers.Optimizer):
         decay: float = 0.99,
         momentum: float = 0.0,
         epsilon: float = 1e-8,
+        start: float = 1.0,
         **kwargs: Any,
     ) -> None:
         super().__init__(learning_rate=learning_rate, **kwargs)
         self.decay = decay
         self.momentum = momentum
         self.epsilon = epsilon
+        self.start = start
 
     def build(self, variables: Sequence[keras.Variable]) -> None:
         if self.built:
             return
         super().build(variables)
+        start = keras.initializers.Constant(self.start)
         self._mean_squares = [
-            self.add_variable_from_reference(each, "mean_square", "ones") for each in variables
+            self.add_variable_from_reference(each, "mean_square", start) for each in variables
         ]
         self._velocities = [
             self.add_variable_from_reference(each, "velocity") for each in variables
@@ -62,5 +65,5 @@ class RMSProp(keras.optimizers.Optimizer):
         )
 
     def get_config(self) -> dict[str, Any]:
-        own = {"decay": self.decay, "momentum": self.momentum, "epsilon": self.epsilon}
-        return super().get_config() | own
+        names = ("decay", "momentum", "epsilon", "start")
+        return super().get_config() | {name: getattr(self, name) for name in names}

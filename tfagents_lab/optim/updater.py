@@ -208,6 +208,7 @@ def _make_optimizer(settings: OptimizerSettings, name: str) -> keras.optimizers.
             decay=settings.rmsprop_decay,
             momentum=settings.momentum,
             epsilon=settings.epsilon,
+            start=settings.rmsprop_start,
             **common,
         )
     if settings.optimizer == "sgd":

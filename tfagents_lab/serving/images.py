@@ -6,7 +6,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfagents_lab.data.keypoints.posed_images import OVERSIZE
+from tfagents_lab.config.data.keypoints import OVERSIZE
 from tfagents_lab.losses import heatmaps
 from tfagents_lab.networks.mirroring import with_mirror_image
 from tfagents_lab.serving.model import Served, Tensors, labelled

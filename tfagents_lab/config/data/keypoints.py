@@ -11,6 +11,8 @@ from tfagents_lab.config.data.images import (
 )
 from tfagents_lab.config.settings import setting
 
+OVERSIZE = 1.25  # Of a cached crop, against the network's input.
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class KeypointSettings(FileSettings):

@@ -45,6 +45,8 @@ class ContinuousSettings(TemporalDifferenceSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.policy or self.critic or getattr(self, "encoder", ""):
+            self.derive(xla=False)  # It cannot compile every layer.
         if self.critic:
             self.refuse(["critic_hidden"], "a --critic of your own")
         elif hidden := getattr(self, "hidden", ()):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfagents_lab.config.data.keypoints import KeypointSettings
+from tfagents_lab.config.data.keypoints import OVERSIZE, KeypointSettings
 from tfagents_lab.data.cache import Arrays, Cache
 from tfagents_lab.data.dataset import Dataset, Random
 from tfagents_lab.data.keypoints import mirror_pairs, mpii, pose_files, videos
@@ -18,7 +18,6 @@ from tfagents_lab.data.stream import Example
 from tfagents_lab.data.vision import augmentation, images, levels
 from tfagents_lab.errors import InputError
 
-OVERSIZE = 1.25  # Of a cached crop, against the network's input.
 _MARGIN = 2  # Pixels by which a label may miss its image.
 _SUBJECT_SIDE = 64  # Input pixels that a subject should span, which are 16 of a heatmap.
 _IMAGE_SIZES = (128, 192, 256)  # From which the data chooses.
