@@ -32,7 +32,8 @@ def main() -> None:
         worker = trainer.make_worker(0)
         state = worker.initial_state(0)
         step = 0
-        turns = []  # The seconds of each: in collecting, in its Python alone, and in learning.
+        # The seconds of each: in collecting, in its Python alone, and in learning.
+        turns: list[tuple[float, float, float]] = []
         while sum(turn[0] + turn[2] for turn in turns[1:]) < _SECONDS:
             in_graphs = 0.0
             started = time.process_time()

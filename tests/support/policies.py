@@ -59,3 +59,19 @@ def critic(observation_space, action_space):
 def two_values(observation_space, action_space):
     model = critic(observation_space, action_space)
     return keras.Model(model.input, layers.Dense(2)(model.output))
+
+
+class Blind(keras.Model):
+    """A critic that forgets the action."""
+
+    def __init__(self, observation_space, action_space):
+        super().__init__()
+        self.value = layers.Dense(1)
+
+    def call(self, inputs):
+        return self.value(inputs["observation"])
+
+
+def squashing(space, heads):
+    inputs, features = flat_inputs(space)
+    return keras.Model(inputs, {k: layers.Dense(n, "tanh")(features) for k, n in heads.items()})

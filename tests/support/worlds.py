@@ -163,8 +163,8 @@ class Push(gymnasium.Env):
 class Bits(gymnasium.Env):
     """Flips one bit a step, until all match a goal. Chance hardly ever gets there."""
 
-    def __init__(self, size=8, bonus=0.0):
-        self._size, self._bonus = size, bonus
+    def __init__(self, size=8, bonus=0.0, prize=0.0, goal=None):
+        self._size, self._bonus, self._prize, self._fixed = size, bonus, prize, goal
         names = ("observation", "achieved_goal", "desired_goal")
         self.observation_space = spaces.Dict(dict.fromkeys(names, spaces.MultiBinary(size)))
         self.action_space = spaces.Discrete(size)
@@ -172,6 +172,8 @@ class Bits(gymnasium.Env):
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
         self._bits, self._goal = self.np_random.integers(2, size=(2, self._size), dtype=np.int8)
+        if self._fixed is not None:
+            self._goal[:] = self._fixed
         self._steps = 0
         return self._observe(), {}
 
@@ -179,7 +181,7 @@ class Bits(gymnasium.Env):
         self._bits[action] ^= 1
         self._steps += 1
         done = self.compute_terminated(self._bits, self._goal, {})
-        reward = self.compute_reward(self._bits, self._goal, {}) + self._bonus
+        reward = self.compute_reward(self._bits, self._goal, {}) + self._bonus + self._prize * done
         return self._observe(), reward, done, self._steps == self._size, {"is_success": done}
 
     def compute_reward(self, achieved, desired, info):

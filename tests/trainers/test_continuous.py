@@ -137,6 +137,21 @@ def test_the_entropys_weight_rises_only_while_it_is_below_its_target(target, sig
     assert case.trainer.log_alpha.numpy() == pytest.approx(0.1 * sign, abs=1e-3)
 
 
+def test_a_given_entropy_weight_counts_over_a_loaded_one(tmp_path):
+    flags = "--trainer=sac", *SMALL, env("Push"), "--steps=224", "--summary_every=1"
+    runs.train(first := tmp_path / "first", *flags)
+    for name, more in {"learnt": (), "fixed": ("--nolearn_entropy_weight",)}.items():
+        runs.train(tmp_path / name, *flags, f"--init_from={first}", "--entropy_weight=0.05", *more)
+        (row,) = runs.rows(tmp_path / name, "Entropy Weight")
+        assert float(row["value"]) == pytest.approx(0.05, rel=1e-6 if more else 0.05)
+
+
+def test_pictures_go_without_xla():
+    for seen, wanted in (("vector", True), ("image", False)):
+        flags = "--trainer=td3", env("Match"), f"--env_kwargs=done=box,seen={seen}", "--hidden=4"
+        assert loading.build(commands.for_train(flags)).uses_xla == wanted
+
+
 def test_td3s_actor_and_targets_move_at_every_second_update(tmp_path):
     runs.train(tmp_path, "--trainer=td3", *SMALL, env("Push"), "--steps=288", "--learn_every=8")
     saved = {name.removeprefix("variables/"): x for name, x in runs.tensors(tmp_path).items()}
@@ -187,6 +202,8 @@ def test_a_users_policy_and_critics_learn_in_training_mode(trainer, tmp_path):
             r"one value for each row.*\[3, 2\]",
         ),
         ((env("Push"), "--critic=tests.support.worlds:encoder"), "call critic.*failed"),
+        ((env("Push"), "--critic=tests.support.policies:Blind"), "no gradient for its action"),
+        ((env("Push"), "--policy=tests.support.policies:squashing"), "ends in tanh"),
         ((env("Push"), "--hindsight"), "needs a Dict observation"),
         ((env("Push"), "--priority_exponent=1"), "does not apply"),
     ],

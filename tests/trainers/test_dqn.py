@@ -182,7 +182,7 @@ def test_divergence_is_reported_and_not_saved(tmp_path):
         (("--env=os:mkdir", "--env_kwargs=path=made"), "name ends in _env"),
         (("--env=Pendulum-v1",), "needs Discrete actions"),
         ((env("Match"), "--env_kwargs=done=multi"), "needs Discrete actions"),
-        (("--env=CartPole-v1", "--entropy_weight=1"), "unknown flag --entropy_weight"),
+        (("--env=CartPole-v1", "--entropy_weight=1"), "--entropy_weight. Only these.*ppo"),
     ],
 )
 def test_bad_input_is_refused_and_leaves_no_folder(flags, message, tmp_path):
@@ -206,3 +206,16 @@ def test_hindsight_refuses_rewards_that_the_goals_do_not_explain(tmp_path):
     with pytest.raises(InputError, match=r"a step paid -?0\.5, but compute_reward gives"):
         runs.train(tmp_path / "run", *DQN, env("Bits"), "--env_kwargs=bonus=0.5", "--hindsight")
     assert not (tmp_path / "run").exists()
+
+
+def test_it_fails_when_only_a_success_pays_more_than_the_goals_explain(tmp_path):
+    with pytest.raises(RunError, match="a step paid 100, but compute_reward gives"):
+        runs.train(
+            tmp_path, *DQN, env("Bits"), "--env_kwargs=prize=100", "--hindsight", "--steps=2e4"
+        )
+
+
+def test_a_fixed_goal_is_scaled_so_that_relabelled_ones_stay_apart(tmp_path):
+    flags = env("Bits"), "--env_kwargs=goal=1", "--hindsight", "--normalize_observations"
+    runs.train(tmp_path, *DQN, *flags, "--steps=256")
+    assert runs.tensors(tmp_path)["variables/moments_desired_goal/variance"].min() > 0.1

@@ -1,12 +1,15 @@
 """IMPALA, and the schedules by which acting and learning run at once."""
 
+import functools
 import threading
+import time
 
+import keras
 import numpy as np
 import pytest
 
 from tests.support import runs
-from tests.support.worlds import env
+from tests.support.worlds import Match, env
 from tfagents_lab import api
 from tfagents_lab.errors import InputError
 
@@ -59,6 +62,48 @@ def test_a_round_is_collected_during_the_update_before_it(tmp_path):
     api.train(settings, trainer=Watched)
     learnt = [runs.tensors(tmp_path, n)["variables/network/critic/head/bias"] for n in (32, 64)]
     np.testing.assert_array_equal(Watched.acted_with, [[0], [0], *learnt])
+
+
+class Noisy(Match):
+    """Draws its cues from NumPy's global generator."""
+
+    def _next(self):
+        time.sleep(1e-4)  # So that threads take turns.
+        self.cue = np.random.randint(3)
+        return self._show(self.cue)
+
+
+def test_no_validation_draws_from_a_global_generator_beside_a_rollout(tmp_path):
+    flags = {"steps": 512, "validate_every": 128, "rollout_steps": 4, "deterministic": True}
+    for threads in (1, 2):
+        settings = api.IMPALASettings(run_dir=tmp_path / str(threads), threads=threads, **flags)
+        api.train(settings, env=Noisy)
+    assert not runs.differing(runs.tensors(tmp_path / "1"), runs.tensors(tmp_path / "2"))
+
+
+def linear(dropout=0.0, constraint=None):
+    def policy(space, heads):
+        inputs = keras.Input(space.shape)
+        seen = keras.layers.Dropout(dropout)(inputs)
+        dense = functools.partial(keras.layers.Dense, kernel_constraint=constraint)
+        return keras.Model(inputs, {name: dense(n, name=name)(seen) for name, n in heads.items()})
+
+    return policy
+
+
+def test_with_dropout_too_the_ratio_is_against_the_weights_that_acted(tmp_path):
+    flags = {"steps": 96, "rollout_steps": 4, "update_epochs": 1, "learning_rate": 0.05}
+    flags |= {"overlap": True, "validate_every": 0, "summary_every": 32, "env": "CartPole-v1"}
+    api.train(api.PPOSettings(run_dir=tmp_path, **flags), policy=linear(dropout=1e-6))
+    first, *later = (float(row["value"]) for row in runs.rows(tmp_path, "Approximate KL"))
+    assert first == 0 and min(later) > 1e-5
+
+
+def test_several_updates_in_a_call_keep_a_weights_constraint(tmp_path):
+    flags = {"steps": 320, "updates_per_call": 4, "validate_every": 0, "env": "CartPole-v1"}
+    policy = linear(constraint=keras.constraints.NonNeg())
+    api.train(api.A3CSettings(run_dir=tmp_path, **flags), policy=policy)
+    assert runs.tensors(tmp_path)["variables/network/policy/kernel"].min() == 0
 
 
 def test_a_resume_cannot_change_the_schedule(tmp_path):

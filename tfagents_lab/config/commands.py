@@ -98,7 +98,7 @@ def _assemble(trainer: str, given: Sequence[Assignment], stored: Sequence[Assign
     whole = _settings_class(trainer, [*stored, *given])
     # Another world's values are left as text: that world would have to read them.
     others = [_as_text(each.option) for each in whole.other_flags().values()]
-    chosen = flags.parse([*options(whole), *others], given)
+    chosen = flags.parse([*options(whole), *others], given, registry.trainers_with)
     typed = {name: value for name, value in chosen.items() if _is_outermost(name, given)}
     # Saved values are read only once no given flag overrides them.
     unread = [_as_text(option) for option in options(whole)]

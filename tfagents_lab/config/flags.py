@@ -3,7 +3,7 @@
 import dataclasses
 import logging
 import textwrap
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 from absl import flags
@@ -18,14 +18,18 @@ _MOST_USED = {"trainer", "env", "data", "run_dir", "steps", "epochs", "seed", "l
 _HELP_FLAGS = {"h", "help", "helpfull", "helpshort"}
 
 
-def parse(options: Collection[Option], assignments: Iterable[Assignment]) -> dict[str, Any]:
+def parse(
+    options: Collection[Option],
+    assignments: Iterable[Assignment],
+    trainers_with: Callable[[str], Collection[str]] = lambda name: (),
+) -> dict[str, Any]:
     """Returns the value of each flag that is assigned. Of several assignments, the last wins."""
     defined = _define(options)
     cancelled_by = {option.spec.instead_of: option.name for option in options}
     latest: dict[str, Assignment] = {}
     result: dict[str, Any] = {}
     for assignment in assignments:
-        name = _apply(defined, assignment)
+        name = _apply(defined, assignment, trainers_with)
         result.pop(cancelled_by.get(name, ""), None)
         if name in result and result[name] != defined[name].value:
             _warn_of_override(name, latest[name], assignment, isinstance(result[name], tuple))
@@ -79,12 +83,17 @@ def _define(options: Iterable[Option]) -> flags.FlagValues:
     return defined
 
 
-def _apply(defined: flags.FlagValues, assignment: Assignment) -> str:
+def _apply(
+    defined: flags.FlagValues,
+    assignment: Assignment,
+    trainers_with: Callable[[str], Collection[str]],
+) -> str:
     """Has absl parse one assignment, and returns the name of the flag that it set."""
     typed, value = assignment.name, assignment.value
     name = typed if typed in defined else typed.removeprefix("no")
     if name not in defined or (name != typed and not defined[name].boolean):
-        raise assignment.refuse(suggestions.unknown_flag(typed, [*defined, "flagfile"]))
+        known = [*defined, "flagfile"]
+        raise assignment.refuse(suggestions.unknown_flag(typed, known, trainers_with(typed)))
     if defined[name].boolean and (assignment.spaced or (name != typed and value is not None)):
         raise assignment.refuse(
             f"--{typed} takes no value in this form. Write --{name}=true, --{name}=false, "

@@ -123,7 +123,9 @@ class Settings(metaclass=_Assembled):
                 if layer is typed and values.to_text(value) not in others[name].defaults:
                     choice = others[name].ruled_out_by
                     chosen = (saved | included | typed).get(choice, own[choice].default)
-                    raise InputError(_does_not_apply(name, f"--{choice}={chosen}"))
+                    raise InputError(
+                        _does_not_apply(name, f"--{choice}={chosen}" if chosen else "this world")
+                    )
 
         settings = object.__new__(whole)
         vars(settings).update(

@@ -51,11 +51,16 @@ _PEERS_NAMES = {
 }
 
 
-def unknown_flag(name: str, known: Collection[str]) -> str:
-    """Returns a message that suggests the `known` flags that may have been meant."""
+def unknown_flag(name: str, known: Collection[str], trainers: Collection[str] = ()) -> str:
+    """Returns a message that suggests the `known` flags that may have been meant.
+
+    `trainers` are the others that do have this flag.
+    """
     name = name[:100]
     plain = name.lower().replace("-", "_")
     meant = [ours for ours in known if ours == _PEERS_NAMES.get(plain)]
+    if trainers and not meant:
+        return f"unknown flag --{name}. Only these trainers have it: {', '.join(trainers)}."
     meant = meant or [each for each in known if plain == "".join(w[:1] for w in each.split("_"))]
     if meant := meant or difflib.get_close_matches(plain, known):
         return f"unknown flag --{name}. Did you mean {' or '.join(f'--{n}' for n in meant)}?"

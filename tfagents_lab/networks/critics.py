@@ -48,8 +48,7 @@ class OwnActionValue(keras.layers.Layer):
         """The model builds itself in the first call."""
 
     def call(self, inputs: Mapping[str, Any]) -> tf.Tensor:
-        given = {**inputs, "observation": encoders.unwrapped(inputs["observation"])}
-        values = training_mode.call(self.model, given)
+        values = training_mode.call(self.model, _given(inputs))
         is_column = tf.is_tensor(values) and values.shape[1:] == (1,)
         return tf.cast(values[:, 0], tf.float32) if is_column else values
 
@@ -76,15 +75,26 @@ class Twins(keras.layers.Layer):
         """Builds both from a batch of one, and refuses what a user's critic can get wrong."""
         inputs = nests.gather(dict(example), tf.zeros([_TRIAL_ROWS], tf.int32))
         for critic in self.pair:
-            failure = f"The critic cannot take the dictionary {own_model.shapes(inputs)}"
-            with keras.name_scope(self.name), as_input_error(failure):
+            failure = f"The critic cannot take the dictionary {own_model.shapes(_given(inputs))}"
+            with tf.GradientTape() as tape, keras.name_scope(self.name), as_input_error(failure):
+                tape.watch(inputs["action"])
                 values = critic(inputs)
             if not tf.is_tensor(values) or values.shape != (_TRIAL_ROWS,):
                 raise InputError(
                     f"The critic must return one value for each row, but for a batch of "
                     f"{_TRIAL_ROWS} it returned {own_model.shapes(values)}."
                 )
+            if tape.gradient(values, inputs["action"]) is None:
+                raise InputError(
+                    "The critic's value has no gradient for its action, so the actor could not "
+                    "learn. It must compute with inputs['action'], in differentiable ops."
+                )
         first, second = ({id(each) for each in critic.trainable_weights} for critic in self.pair)
         if not first or first & second:
-            raise InputError("The critic function must make new trainable layers at each call.")
+            raise InputError("A critic or an encoder must be made anew at each call, with weights.")
         own_model.require_distinct_names(self)
+
+
+def _given(inputs: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the inputs as a user's model is given them."""
+    return {**inputs, "observation": encoders.unwrapped(inputs["observation"])}

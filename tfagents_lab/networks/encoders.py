@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from tfagents_lab.networks import training_mode
@@ -19,12 +20,18 @@ def can_standardize(leaf: Mapping[str, Any]) -> bool:
     return leaf["kind"] == "vector" or leaf.get("unbounded", False)
 
 
+def by_pixel(leaf: Mapping[str, Any]) -> dict[str, Any]:
+    """Marks a picture for `--normalize_pixels`, with the least deviation that a pixel may have."""
+    span = np.max(np.subtract(leaf.get("largest", 1), leaf.get("smallest", 0)))
+    return {**leaf, "grey_level": float(span) / 255}
+
+
 def make_normalizers(leaves: Leaves, normalize: bool) -> dict[str, RunningMoments]:
     """Returns the running moments of each leaf that a network standardises, by its name."""
     return {
-        name: RunningMoments(leaf["shape"], name=f"moments_{name}")
+        name: RunningMoments(leaf["shape"], leaf.get("grey_level", 0.0), name=f"moments_{name}")
         for name, leaf in leaves.items()
-        if leaf.get("by_pixel") or (normalize and can_standardize(leaf))
+        if "grey_level" in leaf or (normalize and can_standardize(leaf))
     }
 
 
@@ -57,7 +64,7 @@ def standardized(leaves: Leaves, normalize: bool) -> Leaves:
     """Returns the leaves without the scales of those that a normaliser has scaled already."""
     return {
         name: {fact: value for fact, value in leaf.items() if fact not in ("smallest", "largest")}
-        if leaf.get("by_pixel")
+        if "grey_level" in leaf
         or (normalize and can_standardize(leaf) and leaf["dtype"] != "uint8")
         else leaf
         for name, leaf in leaves.items()

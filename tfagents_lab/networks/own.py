@@ -72,6 +72,8 @@ class OwnNetwork(keras.Model):
         own_model.require_distinct_names(self.model)
         if not self._deviation:
             own_model.refuse_probabilities(outputs[self._heads[0][0]])
+        if self._deviation in ("head", "none"):
+            self._refuse_tanh(given)
         if self._deviation == "weight" and "log_std" not in outputs:
             initializer = keras.initializers.Constant(self._initial_log_std)
             shape = (self._heads[0][1],)
@@ -121,6 +123,18 @@ class OwnNetwork(keras.Model):
             return seen | {_MEMORY: inputs[_MEMORY]}
         named = isinstance(getattr(self.model, "input", None), Mapping)
         return seen if named else encoders.unwrapped(seen)
+
+    def _refuse_tanh(self, inputs: Any) -> None:
+        """A second tanh would keep actions within three quarters of their range."""
+        head = self._heads[0][0]
+        traced = tf.function(lambda x: self.model(x, training=False)[head], autograph=False)
+        last = traced.get_concrete_function(inputs).outputs[0].op
+        while last.type in ("Identity", "Cast", "Reshape", "Mul") and last.inputs:
+            last = last.inputs[0].op
+        if last.type == "Tanh":
+            raise InputError(
+                f"The policy's {head!r} ends in tanh. Remove it: the trainer squashes."
+            )
 
     def _check(self, outputs: Any) -> None:
         sizes = dict(self._heads) | ({_MEMORY: self.memory_size} if self.memory_size else {})

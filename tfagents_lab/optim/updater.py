@@ -69,6 +69,8 @@ class Updater:
             id(each): keras.Variable(each.numpy(), name=f"copy_{number}")
             for number, each in enumerate(self._all_weights)
         }
+        for each in self._all_weights:
+            copies[id(each)].constraint = each.constraint
         other = copy.copy(self)
         other.weights = [copies[id(each)] for each in self.weights]
         other._all_weights = list(copies.values())

@@ -1,12 +1,13 @@
 """Hindsight relabelling (Andrychowicz et al., 2017): a step aims at what its episode reached."""
 
+import dataclasses
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
+from tfagents_lab.errors import RunError
 from tfagents_lab.replay import sampling
-from tfagents_lab.replay.buffer import NONE, ReplayBuffer
+from tfagents_lab.replay.buffer import NONE, ReplayBuffer, Steps
 from tfagents_lab.replay.sampling import Paths, Transitions
 
 _HORIZON = 1000  # The most steps between a step and its new goal, which bounds a draw's time.
@@ -15,7 +16,8 @@ _HORIZON = 1000  # The most steps between a step and its new goal, which bounds 
 GoalFunction = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
-class Hindsight(NamedTuple):
+@dataclasses.dataclass
+class Hindsight:
     """Relabels a `share` of the steps. `achieved` and `desired` number the observation's leaves."""
 
     share: float
@@ -23,6 +25,26 @@ class Hindsight(NamedTuple):
     desired: int
     reward: GoalFunction
     terminates: GoalFunction | None
+    _checked: int = 0
+    _unexplained: int = 0
+
+    def check(self, steps: Steps) -> None:
+        """Fails once the rewards of real steps are seen not to follow from their goals.
+
+        A few may differ where rounding to float32 has moved a distance across a threshold.
+        """
+        if not len(paid := steps.reward[steps.valid]):
+            return
+        achieved = steps.next_observation[self.achieved][steps.valid]
+        computed = self.reward(achieved, steps.observation[self.desired][steps.valid])
+        wrong = np.flatnonzero(~np.isclose(computed, paid, rtol=1e-3, atol=1e-3))
+        self._checked += len(paid)
+        self._unexplained += len(wrong)
+        if len(wrong) and self._unexplained > 3 + self._checked / 10_000:
+            raise RunError(
+                f"a step paid {paid[wrong[0]]:g}, but compute_reward gives {computed[wrong[0]]:g} "
+                "for it. Under --hindsight, rewards must follow from the two goals alone."
+            )
 
     def transitions(
         self, replay: ReplayBuffer, paths: Paths, random: np.random.Generator

@@ -40,6 +40,8 @@ class Pool:
         self._waiting_lock = threading.Lock()
         self._ahead: dict[int, tuple[State, int]] = {}  # States and steps not yet committed.
         self._collecting_since: dict[int, float] = {}
+        self._left_open: set[int] = set()  # The workers that `close` found collecting.
+        self._closing_lock = threading.Lock()
         self._reported: dict[int, float] = {}
         self._stopping = False
         self._threads = [
@@ -60,12 +62,15 @@ class Pool:
             self._idle.put(None)
 
     def close(self, patience: float = 1.0) -> None:
-        """Closes the workers. One that is still collecting after `patience` seconds is left."""
+        """Closes the workers. One that is busy after `patience` seconds closes when it is done."""
         deadline = time.monotonic() + patience
         for thread in self._threads:
             thread.join(max(0.0, deadline - time.monotonic()))
         for index, worker in self._workers.items():
-            if index in self._collecting_since:
+            with self._closing_lock:
+                if index in self._collecting_since:
+                    self._left_open.add(index)
+            if index in self._left_open:
                 _log.warning("Not waiting for %s, which is still collecting.", self._name(index))
             else:
                 worker.close()
@@ -99,7 +104,11 @@ class Pool:
                 self._run.callbacks.deliver(index, self._workers[index])
                 return self._workers[index].collect(self._run.states[index], self._run.step)
         finally:
-            del self._collecting_since[index]
+            with self._closing_lock:
+                del self._collecting_since[index]
+                is_left_open = index in self._left_open
+            if is_left_open:
+                self._workers[index].close()
 
     def _hand_in(self, index: int, result: Collected) -> None:
         with self._waiting_lock:

@@ -1,5 +1,6 @@
 """A run's committed state, and the one path by which it advances and is saved."""
 
+import functools
 import logging
 import threading
 from collections.abc import Callable, Mapping
@@ -87,6 +88,7 @@ class Run:
 
         If the trainer overlaps, `go_ahead` is called before the update, with the step after it.
         What the workers then collect counts only in the next commit, so a save knows nothing of it.
+        A validation holds that call back, as environments may share a generator or a simulator.
         """
         with self._turn:
             with self._changing:
@@ -103,6 +105,8 @@ class Run:
                     self._conclude(due, validation)
             if self.over or self.last_status:
                 self.finished.set()
+            elif due.validation and self.trainer.overlaps:
+                go_ahead(self.step)
 
     def close(self, failed: bool = False, signal: int | None = None) -> None:
         """Ends all commits, and saves unless an update failed half way.
@@ -132,18 +136,19 @@ class Run:
         if status.leaving:
             return _Due()
         after = Count(before.steps + status.steps, before.episodes + status.episodes)
+        settings = self.settings
+        is_due = functools.partial(self._is_due, before, after)
+        due = _Due(
+            summary=is_due(settings.summary_every, parts=200),
+            validation=is_due(settings.validate_every, parts=10),
+            save=bool(status.overdue)
+            or is_due(settings.checkpoint_every, 10, settings.episodes_between_saves),
+        )
         if self.trainer.overlaps:
             self.trainer.hand_over()
-            if not self.budget.spent(after):
+            if not (self.budget.spent(after) or due.validation):
                 go_ahead(after.steps)
         self._learn(results, after)
-        settings = self.settings
-        steps, episodes = settings.checkpoint_every, settings.episodes_between_saves
-        due = _Due(
-            summary=self._is_due(before, settings.summary_every, parts=200),
-            validation=self._is_due(before, settings.validate_every, parts=10),
-            save=bool(status.overdue) or self._is_due(before, steps, parts=10, episodes=episodes),
-        )
         if due.validation or due.save:
             self._gather()
         if any(due):
@@ -229,10 +234,15 @@ class Run:
         replicas.keep_alike(self.trainer)
 
     def _is_due(
-        self, before: Count, steps: int | None, parts: int, episodes: int | None = None
+        self,
+        before: Count,
+        after: Count,
+        steps: int | None,
+        parts: int,
+        episodes: int | None = None,
     ) -> bool:
         every = None if steps is None and episodes is None else Count(steps or 0, episodes or 0)
-        return self.budget.due(before, self.count, every, parts)
+        return self.budget.due(before, after, every, parts)
 
 
 def _status_of(results: Mapping[int, Collected], overdue: bool) -> Status:

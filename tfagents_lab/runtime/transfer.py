@@ -39,7 +39,7 @@ def load_weights(trainer: Trainer, source: Path) -> tuple[str, ...]:
 
     models = {name.partition("/")[0] for name in weights}
     for name in sorted(saved.keys() - weights.keys()):
-        if name.partition("/")[0] in models:
+        if name.partition("/")[0] in models or name.startswith("moments_"):
             skipped[name] = f"{name}: only there"
     which = f"step {snapshot.step:,} of {source}"
     if source.is_dir() and snapshot.source:
@@ -48,7 +48,10 @@ def load_weights(trainer: Trainer, source: Path) -> tuple[str, ...]:
     if skipped:
         _log.info("Skipped:%s", _listing(skipped.values()))
     facts = trainer.identity().items()
-    if other := [fact for fact, own in facts if snapshot.identity.get(fact, own) != own]:
+    other = [fact for fact, own in facts if snapshot.identity.get(fact, own) != own]
+    if any(name.startswith("moments_") for name in skipped):
+        other.append("the standardising of its observations")
+    if other:
         _log.warning("That run differs from this one in %s.", ", ".join(other))
     return loaded
 

@@ -54,6 +54,7 @@ class _Experience(NamedTuple):
     sequences: _Sequences
     memory: Any  # [N, ...] as each began.
     moments: Mapping[str, Moments]
+    weights: list[tf.Tensor]  # Those that acted, if the loss has to run them in training mode.
 
 
 class PPO(RoundTrainer):
@@ -120,7 +121,8 @@ class PPO(RoundTrainer):
             sequences = tf.nest.map_structure(
                 lambda leaf: leaf[:, None], nests.merge_time(sequences)
             )
-        return after, _Experience(sequences, state.memory, moments), table, rollout.steps
+        kept = weights if self.policy.training.differs else []
+        return after, _Experience(sequences, state.memory, moments, kept), table, rollout.steps
 
     def counted(self, rollout: Rollout) -> tf.Tensor:
         """Returns the flags of the samples that the loss is a mean over."""
@@ -139,7 +141,7 @@ class PPO(RoundTrainer):
         parts = min(size, self.settings.minibatch_shards)
         sizes = [len(range(part, size, parts)) for part in range(parts)]
 
-        old_weights = self.published.read() if self.policy.training.differs else []
+        old_weights = experiences[0].weights
 
         def update(chosen: tf.Tensor, number: tf.Tensor) -> Outputs:
             shards = []
@@ -149,7 +151,7 @@ class PPO(RoundTrainer):
             return self._update(shards, coefficients, old_weights, seed, number)
 
         figures = self._each_minibatch(update, rows)
-        # Only now, so that the epochs saw observations just as the acting policy did.
+        # Only now, so that all epochs standardise observations alike.
         for experience in experiences:
             self.absorb(experience.moments)
         shares = policy_gradient.shares(sequences.valid)

@@ -77,7 +77,10 @@ class QMIX(TemporalDifferenceTrainer):
             with self.policy.training.begin(seed).entered() as run:
                 own = self._own_values(batch.observation)
             with tape.stop_recording():
-                targets = self.targets(batch, own)
+                differs = self.policy.training.differs  # Targets are in inference mode.
+                targets = self.targets(
+                    batch, self._own_values(batch.observation) if differs else own
+                )
             values = self.mixed(q_learning.taken(own[:-1], action), before)
             errors = tf.where(filled, values - targets, 0.0)
             loss = decomposed.filled_mean(importance * tf.square(errors), filled)

@@ -1,10 +1,11 @@
 """Soft actor-critic (Haarnoja et al., 2018): the actor seeks both value and entropy."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from tfagents_lab.acting.exploration import WarmUpExploration
@@ -45,12 +46,23 @@ class SAC(ContinuousTrainer):
     def make_exploration(self) -> WarmUpExploration:
         return WarmUpExploration(self.settings.warmup_steps, self.policy.sample)
 
+    def adapt_weights(
+        self, weights: Mapping[str, np.ndarray], identity: Mapping[str, str]
+    ) -> Mapping[str, np.ndarray]:
+        """An `--entropy_weight` that is given counts, and not the other run's."""
+        weights = super().adapt_weights(weights, identity)
+        left_out = self.log_alpha.path if "entropy_weight" in self.settings.given else None
+        return {name: value for name, value in weights.items() if name != left_out}
+
     def learn_from(
         self, batch: Transitions, importance: tf.Tensor, rate: tf.Tensor, seed: tf.Tensor
     ) -> Learnt:
         uniform = Draws(seed).uniform([2, *batch.action.shape])
         next_noise, noise = tf.unstack(self.policy.distribution.noise(uniform))
-        alpha = tf.exp(self.log_alpha)
+        learns_alpha = self.settings.learn_entropy_weight
+        alpha = (
+            tf.exp(self.log_alpha) if learns_alpha else tf.constant(self.settings.entropy_weight)
+        )
 
         action, log_probability = _sample(self.act(batch.next_observation), next_noise)
         with self.target.in_use():
@@ -67,7 +79,7 @@ class SAC(ContinuousTrainer):
         figures = {**figures, **self.fit_actor(batch.observation, actor_loss, rate, seed)}
         # That of the next observations, which every update has, and not only the actor's.
         entropy = -tf.reduce_mean(log_probability)
-        if self.settings.learn_entropy_weight:
+        if learns_alpha:
             self._tune_alpha(entropy, rate)
         return Learnt(figures | {"Entropy": entropy, "Entropy Weight": alpha}, errors)
 

@@ -89,15 +89,13 @@ class GymWorld(NamedWorld):
         return FunctionExpert(self.expert, self.observations, self.actions, policy.distribution)
 
     def leaves(self) -> dict[str, dict[str, Any]]:
-        facts: dict[str, Any] = {}
-        if layers := parse_layers(self.settings.image_layers):
-            facts["layers"] = layers
-        if self.settings.normalize_pixels:
-            facts["by_pixel"] = True
-        return {
-            name: leaf | facts if leaf["kind"] == "image" else leaf
-            for name, leaf in super().leaves().items()
-        }
+        leaves = super().leaves()
+        for name in [name for name, leaf in leaves.items() if leaf["kind"] == "image"]:
+            if layers := parse_layers(self.settings.image_layers):
+                leaves[name]["layers"] = layers
+            if self.settings.normalize_pixels:
+                leaves[name] = encoders.by_pixel(leaves[name])
+        return leaves
 
     def default_network(self, heads: Heads) -> keras.Model:
         settings = self.settings
@@ -123,7 +121,8 @@ class GymWorld(NamedWorld):
         return {"log_std": log_std, "normalize": self.normalizes}
 
     def identity(self) -> dict[str, str]:
-        return super().identity() | {"--activation": self.settings.activation}
+        pixels = {"--normalize_pixels": "true"} if self.settings.normalize_pixels else {}
+        return super().identity() | {"--activation": self.settings.activation} | pixels
 
     def inputs_of(self, observation: Any, action_mask: Any) -> dict[str, Any]:
         has_one = isinstance(observation, dict) and MASK in observation
@@ -138,7 +137,10 @@ class GymWorld(NamedWorld):
         if self.actions.sizes:
             settings.refuse(["initial_log_std"], f"the discrete actions {self.actions.space}")
         if not any(map(encoders.can_standardize, self.observations.describe().values())):
-            settings.refuse(["normalize_observations"], "categories and pictures with bounds")
+            settings.refuse(
+                ["normalize_observations"],
+                "categories, or to pictures with bounds, which have --normalize_pixels",
+            )
         if all(leaf["kind"] != "image" for leaf in self.observations.describe().values()):
             settings.refuse(["image_layers", "normalize_pixels"], "observations without pictures")
         if not any(recipe.is_atari for recipe in self.tasks.recipes):
@@ -160,7 +162,7 @@ class GymWorld(NamedWorld):
         if not (name := self.settings.encoder):
             return None
         make = user_function("encoder", name, self._given_encoder)
-        encoder = make(self.observations.encoded_space)
+        encoder = make(self.encoded_space())
         if not isinstance(encoder, keras.Layer):
             raise InputError(f"--encoder={name} returned {encoder!r}, not a Keras layer or model.")
         return encoder

@@ -96,7 +96,7 @@ class TeamWorld(NamedWorld):
         return f"--env={self.settings.env} --env_kwargs={self.settings.env_kwargs}"
 
     def _picture_leaf(self) -> Mapping[str, Any] | None:
-        return self._picture and Observations(self._picture).describe()["observation"]
+        return Observations(self._picture).describe()["observation"] if self._picture else None
 
     def _agents(self, heads: Heads, **network: Any) -> Agents:
         settings = self.settings

@@ -24,6 +24,7 @@ from tfagents_lab.errors import InputError
 from tfagents_lab.networks.distributions import Categorical, Gaussian
 from tfagents_lab.networks.encoders import SpaceEncoder
 from tfagents_lab.networks.heads import VALUE, Heads, squashes
+from tfagents_lab.networks.moments import LARGEST
 from tfagents_lab.networks.own import OwnNetwork
 from tfagents_lab.runtime.contract import Evaluation, Validation
 from tfagents_lab.serving.model import Served, signature_of
@@ -86,12 +87,24 @@ class World(abc.ABC):
 
     def own_network(self, factory: PolicyFactory, heads: Heads) -> keras.Model:
         """Returns the network around what a user's `--policy` function makes."""
-        model = user_model(factory, self.observations.encoded_space, heads)
+        model = user_model(factory, self.encoded_space(), heads)
         return OwnNetwork(model, self.leaves(), heads, **self.network_options(), name="network")
 
     def leaves(self) -> dict[str, dict[str, Any]]:
         """Returns what a network is told of each of its inputs."""
         return self.observations.describe()
+
+    def encoded_space(self) -> gymnasium.Space:
+        """Returns the space of what a user's layers are given. Standardised pixels are floats."""
+        space = self.observations.encoded_space
+        changed = {
+            name: gymnasium.spaces.Box(-LARGEST, LARGEST, leaf["shape"])
+            for name, leaf in self.leaves().items()
+            if "grey_level" in leaf
+        }
+        if isinstance(space, gymnasium.spaces.Dict):
+            return gymnasium.spaces.Dict({**space.spaces, **changed})
+        return changed.get("observation", space)
 
     def make_encoder(self) -> keras.Layer:
         """Returns a new encoder of observations, for a critic that is apart from the policy."""

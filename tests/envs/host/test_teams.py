@@ -7,7 +7,7 @@ from mpe2 import simple_spread_v4
 from tests.support.teams import Relay
 from tfagents_lab.envs.host import recipes
 from tfagents_lab.envs.host.teams import Team
-from tfagents_lab.errors import RunError
+from tfagents_lab.errors import InputError, RunError
 
 
 def team(name, **keywords):
@@ -93,3 +93,22 @@ def test_pixels_are_scaled_and_the_agents_last_infos_are_averaged():
     seen = (env := Team("relay", Seeing())).reset(seed=0)[0]["observations"]
     assert seen.max() == pytest.approx(1 / 255)
     assert [env.step(seen.argmax(axis=1))[4] for _ in range(3)] == [{}, {}, {"cost": 1.5}]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda result: result[:4], "step must return 5 dictionaries by agent"),
+        (lambda result: (result[0], 1.0, *result[2:]), r"returned \['dict', 'float'"),
+        (lambda result: ({}, *result[1:]), "has short in its agents, but gave it no observation"),
+    ],
+)
+def test_a_step_that_breaks_the_parallel_api_is_named(spoil, message):
+    class Spoilt(Relay):
+        def step(self, actions):
+            return spoil(super().step(actions))
+
+    env = Team("relay", Spoilt())
+    mask = env.reset(seed=0)[0]["action_mask"]
+    with pytest.raises((InputError, RunError), match=message):
+        env.step([0, mask[3:].argmax()])

@@ -108,8 +108,14 @@ class ActingSettings(WorldSettings, OptimizerSettings, RunSettings):
         return registry.name_of(self.env) == registry.GYMNASIUM
 
     @property
+    def rows_in_shard(self) -> int:
+        """The fewest rows that go through the network at once in an update."""
+        return self.footprint.rows
+
+    @property
     def suits_onednn(self) -> bool:
-        return self.has_large_convolutions and self.envs_per_worker > 1 and not self.policy
+        rows = min(self.envs_per_worker, self.rows_in_shard)
+        return self.has_large_convolutions and rows > 1 and not self.policy
 
     @property
     def episode_budget(self) -> int | None:

@@ -140,6 +140,10 @@ class TemporalDifferenceSettings(XLASettings, OffPolicySettings):
     def prioritization(self) -> float | None:
         return self.priority_exponent if self.prioritized_replay else None
 
+    @property
+    def rows_in_shard(self) -> int:
+        return self.batch_size // self.batch_shards
+
     def importance_exponent_at(self, progress: float) -> float:
         return self.importance_exponent + (1 - self.importance_exponent) * min(1, progress)
 

@@ -96,7 +96,8 @@ class PPOSettings(OverlapSettings, ActorCriticSettings):
     )
     minibatch_shards: int = setting(
         1,
-        "Parts of a minibatch that go through the network side by side, each on a core of its own.",
+        "Parts of a minibatch that go through the network side by side, each on a core of its own. "
+        "Batch norm sees each part apart.",
         low=1,
         high=256,
         may_change=True,
@@ -111,6 +112,10 @@ class PPOSettings(OverlapSettings, ActorCriticSettings):
         "1.5 times this, as Stable-Baselines3 does.",
         above=0,
     )
+
+    @property
+    def rows_in_shard(self) -> int:
+        return self.footprint.rows // self.minibatch_shards
 
     @property
     def footprint(self) -> Footprint:

@@ -5,6 +5,7 @@ from typing import Any
 
 from tfagents_lab.config import imports
 from tfagents_lab.config.run import RunSettings
+from tfagents_lab.config.settings import names
 from tfagents_lab.config.trainers.classifier import ClassifierSettings
 from tfagents_lab.config.trainers.continuous import SACSettings, TD3Settings
 from tfagents_lab.config.trainers.dagger import DaggerSettings
@@ -47,6 +48,11 @@ def settings_class(name: str) -> type[RunSettings]:
     if not (isinstance(found, type) and issubclass(found, RunSettings)):
         raise InputError(f"--trainer={name}: expected a subclass of runtime.contract.Trainer.")
     return found
+
+
+def trainers_with(flag: str) -> list[str]:
+    """Returns the built-in trainers that have this flag of their own."""
+    return [name for name, (settings, _) in BUILT_IN.items() if flag in names(settings)]
 
 
 def trainer_class(name: str) -> Any:

@@ -7,6 +7,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+from tfagents_lab.envs.spaces import MASK
 from tfagents_lab.errors import InputError
 from tfagents_lab.plumbing.user_code import as_input_error
 
@@ -60,7 +61,9 @@ def _trial(env: gymnasium.Env) -> list[np.ndarray]:
     observation, _ = env.reset(seed=0)
     for _ in range(_TRIAL_STEPS):
         desired = np.array(observation[DESIRED])
-        observation, reward, *ended, _ = env.step(env.action_space.sample())
+        masked = isinstance(env.action_space, spaces.Discrete) and MASK in observation
+        mask = np.asarray(observation[MASK], np.int8) if masked else None
+        observation, reward, *ended, _ = env.step(env.action_space.sample(mask))
         steps.append((np.array(observation[ACHIEVED]), desired, float(reward)))
         if any(ended):
             observation, _ = env.reset()

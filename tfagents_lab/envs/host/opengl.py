@@ -2,7 +2,9 @@
 
 import contextlib
 import os
+import re
 import sys
+import traceback
 from collections.abc import Iterator
 
 from tfagents_lab.errors import InputError
@@ -22,6 +24,9 @@ def for_mujoco(task: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # OpenGL's bindings raise a dozen kinds.
+        frames = traceback.extract_tb(error.__traceback__)
+        if not any(re.search("mujoco|OpenGL|glfw", frame.filename) for frame in frames):
+            raise
         raise InputError(
             f"{task} could not draw a picture ({type(error).__name__}: {error}). Without a "
             "display, MuJoCo needs EGL. On Debian or Ubuntu, run "

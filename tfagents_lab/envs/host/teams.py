@@ -62,7 +62,7 @@ class Team(gymnasium.Env):
             leaves["state"] = spaces.Box(-np.inf, np.inf, (spaces.flatdim(self._state_space),))
         elif not self._picture:
             leaves["state"] = spaces.Box(-np.inf, np.inf, (self._rows.low.size,))
-        self.observation_space = spaces.Dict(**leaves)
+        self.observation_space = spaces.Dict(leaves)
 
     @property
     def unwrapped(self) -> Any:
@@ -75,7 +75,8 @@ class Team(gymnasium.Env):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
-        observations, infos = self._env.reset(seed=seed, options=options)
+        result = self._env.reset(seed=seed, options=options)
+        observations, infos = self._checked("reset", result, "observations", "infos")
         return self._observe(observations, infos, None, False), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
@@ -85,9 +86,13 @@ class Team(gymnasium.Env):
             for row, agent in enumerate(self._agents)
             if agent in playing
         }
-        observations, rewards, terminations, truncations, infos = self._env.step(actions)
+        names = "observations", "rewards", "terminations", "truncations", "infos"
+        result = self._checked("step", self._env.step(actions), *names)
+        observations, rewards, terminations, truncations, infos = result
         over = all(terminations.get(each) or truncations.get(each) for each in self._env.agents)
         terminated = over and all(terminations.values())
+        if over and not terminated:  # After a time limit, those that would go on count as playing.
+            observations = {k: x for k, x in observations.items() if not terminations.get(k)}
         observation = self._observe(observations, infos, action, over)
         reward = float(sum(np.asarray(each).item() for each in rewards.values()))
         info = _mean_numbers(infos) if over else {}
@@ -98,6 +103,16 @@ class Team(gymnasium.Env):
 
     def close(self) -> None:
         self._env.close()
+
+    def _checked(self, method: str, result: Any, *names: str) -> Any:
+        fits = isinstance(result, tuple | list) and len(result) == len(names)
+        if not (fits and all(isinstance(each, Mapping) for each in result)):
+            found = [type(each).__name__ for each in result] if fits else type(result).__name__
+            raise InputError(
+                f"{self._task}: {method} must return {len(names)} dictionaries by agent "
+                f"({', '.join(names)}), as in PettingZoo's parallel API, but it returned {found}."
+            )
+        return result
 
     def _space_of_rows(self) -> spaces.Box:
         count = len(self._agents)
@@ -112,11 +127,14 @@ class Team(gymnasium.Env):
     ) -> dict[str, np.ndarray]:
         seen = np.zeros(self._rows.shape, self._rows.dtype)
         masks = {}
-        # After a time limit, those that would go on count as playing.
         playing = observations if over else self._env.agents
         for row, agent in enumerate(self._agents):
             if agent not in playing:
                 continue
+            if agent not in observations:
+                raise RunError(
+                    f"{self._task} has {agent} in its agents, but gave it no observation."
+                )
             own = observations[agent]
             masks[row] = infos.get(agent, {}).get(MASK, 1)
             if isinstance(own, Mapping):

@@ -22,7 +22,6 @@ from tfagents_lab.config.worlds.world import IMITATION
 from tfagents_lab.networks.moments import Moments, RunningMoments
 from tfagents_lab.networks.training_mode import Statistics, TrainingPass
 from tfagents_lab.optim.updater import Updater
-from tfagents_lab.plumbing import nests
 from tfagents_lab.runtime.contract import (
     Collected,
     EpisodeScalars,
@@ -138,7 +137,7 @@ class WorldTrainer(Trainer):
         moments = {}
         for name in self.normalizers:
             values = others[name] if name in others else rollout.observation[name]
-            moments[name] = Moments.of(*nests.merge_time((values, rollout.valid)))
+            moments[name] = Moments.of_rollout(values, rollout.valid)
         return moments
 
     def absorb(self, moments: Mapping[str, Moments]) -> None:

@@ -52,6 +52,12 @@ class ContinuousTrainer(TemporalDifferenceTrainer):
         optimizer = settings.part(OptimizerSettings)
         self.critic_updater = Updater(self.critics.trainable_weights, optimizer, "critic_optimizer")
 
+    @property
+    def uses_xla(self) -> bool:
+        """On a CPU, its convolutions take several times as long as TensorFlow's own."""
+        has_pictures = any(leaf["kind"] == "image" for leaf in self.world.leaves().values())
+        return self.settings.xla and not has_pictures
+
     def require_bounded_actions(self) -> None:
         actions = self.world.actions
         name = f"--trainer={self.settings.trainer}"
@@ -134,7 +140,7 @@ class ContinuousTrainer(TemporalDifferenceTrainer):
         factory = user_function("critic", settings.critic, given)
         actions = gymnasium.spaces.Box(-1, 1, (self.world.actions.dimensions,))
         with as_input_error("The call critic(observation_space, action_space) failed"):
-            model = factory(self.world.observations.encoded_space, actions)
+            model = factory(self.world.encoded_space(), actions)
         if not isinstance(model, keras.Layer):
             raise InputError(f"The critic function returned {model!r}, and not a Keras model.")
         return critics.OwnActionValue(model)

@@ -74,5 +74,7 @@ def apply(change: Change, updater: Updater) -> None:
     """Moves the weights. Of several workers' optimizer slots, the latest to come in stand."""
     for weight, move in zip(updater.weights, change.weights, strict=True):
         weight.assign_add(move)
+        if weight.constraint:  # Two workers' moves may together break it.
+            weight.assign(weight.constraint(weight))
     for variable, value in zip(updater.variables, change.slots, strict=True):
         variable.assign(value)

@@ -31,7 +31,7 @@ _log = logging.getLogger(__name__)
 _SAMPLING_STREAM = 3
 
 
-class _Experience(NamedTuple):
+class Experience(NamedTuple):
     worker: int
     steps: Steps
     moments: Mapping[str, Moments]
@@ -110,11 +110,9 @@ class OffPolicyTrainer(WorldTrainer):
         scalars = [self.episodes(table)]
         if self.exploration.name:
             scalars.append(Scalars.of({self.exploration.name: amount}))
-        return Collected(
-            int(steps.valid.sum()), _Experience(worker, steps, moments), state, scalars
-        )
+        return Collected(int(steps.valid.sum()), Experience(worker, steps, moments), state, scalars)
 
-    def learn(self, experiences: Sequence[_Experience], step: int) -> list[Scalars]:
+    def learn(self, experiences: Sequence[Experience], step: int) -> list[Scalars]:
         settings = self.settings
         before = self.replay.added
         if step and not before and self.peers.is_chief:

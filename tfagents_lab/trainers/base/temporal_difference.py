@@ -3,22 +3,24 @@
 import abc
 import contextlib
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
+from tfagents_lab.acting.rollouts import Rollout
 from tfagents_lab.config.trainers.off_policy import TemporalDifferenceSettings
 from tfagents_lab.envs.host import goals
 from tfagents_lab.errors import InputError
+from tfagents_lab.networks.moments import Moments
 from tfagents_lab.optim.updater import require_finite
 from tfagents_lab.plumbing import nests
 from tfagents_lab.replay import sampling
 from tfagents_lab.replay.hindsight import Hindsight
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import GLOBAL, Scalars
-from tfagents_lab.trainers.base.off_policy import OffPolicyTrainer
+from tfagents_lab.trainers.base.off_policy import Experience, OffPolicyTrainer
 
 _BYTES_AT_ONCE = 2**26  # Of the batches that one call of the graph learns from.
 
@@ -53,6 +55,10 @@ class TemporalDifferenceTrainer(OffPolicyTrainer):
         """This process's share of a batch."""
         return math.ceil(self.settings.batch_size / self.peers.size)
 
+    @property
+    def uses_xla(self) -> bool:
+        return self.settings.xla
+
     @abc.abstractmethod
     def learn_from(
         self, batch: Any, importance: tf.Tensor, rate: tf.Tensor, seed: tf.Tensor
@@ -70,7 +76,20 @@ class TemporalDifferenceTrainer(OffPolicyTrainer):
         if self.learns_from_episodes:
             self._train = Compiled(self._one_update, any_batch_size=True)
         else:
-            self._train = Compiled(self._updates, xla=settings.xla, wide=settings.batch_shards > 1)
+            self._train = Compiled(self._updates, xla=self.uses_xla, wide=settings.batch_shards > 1)
+
+    def moments(self, rollout: Rollout, **others: tf.Tensor) -> dict[str, Moments]:
+        """In hindsight, achieved goals become desired ones, so those are scaled to hold both."""
+        moments = super().moments(rollout, **others)
+        if self.settings.hindsight and goals.DESIRED in moments:
+            moments[goals.DESIRED] = moments[goals.DESIRED].merged(moments[goals.ACHIEVED])
+        return moments
+
+    def learn(self, experiences: Sequence[Experience], step: int) -> list[Scalars]:
+        if self._hindsight:
+            for experience in experiences:
+                self._hindsight.check(experience.steps)
+        return super().learn(experiences, step)
 
     def update(self, count: int, step: int, random: np.random.Generator) -> list[Scalars]:
         rate = self.updater.learning_rate(step, self.final_step)
