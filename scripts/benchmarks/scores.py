@@ -36,6 +36,7 @@ GOALS = {
     "fetch_reach_sac": -2,  # Its return counts the steps that the arm takes to get there.
     "foraging_coop_mappo": 0.95,
     "foraging_coop_qmix": 0.95,
+    "foraging_coop_dop": 0.8,
     "spread_mappo": -30,
 }
 
