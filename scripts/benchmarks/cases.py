@@ -21,8 +21,8 @@ class Case:
 
 
 # Stable-Baselines3's defaults, as flags.
-_A2C = ("--trainer=a3c", "--env=CartPole-v1", "--epsilon=1e-5", "--rmsprop_start=0")
-_GYM_A2C = (*_A2C, "--workers=1", "--updates_per_call=16")
+_A2C = ("--trainer=a3c", "--env=CartPole-v1", "--epsilon=1e-5")
+_GYM_A2C = (*_A2C, "--rmsprop_start=0", "--workers=1", "--updates_per_call=16")
 _TENSOR = (*_A2C, "--vectorization=tensor", "--updates_per_call=8")
 _ON_TWO = (*_TENSOR, "--workers=2")
 _ON_ONE = (*_TENSOR, "--workers=1", "--xla")  # XLA gains little from a second worker.
