@@ -70,6 +70,12 @@ def test_the_loss_is_that_of_double_q_lambda_returns_over_the_agents_in_play(tas
     np.testing.assert_allclose(largest, np.abs(errors).max(axis=0), atol=1e-5)
 
 
+def test_it_learns_where_the_state_never_changes(tmp_path):
+    runs.train(tmp_path, *QMIX, "--env=MatrixGame-v0", "--steps=1500", "--exploration_steps=1000")
+    assert runs.evaluate(tmp_path, "--episodes=1")["summary"]["return"] == 12
+    assert float(runs.rows(tmp_path, "Q Mean")[-1]["value"]) > 4
+
+
 def test_continuous_actions_are_sent_to_mappo(tmp_path):
     with pytest.raises(InputError, match=r"needs Discrete actions.*--trainer=mappo"):
         runs.train(tmp_path / "run", *QMIX, AIMING)

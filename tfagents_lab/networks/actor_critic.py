@@ -136,7 +136,7 @@ class ActorCritic(keras.Model):
         return cls(**keras.saving.deserialize_keras_object(config))
 
 
-class Tower(keras.layers.Layer):
+class _Tower(keras.layers.Layer):
     """Dense layers with orthogonal kernels, after a `cell` that its owner runs."""
 
     def __init__(
@@ -168,3 +168,6 @@ class Tower(keras.layers.Layer):
         for stage in self.stages[:-1]:
             features = stage(features)
         return features, self.stages[-1](features)
+
+
+Tower = _Tower  # A `.keras` file finds the layers in a list by the name of their class.

@@ -80,10 +80,10 @@ class MonotonicMixer(keras.layers.Layer):
 
     def call(self, inputs: Mapping[str, tf.Tensor]) -> tf.Tensor:
         state = _state(self.normalizers, inputs)
-        first = tf.reshape(tf.abs(self.first(state)[1]), [-1, self.agents, _MIXER_UNITS])
+        first = tf.reshape(_weights(self.first, state), [-1, self.agents, _MIXER_UNITS])
         mixed = tf.reduce_sum(inputs["values"][:, :, None] * first, axis=1)
         hidden = tf.nn.elu(mixed + self.offsets(state)[1])
-        second = tf.abs(self.second(state)[1])
+        second = _weights(self.second, state)
         return tf.reduce_sum(hidden * second, axis=1) + self.value(state)[1][:, 0]
 
 
@@ -155,6 +155,11 @@ class DecomposedCritic(keras.Model):
         names = ("agents", "observed", "actions", "state_size", "units")
         own = {name: getattr(self, name) for name in names}
         return super().get_config() | own | {"normalize": bool(self.normalizers)}
+
+
+def _weights(hypernetwork: keras.Layer, state: tf.Tensor) -> tf.Tensor:
+    """For a state of all zeros they would start at 0, where no gradient passes. Hence the shift."""
+    return tf.abs(hypernetwork(state)[1] + 0.01)
 
 
 def _state(normalizers: Mapping[str, keras.Layer], inputs: Mapping[str, tf.Tensor]) -> tf.Tensor:

@@ -82,6 +82,8 @@ class ActingSettings(WorldSettings, OptimizerSettings, RunSettings):
                 f"The network of --env={self.env} needs memory. Use --trainer=a3c, ppo, impala or "
                 "dagger, or give a --policy."
             )
+        if self.validate_every == 0 and "stop_at_return" not in self._typed:
+            self.refuse(["stop_at_return"], "--validate_every=0")  # It drops a flag file's.
         if getattr(self, "stop_at_return", None) is not None and self.validate_every == 0:
             raise InputError(
                 "--stop_at_return needs validation, which --validate_every=0 turns off."
