@@ -27,9 +27,8 @@ SLOW = pytest.mark.slow
     ],
 )
 def test_unlike_agents_learn_and_their_export_acts_as_they_do(flags, least, tmp_path):
-    runs.train(
-        tmp_path, *MAPPO, *flags, "--steps=8000", *["--entropy_weight=0"] * (AIMING in flags)
-    )
+    bonus = 0 if AIMING in flags else 0.05
+    runs.train(tmp_path, *MAPPO, *flags, "--steps=1e4", f"--entropy_weight={bonus}")
     assert runs.evaluate(tmp_path, "--episodes=20")["summary"]["return"] >= least
     agent = api.load(tmp_path)
     observation, _ = agent.make_env().reset(seed=0)
