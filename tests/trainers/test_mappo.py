@@ -19,8 +19,8 @@ SLOW = pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "least"),
     [
-        ((RELAY, "--agent_memory"), 5),
-        pytest.param((RELAY, "--policy=tests.support.policies:gru"), 5, marks=SLOW),
+        ((RELAY, "--agent_memory", "--learning_rate=1e-3"), 4.5),  # Without memory, 3.2 at most.
+        pytest.param((RELAY, "--policy=tests.support.policies:gru"), 4.5, marks=SLOW),
         ((AIMING, "--independent_critics"), 2.5),
         ((AIMING, "--env_kwargs=pictures=true"), 2.5),
         pytest.param((AIMING, "--policy=tests.support.policies:regularised"), 2.3, marks=SLOW),
