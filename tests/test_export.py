@@ -55,7 +55,7 @@ def of_labeller(trainer, described, folder):
     else:
         inputs = {"image": picture(described, folder, 31, 7)}
         records = trainer.dataset.read_unlabelled([folder / "new.png"])
-    logits = trainer._logits(trainer.models[0], records)
+    ((_, logits),) = trainer._logits(trainer.models[0], records, np.arange(1))
     temperature = trainer.temperatures[trainer.models[0].name].numpy()
     assert temperature != 1
     return inputs, {"probabilities": tf.nn.softmax(logits / temperature)}
