@@ -8,9 +8,9 @@ EXTRAS = {
     "pretrained": ["huggingface-hub>=0.34.0", "safetensors>=0.5.0"],
     "gym": ["gymnasium[box2d,classic-control]"],
     "atari": ["ale-py>=0.11.2", "opencv-python-headless>=4.10.0.84"],
-    "mujoco": ["gymnasium[mujoco]", "mujoco>=3.2.3"],
+    "mujoco": ["gymnasium[mujoco]", "mujoco>=3.11.0"],
     # From 3.12, MuJoCo's enums no longer equal NumPy's integers, which these robots rely on.
-    "robotics": ["gymnasium[mujoco]", "gymnasium-robotics>=1.4.0", "mujoco>=3.2.3,<3.12"],
+    "robotics": ["gymnasium[mujoco]", "gymnasium-robotics>=1.4.2", "mujoco>=3.11.0,<3.12"],
     "text": [
         "sentencepiece>=0.2.0",
         "huggingface-hub>=0.34.0",
