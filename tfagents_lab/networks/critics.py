@@ -12,10 +12,9 @@ import tensorflow as tf
 from tfagents_lab.errors import InputError
 from tfagents_lab.networks import encoders, own_model, training_mode
 from tfagents_lab.networks.actor_critic import Tower
+from tfagents_lab.networks.own_model import TRIAL_ROWS
 from tfagents_lab.plumbing import nests
 from tfagents_lab.plumbing.user_code import as_input_error
-
-_TRIAL_ROWS = 3  # Not 1, which any shape broadcasts to.
 
 
 class ActionValue(keras.layers.Layer):
@@ -73,16 +72,16 @@ class Twins(keras.layers.Layer):
 
     def try_out(self, example: Mapping[str, Any]) -> None:
         """Builds both from a batch of one, and refuses what a user's critic can get wrong."""
-        inputs = nests.gather(dict(example), tf.zeros([_TRIAL_ROWS], tf.int32))
+        inputs = nests.gather(dict(example), tf.zeros([TRIAL_ROWS], tf.int32))
         for critic in self.pair:
             failure = f"The critic cannot take the dictionary {own_model.shapes(_given(inputs))}"
             with tf.GradientTape() as tape, keras.name_scope(self.name), as_input_error(failure):
                 tape.watch(inputs["action"])
                 values = critic(inputs)
-            if not tf.is_tensor(values) or values.shape != (_TRIAL_ROWS,):
+            if not tf.is_tensor(values) or values.shape != (TRIAL_ROWS,):
                 raise InputError(
                     f"The critic must return one value for each row, but for a batch of "
-                    f"{_TRIAL_ROWS} it returned {own_model.shapes(values)}."
+                    f"{TRIAL_ROWS} it returned {own_model.shapes(values)}."
                 )
             if tape.gradient(values, inputs["action"]) is None:
                 raise InputError(

@@ -33,9 +33,10 @@ class Moments(NamedTuple):
             return cls.of(*nests.merge_time((values, valid)))
         zeros = tf.zeros(values.shape[2:], tf.float64)
         start = cls(tf.zeros([], tf.float64), zeros, zeros)
-        return nests.scan(lambda old, row: (old.merged(cls.of(*row)), ()), start, (values, valid))[
-            0
-        ]
+        total, _ = nests.scan(
+            lambda old, row: (old.merged(cls.of(*row)), ()), start, (values, valid)
+        )
+        return total
 
     def merged(self, other: "Moments") -> "Moments":
         """Returns the moments of both sets of values together (Chan, Golub and LeVeque, 1979)."""

@@ -12,12 +12,12 @@ from tfagents_lab.networks import encoders, own_model, training_mode
 from tfagents_lab.networks.distributions import FORBIDDEN
 from tfagents_lab.networks.encoders import Leaves, make_normalizers
 from tfagents_lab.networks.heads import VALUE, Heads, deviation
+from tfagents_lab.networks.own_model import TRIAL_ROWS
 from tfagents_lab.plumbing import nests
 from tfagents_lab.plumbing.user_code import as_input_error
 
 _Tensors = Mapping[str, tf.Tensor]
 _MEMORY = "memory"
-_TRIAL_ROWS = 3  # Not 1, which any shape broadcasts to.
 
 
 @keras.saving.register_keras_serializable(package="tfagents_lab")
@@ -60,11 +60,11 @@ class OwnNetwork(keras.Model):
         """Tries the model on blank rows, so that a wrong shape is met at once."""
         leaves = dict(self._arguments)["leaves"]
         blank = {
-            name: tf.zeros([_TRIAL_ROWS, *leaf["shape"]], leaf["dtype"])
+            name: tf.zeros([TRIAL_ROWS, *leaf["shape"]], leaf["dtype"])
             for name, leaf in leaves.items()
         }
         if self.memory_size:
-            blank[_MEMORY] = tf.zeros([_TRIAL_ROWS, self.memory_size])
+            blank[_MEMORY] = tf.zeros([TRIAL_ROWS, self.memory_size])
         given = self._model_inputs(blank)
         with as_input_error(f"The policy cannot take a batch of observations, {_shapes(given)}"):
             outputs = self.model(given, training=False)
@@ -143,11 +143,11 @@ class OwnNetwork(keras.Model):
         if "log_std" in found:
             sizes["log_std"] = self._heads[0][1]
         for name, size in sizes.items():
-            allowed = [(_TRIAL_ROWS, size), *[(_TRIAL_ROWS,)] * (name == VALUE)]
+            allowed = [(TRIAL_ROWS, size), *[(TRIAL_ROWS,)] * (name == VALUE)]
             if name not in found or tuple(found[name].shape) not in allowed:
                 raise InputError(
                     f"The policy must return the dictionary {{{wanted}}}, but for a batch of "
-                    f"{_TRIAL_ROWS} it returned {_shapes(outputs)}."
+                    f"{TRIAL_ROWS} it returned {_shapes(outputs)}."
                 )
         if _MEMORY in found and not self.memory_size:
             raise InputError(

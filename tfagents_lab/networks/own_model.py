@@ -14,6 +14,7 @@ from tfagents_lab.plumbing.private import sublayers
 from tfagents_lab.plumbing.user_code import as_input_error
 
 Shape = Sequence[int | None]
+TRIAL_ROWS = 3  # Of a batch that a user's layers are tried on. Any shape would broadcast to 1.
 
 
 def make(name: str, given: Any, *arguments: Any) -> keras.Model:

@@ -94,6 +94,13 @@ class EnvSettings(WorldSettings):
     normalize_observations: bool = setting(
         False, "Standardise vectors, and pictures without bounds, by their running moments."
     )
+    initial_log_std: float = setting(
+        0.0,
+        "The first log deviation of Box actions, in units of half of their range.",
+        low=-20,
+        high=5,
+        needs=DISTRIBUTION,
+    )
     preprocessing_version: int = setting(
         2,
         "How spaces and Atari's arguments are read. 1, as in runs of the first release, scales "
@@ -152,13 +159,6 @@ class GymSettings(HiddenLayerSettings, MemorySettings, EnvSettings):
         False,
         "Standardise each pixel of a picture by its own running moments, so that what moves "
         "stands out from a still background.",
-    )
-    initial_log_std: float = setting(
-        0.0,
-        "The first log deviation of Box actions, in units of half of their range.",
-        low=-20,
-        high=5,
-        needs=DISTRIBUTION,
     )
 
     def __post_init__(self) -> None:

@@ -29,13 +29,6 @@ class TeamSettings(EnvSettings):
     flatten_pictures: bool = setting(
         True, "Take pictures as vectors, and not through convolutions.", needs=DISTRIBUTION
     )
-    initial_log_std: float = setting(
-        0.0,
-        "The first log deviation of Box actions, in units of half of their range.",
-        low=-20,
-        high=5,
-        needs=DISTRIBUTION,
-    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
