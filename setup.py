@@ -11,6 +11,7 @@ EXTRAS = {
     "mujoco": ["gymnasium[mujoco]", "mujoco>=3.11.0"],
     # From 3.12, MuJoCo's enums no longer equal NumPy's integers, which these robots rely on.
     "robotics": ["gymnasium[mujoco]", "gymnasium-robotics>=1.4.2", "mujoco>=3.11.0,<3.12"],
+    "minigrid": ["minigrid>=3.3.0"],
     "text": [
         "sentencepiece>=0.2.0",
         "huggingface-hub>=0.34.0",
@@ -55,6 +56,7 @@ setup(
         "imagecodecs>=2024.9.22",
         "keras>=3.12.0,<3.17",  # For the private names in plumbing/private.py.
         "matplotlib>=3.9.0",
+        "minari>=0.6.0",
         "numpy>=2.0.0",
         "pillow>=10.1.0",
         "rich>=13.7.0",

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from tfagents_lab.config import values
+from tfagents_lab.config.record import PlaceSettings, RecordSettings, RunRecordSettings
 from tfagents_lab.config.run import (
     EvaluateSettings,
     ExportSettings,
@@ -16,7 +17,6 @@ from tfagents_lab.config.sweep import SweepSettings
 from tfagents_lab.config.trainers.acting import ActingSettings
 from tfagents_lab.config.trainers.registry import BUILT_IN
 from tfagents_lab.config.worlds import registry as worlds
-from tfagents_lab.config.worlds.navigation import RecordSettings
 from tfagents_lab.errors import InputError
 
 _INTRODUCTION = """# Flag reference
@@ -27,6 +27,7 @@ The defaults of the trainers that act are those for a Gymnasium environment, and
 [some differ in the built-in worlds](#defaults-in-the-built-in-worlds)."""
 _COMMANDS = {"evaluate": EvaluateSettings, "predict": PredictSettings, "export": ExportSettings}
 _COMMANDS |= {"sweep": SweepSettings, "report": ReportSettings, "record": RecordSettings}
+_COMMANDS |= {"record --poses": PlaceSettings, "record --run_dir": RunRecordSettings}
 
 
 def page() -> str:

@@ -24,8 +24,8 @@ from tfagents_lab.config.run import RunSettings
 from tfagents_lab.config.settings import options, setting
 from tfagents_lab.config.trainers.classifier import ClassifierSettings
 from tfagents_lab.config.trainers.continuous import SACSettings, TD3Settings
-from tfagents_lab.config.trainers.dagger import DaggerSettings
 from tfagents_lab.config.trainers.gan import GANSettings
+from tfagents_lab.config.trainers.imitation import CloningSettings, DaggerSettings
 from tfagents_lab.config.trainers.off_policy import DQNSettings
 from tfagents_lab.config.trainers.on_policy import A3CSettings, IMPALASettings, PPOSettings
 from tfagents_lab.config.trainers.pose import PoseSettings
@@ -57,6 +57,7 @@ __all__ = [
     "Agent",
     "Callback",
     "ClassifierSettings",
+    "CloningSettings",
     "DOPSettings",
     "DQNSettings",
     "DaggerSettings",

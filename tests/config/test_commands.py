@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from tfagents_lab.config import commands, flagfile
-from tfagents_lab.config.trainers.dagger import DaggerSettings
+from tfagents_lab.config.trainers.imitation import DaggerSettings
 from tfagents_lab.config.worlds.navigation import TargetList
 from tfagents_lab.errors import InputError
 from tfagents_lab.runtime.storage.folder import flags_to_save

@@ -14,12 +14,14 @@ from tfagents_lab.config.run import RunSettings
 from tfagents_lab.config.worlds.world import WorldSettings
 from tfagents_lab.envs.host import episodes, infos
 from tfagents_lab.envs.host.tasks import Tasks
+from tfagents_lab.envs.spaces import Arrays
 from tfagents_lab.io import files
 from tfagents_lab.runtime.contract import Evaluation, Scalars, Validation
 
 _log = logging.getLogger(__name__)
 
 _EPISODES_AT_ONCE = 20
+_DECOYS = 100  # Episodes whose texts stand in for the true ones.
 VALIDATION_STREAM, EVALUATION_STREAM = range(2)
 
 
@@ -50,7 +52,7 @@ class Evaluator:
             summary[figure] = float(sums.sum() / counts.sum())
             for row in np.flatnonzero(counts):
                 tasks[self._tasks.names[row]][figure] = float(sums[row] / counts[row])
-        return Evaluation(summary, tasks)
+        return Evaluation(summary | self._with_shuffled_texts(policy, count), tasks)
 
     def film(self, policy: Policy, folder: Path) -> None:
         for recipe in self._tasks.recipes:
@@ -65,7 +67,28 @@ class Evaluator:
             )
             _log.info("%s: returns %s", recipe.task, ", ".join(f"{r:g}" for r in played.returns))
 
-    def _play(self, policy: Policy, count: int, stream: int) -> tuple[np.ndarray, infos.Totals]:
+    def _with_shuffled_texts(self, policy: Policy, count: int) -> dict[str, float]:
+        """Returns the scores of the same episodes, when each has the texts of some other one.
+
+        A policy that loses nothing by that does not read them.
+        """
+        if not (leaves := self._tasks.observations.texts):
+            return {}
+        with contextlib.closing(self._tasks.open(np.zeros(1, int))) as batch:
+            firsts = [batch.reset([seed]) for seed in range(_DECOYS)]
+        decoys = {name: np.concatenate([each[name] for each in firsts]) for name in leaves}
+        if not any((tokens != tokens[0]).any() for tokens in decoys.values()):
+            return {}
+        played, totals = self._play(policy, count, EVALUATION_STREAM, decoys)
+        figures = _figures(played[:, 0], played[:, 1])
+        if infos.SUCCESS_KEY in totals:
+            sums, counts = totals[infos.SUCCESS_KEY]
+            figures["success"] = float(sums.sum() / counts.sum())
+        return {f"shuffled_{name}": value for name, value in figures.items()}
+
+    def _play(
+        self, policy: Policy, count: int, stream: int, decoys: Arrays | None = None
+    ) -> tuple[np.ndarray, infos.Totals]:
         """Returns `[tasks, 2, count]` returns and lengths, and the totals of the last infos."""
         waves = -(-count // self._most_at_once)
         size = -(-count // waves)
@@ -76,7 +99,8 @@ class Evaluator:
             seed, player = self.seeded_player(policy, stream)
             with contextlib.closing(self._tasks.open(np.full(size, task))) as batch:
                 seeds = list(range(seed, seed + size))
-                played.append(episodes.play(batch, seeds, player, count, self._cap, self.goes_on))
+                actor = _misled(player, decoys, size) if decoys else player
+                played.append(episodes.play(batch, seeds, actor, count, self._cap, self.goes_on))
             # Those that report their success come first, so that all others count as failures.
             for found in sorted(played[-1].numbers, key=lambda each: infos.SUCCESS_KEY not in each):
                 self._names.add(totals, found, task, tasks)
@@ -96,6 +120,18 @@ class Evaluator:
         key = (self._seed, stream)
         seed = int(np.random.default_rng((*key, 1)).integers(2**30))
         return seed, Player(policy, key)
+
+
+def _misled(player: Player, decoys: Arrays, size: int) -> episodes.Player:
+    """Returns a player that is shown one row of the `decoys` throughout each episode."""
+    random = np.random.default_rng(0)
+    rows = np.zeros(size, int)
+
+    def act(inputs: Arrays, first: np.ndarray) -> np.ndarray:
+        rows[first] = random.integers(_DECOYS, size=first.sum())
+        return player({**inputs, **{name: each[rows] for name, each in decoys.items()}}, first)
+
+    return act
 
 
 def _figures(returns: np.ndarray, lengths: np.ndarray) -> dict[str, float]:

@@ -85,10 +85,10 @@ class Policy:
     def blank_memory(self, batch: int) -> Any:
         return tf.zeros([batch, self.memory_size]) if self.memory_size else ()
 
-    def step(self, inputs: Inputs, memory: Any) -> tuple[Outputs, Any]:
-        """Returns the `[B, ...]` outputs that acting needs, and the next memory."""
+    def step(self, inputs: Inputs, memory: Any, *further: str) -> tuple[Outputs, Any]:
+        """Returns the `[B, ...]` outputs that acting needs, any `further`, and the next memory."""
         outputs = self.network({**inputs, "memory": memory} if self.memory_size else inputs)
-        needed = {name: outputs[name] for name in FOR_ACTING if name in outputs}
+        needed = {name: outputs[name] for name in (*FOR_ACTING, *further) if name in outputs}
         return needed, outputs["memory"] if self.memory_size else ()
 
     def sample(self, outputs: Outputs, noise: tf.Tensor) -> tf.Tensor:

@@ -8,6 +8,12 @@ from typing import Any, NoReturn
 
 from tfagents_lab.config import flagfile, flags
 from tfagents_lab.config.flagfile import Assignment
+from tfagents_lab.config.record import (
+    ExpertRecordSettings,
+    PlaceSettings,
+    RecordSettings,
+    RunRecordSettings,
+)
 from tfagents_lab.config.run import (
     EvaluateSettings,
     ExportSettings,
@@ -15,13 +21,20 @@ from tfagents_lab.config.run import (
     ReportSettings,
     RunSettings,
 )
-from tfagents_lab.config.settings import Option, Spec, options
+from tfagents_lab.config.settings import Option, Spec, names, options
 from tfagents_lab.config.trainers import registry
 from tfagents_lab.config.worlds import registry as world_registry
-from tfagents_lab.config.worlds.navigation import RecordSettings
+from tfagents_lab.config.worlds.gym import GymSettings
+from tfagents_lab.config.worlds.scenes import NAVIGATION, OBJECT_NAVIGATION
 from tfagents_lab.errors import InputError
 
 SAVED_FLAGS = flagfile.SAVED
+_NOT_RECORDED = {
+    "vectorization",
+    "validation_env",
+    "validation_env_kwargs",
+    "end_on_life_loss",
+}
 
 
 class HelpRequest(Exception):
@@ -79,11 +92,29 @@ def for_report(arguments: Sequence[str]) -> tuple[ReportSettings, list[Path]]:
     return request, _existing(paths, "runs' folders")
 
 
-def for_record(arguments: Sequence[str]) -> RecordSettings:
+def for_record(
+    arguments: Sequence[str],
+) -> RecordSettings | PlaceSettings | ExpertRecordSettings | tuple[RunSettings, RunRecordSettings]:
+    """Returns the settings of the form of `record` that the flags choose."""
     given = flagfile.expand(flagfile.split_arguments(arguments))
+    named = {each.name: each.value for each in given}
+    if "run_dir" in named:
+        settings, chosen = _of_saved_run(arguments, options(RunRecordSettings), "record")
+        return settings, RunRecordSettings(**chosen)
+    if "pictures" in named and "poses" not in named:
+        raise InputError("Give --poses, the table of the pictures' positions and headings.")
+    form: Any = PlaceSettings if "poses" in named else RecordSettings
+    has_expert = named.keys() & {"expert", "expert_function"}
+    if has_expert or named.get("env", NAVIGATION) not in (NAVIGATION, OBJECT_NAVIGATION):
+        form = ExpertRecordSettings
+    own = options(form)
+    if form is ExpertRecordSettings:  # It builds no network, and steps one environment.
+        used = {*form.env_flags, "evaluation_steps"} - _NOT_RECORDED
+        idle = set(names(GymSettings)) - used
+        own = tuple(each for each in own if each.name not in idle)
     if flags.wants_help(given):
-        raise HelpRequest(flags.describe(options(RecordSettings)))
-    return RecordSettings(**flags.parse(options(RecordSettings), given))
+        raise HelpRequest(flags.describe(own))
+    return form(**flags.parse(own, given))
 
 
 def saved(run_dir: Path) -> RunSettings:

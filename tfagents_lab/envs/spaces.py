@@ -11,12 +11,13 @@ import numpy as np
 from gymnasium import spaces
 
 from tfagents_lab.envs import bounds
+from tfagents_lab.envs.vocabulary import Vocabulary
 from tfagents_lab.errors import InputError
 
 Arrays = dict[str, np.ndarray]  # A batch of observations: `[B, ...]` for each leaf, by its name.
 
 MASK = "action_mask"
-LATEST = 2  # Of `--preprocessing_version`. A stored run keeps the one that it was trained with.
+LATEST = 3  # Of `--preprocessing_version`. A stored run keeps the one that it was trained with.
 _SMALLEST_GREY_IMAGE = 36
 
 
@@ -26,13 +27,20 @@ class Leaf:
 
     path: tuple[Any, ...]  # The keys and indices that lead to it.
     space: gymnasium.Space
-    kind: str  # vector, image, category or mask.
+    kind: str  # vector, image, category, grid, text or mask.
     dtype: str
     version: int
+    vocabulary: Vocabulary = Vocabulary()  # noqa: RUF009 (it is frozen)
 
     @functools.cached_property
     def shape(self) -> tuple[int, ...]:
+        if self.kind == "text":
+            return (self.vocabulary.length,)
         return tuple(map(int, self.space.shape or ()))
+
+    @property
+    def has_codes(self) -> bool:
+        return self.kind in ("category", "grid")
 
     @functools.cached_property
     def categories(self) -> tuple[np.ndarray, np.ndarray]:
@@ -65,8 +73,17 @@ class Leaf:
             ) from None
         return observation
 
+    def text(self, value: Any) -> str:
+        if not isinstance(value, str):
+            raise InputError(f"The {self.label} is of type {type(value).__name__}, and no text.")
+        return value
+
     def stack(self, observations: Sequence[Any]) -> np.ndarray:
-        array = self.converted(list(map(self.of, observations)))
+        return self.fitted(list(map(self.of, observations)))
+
+    def fitted(self, rows: Any) -> np.ndarray:
+        """Returns a new array of its type and shape, with a row for each of these values."""
+        array = self.converted(rows)
         if (found := array.shape[1:]) == self.shape:
             return array
         if [n for n in found if n != 1] != [n for n in self.shape if n != 1]:
@@ -75,6 +92,8 @@ class Leaf:
 
     def converted(self, rows: Any) -> np.ndarray:
         """Returns a new array of its type. Values that the type cannot hold are refused."""
+        if self.kind == "text":
+            return np.array([self.vocabulary.encode(self.text(row)) for row in rows])
         try:
             if self.dtype == "float32" or self.version == 1:
                 return np.array(rows, self.dtype)
@@ -96,12 +115,20 @@ class Leaf:
 
 
 class Observations:
-    """Names the leaves of an observation space by their paths, such as `camera_left`."""
+    """Names the leaves of an observation space by their paths, such as `camera_left`.
 
-    def __init__(self, space: gymnasium.Space, version: int = LATEST) -> None:
+    Texts become the tokens of `vocabulary`.
+    """
+
+    def __init__(
+        self, space: gymnasium.Space, version: int = LATEST, vocabulary: Vocabulary | None = None
+    ) -> None:
+        self.vocabulary = vocabulary
         self.space = space
         self.version = version
         found = list(_leaves(space, (), version))
+        if vocabulary:
+            found = [dataclasses.replace(leaf, vocabulary=vocabulary) for leaf in found]
         names = [re.sub(r"\W", "_", "_".join(map(str, each.path)), flags=re.A) for each in found]
         if len(set(names)) < len(names):
             names = [name if name == MASK else f"{name}_{n}" for n, name in enumerate(names)]
@@ -111,11 +138,14 @@ class Observations:
         if all(leaf.kind == "mask" for leaf in found):
             raise InputError(f"The observation space {space} holds nothing to observe.")
         self.masked = any(leaf.kind == "mask" for leaf in found)
+        self.texts = {name: leaf for name, leaf in self.leaves.items() if leaf.kind == "text"}
 
     @property
     def encoded_space(self) -> gymnasium.Space:
         """The space that an encoder is given: the leaves but the mask, or the only one."""
         seen = {name: leaf.space for name, leaf in self.leaves.items() if leaf.kind != "mask"}
+        for name, leaf in self.texts.items():
+            seen[name] = spaces.Box(0, leaf.vocabulary.size - 1, leaf.shape, np.int32)
         return seen["observation"] if list(seen) == ["observation"] else spaces.Dict(seen)
 
     def describe(self) -> dict[str, dict[str, Any]]:
@@ -126,6 +156,13 @@ class Observations:
             if leaf.kind == "category":
                 sizes, starts = leaf.categories
                 facts |= {"sizes": sizes.ravel().tolist(), "starts": starts.ravel().tolist()}
+            elif leaf.kind == "grid":  # Each plane has its own codes.
+                sizes, starts = (each.reshape(-1, leaf.shape[-1]) for each in leaf.categories)
+                firsts = starts.min(axis=0)
+                spans = (starts.astype(int) + sizes).max(axis=0) - firsts
+                facts |= {"sizes": spans.tolist(), "starts": firsts.tolist()}
+            elif leaf.kind == "text":
+                facts |= {"tokens": leaf.vocabulary.size}
             described[name] = facts | leaf.scale
         return described
 
@@ -136,7 +173,7 @@ class Observations:
     def fault(self, arrays: Arrays) -> tuple[int, str] | None:
         """Returns the first row that no network may see, and what it holds."""
         for name, leaf in self.leaves.items():
-            if leaf.kind == "category":
+            if leaf.has_codes:
                 sizes, starts = leaf.categories
                 good = (arrays[name] >= starts) & (arrays[name] < starts + sizes)
             elif leaf.dtype == "float32":
@@ -144,7 +181,7 @@ class Observations:
             else:
                 continue
             if np.count_nonzero(good) < good.size:
-                kind = "an out-of-range" if leaf.kind == "category" else "a NaN or infinite"
+                kind = "an out-of-range" if leaf.has_codes else "a NaN or infinite"
                 return int(np.argwhere(~good)[0, 0]), f"{kind} {name}"
         return None
 
@@ -224,7 +261,7 @@ class Actions:
         scaled = (self.centre + self.radius * actions).astype(self.space.dtype)
         return np.minimum(np.maximum(scaled, self.low), self.high)
 
-    def from_env(self, actions: Sequence[Any]) -> np.ndarray:
+    def from_env(self, actions: Sequence[Any] | np.ndarray) -> np.ndarray:
         """Undoes `to_env`. It clips actions outside a Box, and refuses other bad ones."""
         given = np.array(actions, float).reshape(len(actions), *self._shape)
         if not np.isfinite(given).all():
@@ -248,6 +285,11 @@ def _categories(space: Any) -> tuple[np.ndarray, np.ndarray]:
     )
 
 
+def is_text(space: gymnasium.Space) -> bool:
+    """Says whether a space holds strings, as `Text` and MiniGrid's missions do."""
+    return space.dtype is not None and space.dtype.kind == "U"
+
+
 def _leaves(space: gymnasium.Space, path: tuple[Any, ...], version: int) -> Iterator[Leaf]:
     if isinstance(space, spaces.Dict | spaces.Tuple):
         parts = space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
@@ -255,6 +297,10 @@ def _leaves(space: gymnasium.Space, path: tuple[Any, ...], version: int) -> Iter
             yield from _leaves(part, (*path, key), version)
     elif path == (MASK,) and space.shape:
         yield Leaf(path, space, "mask", "bool", version)
+    elif is_text(space):
+        yield Leaf(path, space, "text", "int32", version)
+    elif isinstance(space, spaces.MultiDiscrete) and len(space.shape) in (3, 4) and version > 2:
+        yield Leaf(path, space, "grid", "uint8" if space.dtype == np.uint8 else "int32", version)
     elif isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         yield Leaf(path, space, "category", "int32", version)
     elif isinstance(space, spaces.Box | spaces.MultiBinary):
@@ -264,7 +310,7 @@ def _leaves(space: gymnasium.Space, path: tuple[Any, ...], version: int) -> Iter
         place = f" at {'/'.join(map(str, path))}" if path else ""
         raise InputError(
             f"The observation space {type(space).__name__}{place} is not supported. Use Box, "
-            "Discrete, MultiDiscrete, MultiBinary, Dict or Tuple, or remove it with a wrapper."
+            "Discrete, MultiDiscrete, MultiBinary, Text, Dict or Tuple, or drop it with a wrapper."
         )
 
 

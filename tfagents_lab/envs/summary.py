@@ -1,9 +1,10 @@
 """Says in words how a run reads its spaces."""
 
+import gymnasium
 import numpy as np
 
 from tfagents_lab.envs import bounds
-from tfagents_lab.envs.spaces import Actions, Leaf, Observations
+from tfagents_lab.envs.spaces import Actions, Leaf, Observations, is_text
 
 _LONGEST_SPACE = 70
 
@@ -31,10 +32,15 @@ def of_actions(actions: Actions) -> str:
 def _use(leaf: Leaf, scaled: bool) -> str:
     if leaf.kind == "mask":
         return "the mask of the actions"
+    if leaf.kind == "text":
+        words = len(leaf.vocabulary.words)
+        return f"up to {leaf.vocabulary.length} tokens, of a vocabulary of {words:,} words"
     if not scaled:
         return "given to the network as it is"
     if leaf.kind == "category":
         return "one-hot"
+    if leaf.kind == "grid":
+        return "a grid of codes, embedded"
     what = "a picture" if leaf.kind == "image" else "a vector"
     if not leaf.scale.keys() & {"smallest", "largest"}:
         return f"{what}, not scaled"
@@ -42,8 +48,10 @@ def _use(leaf: Leaf, scaled: bool) -> str:
     return f"{what}, scaled so that {smallest} is 0 and {largest} is 1"
 
 
-def _space(space: object) -> str:
+def _space(space: gymnasium.Space) -> str:
     """Describes a space briefly. A Box by itself prints all of its bounds, if they differ."""
+    if is_text(space):
+        return type(space).__name__
     text = " ".join(str(space).split())
     if len(text) <= _LONGEST_SPACE:
         return text

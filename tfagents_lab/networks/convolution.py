@@ -11,6 +11,8 @@ import tensorflow as tf
 from tfagents_lab.errors import InputError
 
 _NATURE_SIDE = 36  # The smallest image that the network of Mnih et al. (2015) can take.
+_NATURE_PLAN = ((32, 8, 4), (64, 4, 2), (64, 3, 1), (512,))
+_SMALL_PLAN = ((16, 3, 1), (32, 3, 1), (128,))
 
 
 @keras.saving.register_keras_serializable(package="tfagents_lab")
@@ -33,47 +35,58 @@ class ImageEncoder(keras.layers.Layer):
 
     def build(self, input_shape: tuple[int, ...]) -> None:
         shape = _channels_last(tf.zeros([1, *input_shape[1:]])).shape
-        if self._plan:
-            *plan, (units,) = self._plan
-            padding = "valid"
-            _require_room(plan, min(shape[1:3]))
-        elif min(shape[1:3]) >= _NATURE_SIDE:
-            plan = [(32, 8, 4), (64, 4, 2), (64, 3, 1)]
-            padding = "valid"
-            units = 512
+        if self._plan or min(shape[1:3]) >= _NATURE_SIDE:
+            self.stages = stages_of(tuple(shape), self._plan or _NATURE_PLAN, "valid")
         else:
-            plan = [(16, 3, 1), (32, 3, 1)]
-            padding = "same"
-            units = 128
+            self.stages = stages_of(tuple(shape), _SMALL_PLAN, "same")
 
-        def options(name: str) -> dict[str, Any]:
-            initializer = keras.initializers.Orthogonal(math.sqrt(2))
-            return {"activation": "relu", "kernel_initializer": initializer, "name": name}
+    @property
+    def channels(self) -> int:
+        """The filters of its last convolution, once it is built."""
+        return self.stages[-3].filters
 
-        self.stages = [
-            *(
-                keras.layers.Conv2D(*sizes, padding, "channels_last", **options(f"conv_{index}"))
-                for index, sizes in enumerate(plan)
-            ),
-            keras.layers.Flatten("channels_last", name="flatten"),
-            keras.layers.Dense(units, **options("dense")),
-        ]
-        for stage in self.stages:
-            stage.build(tuple(shape))
-            shape = stage.compute_output_shape(tuple(shape))
-
-    def call(self, images: tf.Tensor) -> tf.Tensor:
+    def call(self, images: tf.Tensor, gate: tf.Tensor | None = None) -> tf.Tensor:
+        """A `gate` `[B, channels]` multiplies the last convolution's maps."""
         features = tf.cast(_channels_last(images), tf.float32)
         if self._smallest.any():
             features -= _per_channel(self._smallest, images)
         features *= _per_channel(1 / (self._largest - self._smallest), images)
-        for stage in self.stages:
+        *convolutions, flatten, dense = self.stages
+        for stage in convolutions:
             features = stage(features)
-        return features
+        if gate is not None:
+            features *= tf.cast(gate, features.dtype)[:, None, None]
+        return dense(flatten(features))
 
     def get_config(self) -> dict[str, Any]:
         bounds = {"largest": self._largest.tolist(), "smallest": self._smallest.tolist()}
         return super().get_config() | bounds | {"layers": self._plan}
+
+
+def stages_of(
+    shape: tuple[int | None, ...], layers: Sequence[Sequence[int]], padding: str
+) -> list[keras.Layer]:
+    """Returns built convolutions for `[B, H, W, C]` maps, a flattening and a dense layer."""
+    *plan, (units,) = layers
+    if padding == "valid":
+        _require_room(plan, min(side or 1 for side in shape[1:3]))
+
+    def options(name: str) -> dict[str, Any]:
+        initializer = keras.initializers.Orthogonal(math.sqrt(2))
+        return {"activation": "relu", "kernel_initializer": initializer, "name": name}
+
+    stages = [
+        *(
+            keras.layers.Conv2D(*sizes, padding, "channels_last", **options(f"conv_{index}"))
+            for index, sizes in enumerate(plan)
+        ),
+        keras.layers.Flatten("channels_last", name="flatten"),
+        keras.layers.Dense(units, **options("dense")),
+    ]
+    for stage in stages:
+        stage.build(shape)
+        shape = stage.compute_output_shape(shape)
+    return stages
 
 
 def _require_room(plan: Sequence[Sequence[int]], side: int) -> None:

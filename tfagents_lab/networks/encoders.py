@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from tfagents_lab.networks import training_mode
 from tfagents_lab.networks.convolution import ImageEncoder
+from tfagents_lab.networks.language import GridEncoder, TextEncoder
 from tfagents_lab.networks.moments import RunningMoments
 
 Leaves = Mapping[str, Mapping[str, Any]]  # As `envs.spaces.Observations.describe` gives them.
@@ -73,15 +74,17 @@ def standardized(leaves: Leaves, normalize: bool) -> Leaves:
 
 @keras.saving.register_keras_serializable(package="tfagents_lab")
 class SpaceEncoder(keras.layers.Layer):
-    """Joins flattened vectors, one-hot categories and the features of images.
+    """Joins flattened vectors, one-hot categories and the features of images, grids and texts.
 
+    What the texts mean gates the channels of each image and grid (Chaplot et al., 2018), unless its
+    leaf says that it is not `gated`.
     Input: a dictionary with a `[B, ...]` tensor for each of `leaves`. Output: `[B, F]`.
     """
 
     def __init__(self, leaves: Leaves, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self._leaves = tuple(sorted(leaves.items()))
-        self.images = {
+        self.images: dict[str, Any] = {
             name: ImageEncoder(
                 leaf.get("largest", 1),
                 leaf.get("smallest", 0),
@@ -90,17 +93,41 @@ class SpaceEncoder(keras.layers.Layer):
             )
             for name, leaf in self._leaves
             if leaf["kind"] == "image"
+        } | {
+            name: GridEncoder(
+                leaf["sizes"], leaf["starts"], leaf.get("layers", ()), name=f"grid_{name}"
+            )
+            for name, leaf in self._leaves
+            if leaf["kind"] == "grid"
         }
+        self.texts = {
+            name: TextEncoder(leaf["tokens"], *leaf["shape"], name=f"text_{name}")
+            for name, leaf in self._leaves
+            if leaf["kind"] == "text"
+        }
+        self.gates: dict[str, keras.Layer] = {}
 
     def build(self, input_shape: Mapping[str, tuple[int, ...]]) -> None:
-        for name, encoder in self.images.items():
+        for name, encoder in {**self.images, **self.texts}.items():
             encoder.build(input_shape[name])
+        for name, leaf in self._leaves:
+            if self.texts and name in self.images and leaf.get("gated", True):
+                gate = keras.layers.Dense(self.images[name].channels, name=f"gate_{name}")
+                gate.build((None, sum(text.units for text in self.texts.values())))
+                self.gates[name] = gate
 
     def call(self, inputs: Mapping[str, tf.Tensor]) -> tf.Tensor:
-        parts = []
+        meanings = [encoder(inputs[name]) for name, encoder in self.texts.items()]
+        # Twice the sigmoid starts at 1, so the layers that follow keep the scale of their input.
+        gates = {
+            name: 2 * tf.sigmoid(gate(tf.concat(meanings, 1))) for name, gate in self.gates.items()
+        }
+        parts = list(meanings)
         for name, leaf in self._leaves:
-            if leaf["kind"] == "image":
-                parts.append(self.images[name](inputs[name]))
+            if name in self.texts:
+                continue
+            if name in self.images:
+                parts.append(self.images[name](inputs[name], gate=gates.get(name)))
                 continue
             flat = tf.reshape(inputs[name], [-1, math.prod(leaf["shape"])])
             if leaf["kind"] == "category":

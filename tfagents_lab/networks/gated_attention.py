@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from tfagents_lab.errors import InputError
 from tfagents_lab.networks.heads import FEATURES, RECONSTRUCTION_ERROR
+from tfagents_lab.networks.language import after_last_word
 from tfagents_lab.plumbing import nests
 
 Inputs = Mapping[str, tf.Tensor]
@@ -98,9 +99,7 @@ class GatedAttention(keras.Model):
         if self.vision.ups:
             errors = tf.square(self.vision.decode(maps) - tf.cast(image, tf.float32) / 255)
             outputs[RECONSTRUCTION_ERROR] = tf.reduce_mean(errors, axis=[1, 2, 3])
-        last = tf.math.count_nonzero(words, axis=1, dtype=tf.int32) - 1
-        chosen = tf.one_hot(last, words.shape[1])[:, :, None]
-        meaning = tf.reduce_sum(chosen * self.gru(self.words(words)), axis=1)
+        meaning = after_last_word(self.gru(self.words(words)), words)
         if self.gate:
             maps *= self.gate(meaning)[:, None, None]
         if self.match:

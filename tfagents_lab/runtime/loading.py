@@ -58,17 +58,17 @@ def _assets_for(trainer_class: type[Trainer], settings: RunSettings) -> dict[str
     """
     own = RunFolder(settings.run_dir) if settings.run_dir else None
     if own and own.has_checkpoint:
-        assets = _read_assets(own)
+        assets = read_assets(own)
     elif settings.resume_from:
-        assets = _read_assets(RunFolder.around(settings.resume_from))
+        assets = read_assets(RunFolder.around(settings.resume_from))
     elif settings.init_from and _takes(trainer_class, "source_assets"):
-        return {"source_assets": _read_assets(RunFolder.around(settings.init_from))}
+        return {"source_assets": read_assets(RunFolder.around(settings.init_from))}
     else:
         return {}
     return {"assets": assets} if assets and trainer_class.assets is not Trainer.assets else {}
 
 
-def _read_assets(folder: RunFolder | None) -> dict[str, bytes]:
+def read_assets(folder: RunFolder | None) -> dict[str, bytes]:
     kept = folder.assets.glob("[!.]*") if folder else ()
     return {file.name: documents.read_bytes(file) for file in kept if file.is_file()}
 

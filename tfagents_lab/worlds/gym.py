@@ -1,14 +1,16 @@
 """Gymnasium environments as a world: the network that their spaces call for, and ways to step."""
 
+import contextlib
 import dataclasses
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
 import gymnasium
 import keras
 import numpy as np
 
-from tfagents_lab.acting.experts import Expert, FunctionExpert
+from tfagents_lab.acting.experts import Expert, LiveExpert
 from tfagents_lab.acting.policy import Policy
 from tfagents_lab.config.imports import user_function
 from tfagents_lab.config.run import RunSettings
@@ -16,7 +18,7 @@ from tfagents_lab.config.worlds.gym import GymSettings, parse_layers
 from tfagents_lab.config.worlds.world import WorldSettings
 from tfagents_lab.envs import classic
 from tfagents_lab.envs.batch_env import BatchEnv
-from tfagents_lab.envs.host import statistics
+from tfagents_lab.envs.host import advice, conformance, minigrid, statistics
 from tfagents_lab.envs.host.batch_env import HostEnv
 from tfagents_lab.envs.host.tasks import Tasks
 from tfagents_lab.envs.spaces import MASK
@@ -48,6 +50,7 @@ class GymWorld(NamedWorld):
         **given: Any,
     ) -> None:
         self._given_encoder = encoder
+        self._expert_maker: advice.Maker | None = None
         super().__init__(settings, run, with_expert, **given)
         self._refuse_idle_flags()
         wrapped = self.tasks.survey.normalized
@@ -70,9 +73,12 @@ class GymWorld(NamedWorld):
 
     def make_training_env(self) -> BatchEnv:
         tasks = self.tasks
-        if self.settings.end_on_life_loss:  # The evaluator still plays whole games.
-            by_life = [dataclasses.replace(each, end_on_life_loss=True) for each in tasks.recipes]
-            tasks = Tasks(by_life, self.settings.vectorization)
+        by_life = self.settings.end_on_life_loss  # The evaluator still plays whole games.
+        if by_life or self._expert_maker:
+            changes: dict[str, Any] = {"end_on_life_loss": by_life, "expert": self._expert_maker}
+            recipes = [dataclasses.replace(each, **changes) for each in tasks.recipes]
+            singly = self._expert_maker and self.settings.vectorization == "auto"
+            tasks = Tasks(recipes, "inline" if singly else self.settings.vectorization)
         if tasks.stepping != "tensor":
             return HostEnv(tasks, self.batch)
         env = tasks.tensor_env or self._classic()
@@ -86,14 +92,47 @@ class GymWorld(NamedWorld):
         return super().summary() | {"Wrappers": wrappers}
 
     def make_expert(self, policy: Policy) -> Expert:
-        return FunctionExpert(self.expert, self.observations, self.actions, policy.distribution)
+        return self.function_expert(self.expert, policy)
+
+    def function_expert(self, function: Callable[[Any], Any], policy: Policy) -> Expert:
+        if self.observations.texts:  # Only the environment's side has the text itself.
+            return self.live_expert(functools.partial(advice.Stateless, function), policy)
+        return super().function_expert(function, policy)
+
+    def live_expert(self, maker: advice.Maker, policy: Policy) -> Expert:
+        """Puts an expert beside each training environment, before any of them is made."""
+        if (stepping := self.settings.vectorization) in ("native", "tensor"):
+            raise InputError(
+                f"This expert needs single environments, so drop --vectorization={stepping}."
+            )
+        self._expert_maker = maker
+        assert isinstance(self.env, HostEnv)
+        return LiveExpert(self.env, self.observations, self.actions, policy.distribution)
+
+    def expert_maker(self, name: str, given: Any = None) -> advice.Maker:
+        """Returns what `--expert` names, or else the expert that the environment brings."""
+        if name:
+            return user_function("expert", name, given)
+        task = self.tasks.names[0]
+        with contextlib.closing(self.make_env(None)) as env:
+            if minigrid.is_babyai(env):
+                return minigrid.Bot
+            conformance.reset(task, env, seed=0)
+            if advice.INFO_KEY in env.reset(seed=0)[1]:
+                return advice.FromInfo
+        raise InputError(
+            f'{task} has no expert, as its reset gives no info["{advice.INFO_KEY}"], so DAgger '
+            "needs --expert_run or --expert_function, or a class as --expert."
+        )
 
     def leaves(self) -> dict[str, dict[str, Any]]:
         leaves = super().leaves()
-        for name in [name for name, leaf in leaves.items() if leaf["kind"] == "image"]:
+        for name in [name for name, leaf in leaves.items() if leaf["kind"] in ("image", "grid")]:
             if layers := parse_layers(self.settings.image_layers):
                 leaves[name]["layers"] = layers
-            if self.settings.normalize_pixels:
+            if self.settings.fusion != "gated":
+                leaves[name]["gated"] = False
+            if self.settings.normalize_pixels and leaves[name]["kind"] == "image":
                 leaves[name] = encoders.by_pixel(leaves[name])
         return leaves
 
@@ -124,6 +163,14 @@ class GymWorld(NamedWorld):
         pixels = {"--normalize_pixels": "true"} if self.settings.normalize_pixels else {}
         return super().identity() | {"--activation": self.settings.activation} | pixels
 
+    def adapt_weights(
+        self, weights: Mapping[str, np.ndarray], identity: Mapping[str, str], network: keras.Model
+    ) -> Mapping[str, np.ndarray]:
+        """A clone has learnt no deviation, so this run's `--initial_log_std` stands."""
+        if identity.get("--trainer") != "bc" or not hasattr(network, "log_std"):
+            return weights
+        return {**weights, network.log_std.path: network.log_std.numpy()}
+
     def inputs_of(self, observation: Any, action_mask: Any) -> dict[str, Any]:
         has_one = isinstance(observation, dict) and MASK in observation
         if not self.settings.action_mask or has_one:
@@ -141,8 +188,13 @@ class GymWorld(NamedWorld):
                 ["normalize_observations"],
                 "categories, or to pictures with bounds, which have --normalize_pixels",
             )
-        if all(leaf["kind"] != "image" for leaf in self.observations.describe().values()):
-            settings.refuse(["image_layers", "normalize_pixels"], "observations without pictures")
+        kinds = {leaf.kind for leaf in self.observations.leaves.values()}
+        if "image" not in kinds:
+            settings.refuse(["normalize_pixels"], "observations without pictures")
+        if not kinds & {"image", "grid"}:
+            settings.refuse(["image_layers", "fusion"], "observations without pictures")
+        if "text" not in kinds:
+            settings.refuse(["text_length", "fusion"], "observations without text")
         if not any(recipe.is_atari for recipe in self.tasks.recipes):
             settings.refuse(["frame_size"], "an environment that is no Atari game")
         if self.tasks.survey.has_own_mask:

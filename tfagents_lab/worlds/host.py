@@ -24,6 +24,7 @@ from tfagents_lab.envs.host.batch_env import HostEnv
 from tfagents_lab.envs.host.recipes import Recipe
 from tfagents_lab.envs.host.tasks import Tasks
 from tfagents_lab.envs.tensor.interface import TensorEnv
+from tfagents_lab.envs.vocabulary import Vocabulary
 from tfagents_lab.errors import InputError
 from tfagents_lab.runtime.contract import Evaluation, Validation
 from tfagents_lab.worlds.world import World
@@ -34,18 +35,27 @@ _MOST_LINES = 12
 
 
 class HostWorld(World):
-    """A subclass says how its tasks are made, in `make_recipes`."""
+    """A subclass says how its tasks are made, in `make_recipes`.
 
-    def __init__(self, settings: Any, run: RunSettings, with_expert: bool = False) -> None:
+    `vocabulary` is that of a stored run, or of the run whose weights this one starts from.
+    """
+
+    def __init__(
+        self,
+        settings: Any,
+        run: RunSettings,
+        with_expert: bool = False,
+        vocabulary: Vocabulary | None = None,
+    ) -> None:
         super().__init__(settings, run, with_expert)
-        self.tasks = Tasks(self.make_recipes(), settings.vectorization)
+        self.tasks = self._tasks_of(self.make_recipes(), vocabulary)
         self.observations = self.tasks.observations
         self.actions = self.tasks.actions
         self.batch = max(self.batch, len(self.tasks.names))
         self.stack = min(recipe.stack for recipe in self.tasks.recipes)
         self._scored = self.tasks
         if others := self.make_validation_recipes():
-            self._scored = scored = Tasks(others, settings.vectorization)
+            self._scored = scored = self._tasks_of(others, self.observations.vocabulary)
             self.tasks.require_alike(f"validation's {scored.names[0]}", scored.survey)
         self.evaluator = Evaluator(self._scored, settings, run)
         self._observation_lines: list[str] = []
@@ -64,12 +74,17 @@ class HostWorld(World):
     def env(self) -> BatchEnv:
         """The training environments. Making them says what the run has read."""
         env = self.make_training_env()
+        self.announce()
+        return env
+
+    def announce(self, *labels: str) -> None:
         for label, lines in self.summary().items():
+            if labels and label not in labels:
+                continue
             if len(lines) > _MOST_LINES:
                 lines[_MOST_LINES:] = [f"and {len(lines) - _MOST_LINES} more"]
             for number, line in enumerate(lines):
                 _log.info("%-12s %s", "" if number else f"{label}:", line)
-        return env
 
     @property
     def steps_as_tensors(self) -> bool:
@@ -96,9 +111,8 @@ class HostWorld(World):
         self._observation_lines = summary.of_observations(self.observations, standardized, scaled)
         return policy
 
-    def close(self, worker: int) -> None:
+    def cancel_scoring(self) -> None:
         self.evaluator.cancelled.set()
-        super().close(worker)
 
     def validate(self, policy: Policy, episodes: int) -> Validation:
         return self.evaluator.validate(policy, episodes)
@@ -122,6 +136,11 @@ class HostWorld(World):
     def make_env(self, render_mode: str | None) -> gymnasium.Env:
         return self.tasks.recipes[0].make(render_mode)
 
+    def _tasks_of(self, recipes: Sequence[Recipe], vocabulary: Vocabulary | None) -> Tasks:
+        recipes = [dataclasses.replace(recipe, vocabulary=vocabulary) for recipe in recipes]
+        length = getattr(self.settings, "text_length", None)
+        return Tasks(recipes, self.settings.vectorization, length)
+
 
 class NamedWorld(HostWorld):
     """A world whose tasks are what `--env` and `--validation_env` name.
@@ -138,10 +157,11 @@ class NamedWorld(HostWorld):
         with_expert: bool = False,
         env: Any = None,
         validation_env: Any = None,
+        vocabulary: Vocabulary | None = None,
     ) -> None:
         self._given_env = env
         self._given_validation_env = validation_env
-        super().__init__(settings, run, with_expert)
+        super().__init__(settings, run, with_expert, vocabulary)
         self.goal = settings.stop_at_return
 
     def environments(self) -> Mapping[str, Any]:

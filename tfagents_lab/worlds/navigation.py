@@ -1,5 +1,6 @@
 """Target-driven navigation as trainers see it: its environment, network and evaluation."""
 
+import itertools
 import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -17,9 +18,11 @@ from tfagents_lab.acting.rollouts import LENGTH, LOSS, RETURN, SIMILARITY, SUCCE
 from tfagents_lab.config.run import RunSettings
 from tfagents_lab.config.worlds.navigation import NavigationSettings, NavigationWorldSettings
 from tfagents_lab.envs.navigation.atlas import Atlas
+from tfagents_lab.envs.navigation.features import PIXELS, are_pixels
 from tfagents_lab.envs.navigation.recorder import scenes_of
-from tfagents_lab.envs.navigation.scene import ACTIONS
-from tfagents_lab.envs.navigation.targets import TEST, TRAIN, VALIDATION, Target, choose_targets
+from tfagents_lab.envs.navigation.scene import ACTIONS, NO_MOVE
+from tfagents_lab.envs.navigation.splits import TEST, TRAIN, VALIDATION
+from tfagents_lab.envs.navigation.targets import Target, choose_targets
 from tfagents_lab.envs.navigation.tensor_env import NavigationEnv, Sight
 from tfagents_lab.envs.navigation.video import save_gif
 from tfagents_lab.envs.navigation.walks import Course, Logits, Walks
@@ -28,6 +31,7 @@ from tfagents_lab.envs.tensor_env import Advice
 from tfagents_lab.errors import InputError
 from tfagents_lab.io import files
 from tfagents_lab.losses import imitation
+from tfagents_lab.networks.explorer import Explorer
 from tfagents_lab.networks.heads import VALUE, Heads
 from tfagents_lab.networks.metric import MetricNetwork
 from tfagents_lab.networks.siamese import SiameseNetwork
@@ -42,7 +46,7 @@ from tfagents_lab.worlds.world import World, checked_inputs, checksum, floats
 _log = logging.getLogger(__name__)
 
 _MAX_WHITENED_FEATURES = 4096  # Fitting takes time cubic in this.
-_COMPONENTS = {"siamese": 64, "metric": 256}  # Without `--whiten`.
+_COMPONENTS = {"siamese": 64, "metric": 256, "recurrent": 256}  # Without `--whiten`.
 _ROWS_AT_ONCE = 4096
 _EPISODES_PER_VIDEO = 3
 _VALIDATION_STREAM, _EVALUATION_STREAM, _VIDEO_STREAM = range(3)
@@ -61,7 +65,11 @@ class NavigationWorld(World):
         targets = choose_targets(scenes, settings.part(NavigationSettings))
         any_goal = settings.encourage_symmetry or settings.train_on_all_targets
         self.atlas = Atlas(scenes, targets, any_goal)
-        self.batch = max(self.batch, len(scenes))
+        self._trained = [scene for scene in scenes if scene.split == TRAIN]
+        self.batch = max(self.batch, len(self._trained))
+        self._sees_pixels = (
+            settings.is_shared and not settings.whiten and are_pixels(scenes[0].features)
+        )
         self._whitening = self._fit_whitening()
         self._raw = self._space(scenes[0].features.shape[2])
         self.observations = (
@@ -76,6 +84,9 @@ class NavigationWorld(World):
             scenes = [scene.name for scene in self.atlas.scenes]
             critic = VALUE in heads
             return SiameseNetwork(scenes, len(ACTIONS), settings.width, critic, name="network")
+        if settings.is_shared:
+            picture = PIXELS if self._sees_pixels else ()
+            return Explorer(len(ACTIONS), settings.width, picture, VALUE in heads, name="network")
         if not self.with_expert:
             raise InputError("--network=metric learns from an expert. Use --trainer=dagger.")
         return MetricNetwork(len(ACTIONS), settings.width, settings.embedding, name="network")
@@ -100,13 +111,15 @@ class NavigationWorld(World):
     def make_training_env(self) -> NavigationEnv:
         """Returns environments that hold the features already whitened, by the restored weights."""
         settings = self.settings
-        features = self._features()
+        features = np.concatenate([scene.features for scene in self.atlas.scenes])
         return NavigationEnv(
             self.atlas,
             self._whitening(features).numpy() if self._whitening else features,
             history=settings.history,
             cap=settings.episode_steps,
             all_goals=settings.train_on_all_targets,
+            shared=settings.is_shared,
+            progress_reward=settings.progress_reward,
         )
 
     def identity(self) -> dict[str, str]:
@@ -160,9 +173,15 @@ class NavigationWorld(World):
             random = course.walk(
                 self._goals(targets, episodes), course.random_policy, temperature=1
             )
+            shuffled = {}
+            if split == TEST and (shown := self._others(targets)):
+                decoys = self._goals(shown, episodes)
+                blind = self._walk(policy, targets, episodes, _EVALUATION_STREAM, shown=decoys)
+                shuffled = {"shuffled_": _figures(blind)}
             everywhere = np.ones(len(walks.length))
             for name, figures in {
                 "": _figures(walks),
+                **shuffled,
                 "random_": _figures(random),
                 "shortest_path_": {
                     "success": everywhere,
@@ -211,6 +230,9 @@ class NavigationWorld(World):
     def _space(self, size: int) -> Observations:
         """Returns the space of observations in which a view has `size` features."""
         views = floats(self.settings.history, size)
+        if self.settings.is_shared:
+            move = spaces.Discrete(NO_MOVE + 1)
+            return Observations(spaces.Dict(views=views, target=floats(size), move=move))
         scene = spaces.Discrete(len(self.atlas.scenes))
         return Observations(spaces.Dict(views=views, target=floats(size), scene=scene))
 
@@ -248,7 +270,9 @@ class NavigationWorld(World):
         )
         memory: Any = ()
 
-        def logits(views: np.ndarray, target: np.ndarray, kept: np.ndarray | None) -> np.ndarray:
+        def logits(
+            views: np.ndarray, target: np.ndarray, move: np.ndarray, kept: np.ndarray | None
+        ) -> np.ndarray:
             nonlocal memory
             if kept is None:
                 memory = policy.blank_memory(len(views))
@@ -257,7 +281,7 @@ class NavigationWorld(World):
             parts = []
             for first in range(0, len(views), _ROWS_AT_ONCE):
                 rows = slice(first, first + _ROWS_AT_ONCE)
-                sight = Sight(tf.constant(views[rows]), tf.constant(target[rows]))
+                sight = Sight(*(tf.constant(each[rows]) for each in (views, target, move)))
                 parts.append(compiled(sight, memory[rows]))
             found, memory = nests.join(parts) if len(parts) > 1 else parts[0]
             return found.numpy()
@@ -283,15 +307,22 @@ class NavigationWorld(World):
     def _targets(self, split: str) -> list[Target]:
         return [target for target in self.atlas.targets if target.split == split]
 
-    def _features(self) -> np.ndarray:
-        return np.concatenate([scene.features for scene in self.atlas.scenes])
+    def _others(self, targets: Sequence[Target]) -> list[Target]:
+        """Returns the next target of each one's scene, or nothing if any scene has only one."""
+        others = []
+        for _, group in itertools.groupby(targets, key=lambda target: target.scene):
+            first, *rest = group
+            if not rest:
+                return []
+            others += [*rest, first]
+        return others
 
     def _fit_whitening(self) -> Whitening | None:
-        components = self.settings.whiten
+        components = 0 if self._sees_pixels else self.settings.whiten
         size = self.atlas.scenes[0].features.shape[2]
         if components is None:
             wanted = _COMPONENTS[self.settings.network]
-            states = sum(map(len, self.atlas.scenes))
+            states = sum(map(len, self._trained))
             components = min(wanted, size, states - 1) if size <= _MAX_WHITENED_FEATURES else 0
         if not components:
             return None
@@ -301,7 +332,7 @@ class NavigationWorld(World):
                 f"view, but the scenes have {size}. Lower it, or give 0."
             )
         whitening = Whitening(components, name="whitening")
-        whitening.adapt(self._features().reshape(-1, size))
+        whitening.adapt(np.concatenate([each.features for each in self._trained]).reshape(-1, size))
         return whitening
 
 

@@ -3,7 +3,7 @@
 import abc
 import functools
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -12,7 +12,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfagents_lab.acting.experts import Expert
+from tfagents_lab.acting.experts import Expert, FunctionExpert
 from tfagents_lab.acting.policy import AuxiliaryLosses, Policy, PolicyFactory, user_model
 from tfagents_lab.acting.rollouts import RETURN
 from tfagents_lab.config.run import RunSettings
@@ -71,13 +71,24 @@ class World(abc.ABC):
         """Returns the world's own expert, if its settings have `has_expert`."""
         raise NotImplementedError
 
+    def function_expert(self, function: Callable[[Any], Any], policy: Policy) -> Expert:
+        """Returns the expert that asks a Python function for the action of each observation."""
+        return FunctionExpert(function, self.observations, self.actions, policy.distribution)
+
     def augment(self, observation: Any, advice: Advice, uniform: tf.Tensor) -> tuple[Any, Advice]:
         """May replace `[N]` labelled observations by others, with a uniform number for each."""
         return observation, advice
 
     def close(self, worker: int) -> None:
         """Releases a worker's environments, once the run has ended."""
+        self.cancel_scoring()
         self.env.close(worker)
+
+    def cancel_scoring(self) -> None:  # noqa: B027 (optional)
+        """Ends a validation that is under way, as its run has stopped."""
+
+    def announce(self, *labels: str) -> None:  # noqa: B027 (optional)
+        """Logs what the run has read of it, or only the lines with these labels."""
 
     # The policy
 

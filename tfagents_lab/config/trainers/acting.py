@@ -4,6 +4,7 @@ import dataclasses
 import functools
 from collections import defaultdict
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from tfagents_lab.config import values
@@ -12,6 +13,7 @@ from tfagents_lab.config.optimizer import OptimizerSettings
 from tfagents_lab.config.run import Footprint, RunSettings
 from tfagents_lab.config.schedule import Schedule
 from tfagents_lab.config.settings import Flags, OtherFlag, Settings, names, options, setting, unused
+from tfagents_lab.config.trainers import clones
 from tfagents_lab.config.trainers.defaults import ByWorld
 from tfagents_lab.config.worlds import registry
 from tfagents_lab.config.worlds.world import DISTRIBUTION, MEMORY, WorldSettings
@@ -74,6 +76,8 @@ class ActingSettings(WorldSettings, OptimizerSettings, RunSettings):
         return _other_flags(cls)
 
     def __post_init__(self) -> None:
+        if self.init_from:
+            self.derive(**clones.network_flags(Path(self.init_from).expanduser()))
         super().__post_init__()
         if self.policy:
             self.refuse(self.network_flags, "a --policy of your own")

@@ -29,6 +29,7 @@ DAGGER: ByWorld = {
     GroundingWorldSettings: _INSTRUCTIONS
     | {"envs_per_worker": 12, "rollout_steps": 4, "aggregate_size": 4000},
 }
+CLONING: ByWorld = {GymSettings: {"normalize_observations": True}}
 A3C: ByWorld = {
     NavigationWorldSettings: _ANNEALED
     | _SHORT_SIGHTED

@@ -8,8 +8,8 @@ from tfagents_lab.config.run import RunSettings
 from tfagents_lab.config.settings import names
 from tfagents_lab.config.trainers.classifier import ClassifierSettings
 from tfagents_lab.config.trainers.continuous import SACSettings, TD3Settings
-from tfagents_lab.config.trainers.dagger import DaggerSettings
 from tfagents_lab.config.trainers.gan import GANSettings
+from tfagents_lab.config.trainers.imitation import CloningSettings, DaggerSettings
 from tfagents_lab.config.trainers.off_policy import DQNSettings
 from tfagents_lab.config.trainers.on_policy import A3CSettings, IMPALASettings, PPOSettings
 from tfagents_lab.config.trainers.pose import PoseSettings
@@ -22,6 +22,7 @@ from tfagents_lab.errors import InputError
 
 BUILT_IN: dict[str, tuple[type[RunSettings], str]] = {
     "dagger": (DaggerSettings, "tfagents_lab.trainers.dagger:Dagger"),
+    "bc": (CloningSettings, "tfagents_lab.trainers.bc:Cloning"),
     "a3c": (A3CSettings, "tfagents_lab.trainers.a3c:A3C"),
     "ppo": (PPOSettings, "tfagents_lab.trainers.ppo:PPO"),
     "impala": (IMPALASettings, "tfagents_lab.trainers.impala:IMPALA"),

@@ -102,11 +102,12 @@ class EnvSettings(WorldSettings):
         needs=DISTRIBUTION,
     )
     preprocessing_version: int = setting(
-        2,
-        "How spaces and Atari's arguments are read. 1, as in runs of the first release, scales "
-        "only pictures in bytes, and ignores an action's lone bound.",
+        3,
+        "How spaces and Atari's arguments are read. 2 takes MiniGrid's codes for pixels, and no "
+        "MultiDiscrete for a grid. 1, as in runs of the first release, also scales only pictures "
+        "in bytes, and ignores an action's lone bound.",
         low=1,
-        high=2,
+        high=3,
         formerly="1",
     )
 
@@ -116,7 +117,10 @@ class GymSettings(HiddenLayerSettings, MemorySettings, EnvSettings):
     """Gymnasium environments"""
 
     suits_xla: ClassVar = True
-    network_flags: ClassVar = ("encoder", "image_layers", "hidden", "activation", "lstm_units")
+    network_flags: ClassVar = (
+        *("encoder", "image_layers", "fusion"),
+        *("hidden", "activation", "lstm_units"),
+    )
     env_flags: ClassVar = (
         *("env", "env_kwargs", "vectorization", "validation_env", "validation_env_kwargs"),
         *("preprocessing_version", "keep_wrapper_statistics"),
@@ -160,11 +164,23 @@ class GymSettings(HiddenLayerSettings, MemorySettings, EnvSettings):
         "Standardise each pixel of a picture by its own running moments, so that what moves "
         "stands out from a still background.",
     )
+    text_length: int | None = setting(
+        None,
+        "The most words and marks in an observation's text. If empty, twice the most that are seen "
+        "at the start.",
+        low=1,
+        high=1024,
+    )
+    fusion: str = setting(
+        "gated",
+        "A text gates the channels of pictures and grids, or is only joined to their features.",
+        choices=("gated", "concatenation"),
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.encoder:
-            self.refuse(["image_layers"], "an --encoder of your own")
+            self.refuse(["image_layers", "fusion"], "an --encoder of your own")
         if not self.hidden:
             self.refuse(["activation"], "a network without --hidden layers")
 

@@ -6,19 +6,13 @@ from pathlib import Path
 from typing import ClassVar, Self
 
 from tfagents_lab.config import values
-from tfagents_lab.config.settings import names, setting
-from tfagents_lab.config.worlds.object_navigation import ObjectRecordingSettings
+from tfagents_lab.config.settings import Settings, names, setting
 from tfagents_lab.config.worlds.scenes import (
-    NAVIGATION,
-    OBJECT_NAVIGATION,
     SceneSettings,
     SeedSettings,
 )
-from tfagents_lab.config.worlds.world import (
-    IMITATION,
-    WidthSettings,
-    WorldSettings,
-)
+from tfagents_lab.config.worlds.world import IMITATION, WidthSettings, WorldSettings
+from tfagents_lab.errors import InputError
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,13 +46,9 @@ class TargetList:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class RecordingSettings(SeedSettings):
+class FeatureSettings(Settings):
     """Recorded scenes"""
 
-    scene_count: int = setting(4, "How many scenes to record.", low=1, high=1000)
-    scene_size: int = setting(
-        11, "Grid cells along a recorded scene's side; 11 gives about 380 states.", low=3, high=40
-    )
     features: str = setting(
         "pixels",
         "What is stored of a recorded view: 16 x 12 colour pixels, or pretrained features.",
@@ -75,19 +65,13 @@ class RecordingSettings(SeedSettings):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class RecordSettings(ObjectRecordingSettings, RecordingSettings):
-    """Output"""
+class RecordingSettings(FeatureSettings, SeedSettings):
+    """Recorded scenes"""
 
-    out: Path = setting(Path("scenes"), "Folder to write the scene files to.")
-    env: str = setting(
-        NAVIGATION, "The world that the scenes are for.", choices=(NAVIGATION, OBJECT_NAVIGATION)
+    scene_count: int = setting(4, "How many scenes to record.", low=1, high=1000)
+    scene_size: int = setting(
+        11, "Grid cells along a recorded scene's side; 11 gives about 380 states.", low=3, high=40
     )
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        targets, objects = set(names(RecordingSettings)), set(names(ObjectRecordingSettings))
-        foreign = objects - targets if self.env == NAVIGATION else targets - objects
-        self.refuse(foreign, f"--env={self.env}")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -107,13 +91,24 @@ class NavigationSettings(WidthSettings, RecordingSettings, SceneSettings):
         0, "Validation targets drawn if none are listed.", low=0
     )
     test_targets_per_scene: int = setting(0, "Test targets drawn if none are listed.", low=0)
+    validation_scenes: tuple[Path, ...] = setting(
+        (), "Scenes that training never enters, in which the best checkpoint is chosen."
+    )
+    test_scenes: tuple[Path, ...] = setting((), "Scenes that only evaluate enters.")
+    validation_scene_count: int = setting(
+        0, "Validation scenes to record, with textures of their own.", low=0, high=1000
+    )
+    test_scene_count: int = setting(
+        0, "Test scenes to record, with textures of their own.", low=0, high=1000
+    )
     train_on_all_targets: bool = setting(
         False, "Draw training goals from every state outside the held-out targets' cells."
     )
     network: str = setting(
         "siamese",
-        "SmashNet, or a network that learns distances between views and reaches unseen targets.",
-        choices=("siamese", "metric"),
+        "SmashNet; a network that learns distances between views, and reaches unseen targets; or a "
+        "recurrent one that all scenes share, which can enter new scenes.",
+        choices=("siamese", "metric", "recurrent"),
     )
     embedding: int = setting(
         16, "Dimensions of the space in which the metric network places views.", low=1, high=1024
@@ -122,17 +117,37 @@ class NavigationSettings(WidthSettings, RecordingSettings, SceneSettings):
     whiten: int | None = setting(
         None,
         "Project features on this many whitened principal components; 0 is off. If empty, 64, or "
-        "with --network=metric 256, as far as the features allow.",
+        "with another --network 256, as far as the features allow. The recurrent network takes "
+        "pixels as they are.",
         low=0,
     )
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.scenes:
-            self.refuse(set(names(RecordingSettings)) - {"scene_seed"}, "--scenes of your own")
+            recording = {*names(RecordingSettings), "validation_scene_count", "test_scene_count"}
+            self.refuse(recording - {"scene_seed"}, "--scenes of your own")
+        for split in ("validation", "test"):
+            if getattr(self, f"{split}_scenes"):
+                self.refuse([f"{split}_scene_count"], f"--{split}_scenes of your own")
+            if getattr(self, f"{split}_scenes") or getattr(self, f"{split}_scene_count"):
+                self._hold_out_scenes(split)
         for listed in ("targets", "validation_targets", "test_targets"):
             if getattr(self, listed).pairs:
                 self.refuse([f"{listed}_per_scene"], f"a run that lists its --{listed}")
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether one policy serves all scenes, and is never told which it is in."""
+        return self.network == "recurrent"
+
+    def _hold_out_scenes(self, split: str) -> None:
+        self.derive(network="recurrent", **{f"{split}_targets_per_scene": 10})
+        if not self.is_shared:
+            raise InputError(
+                f"--network={self.network} knows only the scenes that it is trained in. Give "
+                f"--network=recurrent, or no {split} scenes."
+            )
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -144,6 +159,9 @@ class NavigationWorldSettings(NavigationSettings, WorldSettings):
 
     width: int = 64
     history: int = 1
+    progress_reward: float = setting(
+        0.0, "In training, the reward for each step that the shortest path becomes shorter.", low=0
+    )
     encourage_symmetry: bool = setting(
         False,
         "Swap view and target in half of the training pairs, and ask the expert anew.",
@@ -166,11 +184,19 @@ class NavigationWorldSettings(NavigationSettings, WorldSettings):
         super().__post_init__()
         if self.network == "metric":
             self.derive(width=256, embedding=8)
-            self.refuse(["history"], "--network=metric, which sees only the present view")
         else:
             self.refuse(
                 ["embedding", "distance_weight", "move_weight"], f"--network={self.network}"
             )
+        if self.network != "siamese":
+            self.refuse(["history"], f"--network={self.network}, which sees only the present view")
+        if self.is_shared:
+            self.derive(width=128, train_on_all_targets=True)
+            self.refuse(["encourage_symmetry"], "--network=recurrent")
+
+    @property
+    def needs_memory(self) -> bool:  # type: ignore[override]
+        return self.is_shared
 
     @property
     def evaluation_cap(self) -> int:

@@ -36,10 +36,11 @@ class Table(NamedTuple):
         )
 
 
-def read(path: Path, wanted: Sequence[Column], reading: Reading) -> Table:
+def read(path: Path, wanted: Sequence[Column], reading: Reading, hint: str = "") -> Table:
     """Reads those of the columns that the table has, of which the first must be one.
 
     Rows above the header are passed over. Bad rows go to `reading`, as does what was chosen.
+    `hint` shows how to number the columns, if they are not one of inputs and one of labels.
     """
     numbered = wanted[0].flag.isdecimal()
     is_header = any if numbered else lambda cells: bool(_candidates(cells, wanted[0]))
@@ -49,9 +50,9 @@ def read(path: Path, wanted: Sequence[Column], reading: Reading) -> Table:
     found = {role: place for role, place in places.items() if place is not None}
     table = Table(path, header, {role: header[place] for role, place in found.items()}, {})
     if wanted[0].role not in found:
+        hint = hint or f"--{wanted[0].role}_column=1 --label_column=2"
         raise InputError(
-            f"{table.lack(wanted[0])} If there is no header, number the columns: "
-            f"--{wanted[0].role}_column=1 --label_column=2."
+            f"{table.lack(wanted[0])} If there is no header, number the columns: {hint}."
         )
     if len(header) == 1 and any(len(cells) > 1 for cells in rows.values()):
         rows = tables.read_rows(path, is_header, one_column=True)

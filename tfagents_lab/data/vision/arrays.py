@@ -82,7 +82,7 @@ def read(
 
 def read_idx(path: Path) -> np.ndarray:
     with (
-        _reading(path),
+        reading_arrays(path),
         gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file,
     ):
         magic, rank = struct.unpack(">3sB", file.read(4))
@@ -97,13 +97,14 @@ def read_idx(path: Path) -> np.ndarray:
 
 @contextlib.contextmanager
 def opened_npz(path: Path) -> Iterator[zipfile.ZipFile]:
-    with _reading(path), zipfile.ZipFile(path) as archive:
+    with reading_arrays(path), zipfile.ZipFile(path) as archive:
         _require_room(sum(member.file_size for member in archive.infolist()))
         yield archive
 
 
 @contextlib.contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def reading_arrays(path: Path) -> Iterator[None]:
+    """Reports the errors of a damaged file of arrays as bad input."""
     try:
         yield
     except InputError:
@@ -163,7 +164,7 @@ def _load_npz(path: Path) -> dict[str, np.ndarray]:
 
 
 def _load_npy(path: Path) -> np.ndarray:
-    with _reading(path), path.open("rb") as file:
+    with reading_arrays(path), path.open("rb") as file:
         _require_room(path.stat().st_size)
         return np.lib.format.read_array(file)
 

@@ -73,6 +73,12 @@ class HostEnv(BatchEnv):
         with opened.lock:
             return opened.batch.call(Call(method, args, kwargs))
 
+    def ask(self, worker: int, wanted: np.ndarray) -> list[Any]:
+        """Returns what `Batch.ask` does, for a worker's environments."""
+        opened = self._opened[worker]
+        with opened.lock:
+            return opened.batch.ask(wanted)
+
     def take_info(self, worker: int) -> infos.Totals:
         opened = self._opened[worker]
         totals = opened.totals

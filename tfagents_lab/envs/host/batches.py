@@ -9,7 +9,7 @@ from gymnasium.vector import AutoresetMode
 
 from tfagents_lab.envs.host import conformance, infos
 from tfagents_lab.envs.host.recipes import Recipe
-from tfagents_lab.envs.spaces import Actions, Arrays, Observations
+from tfagents_lab.envs.spaces import Actions, Arrays
 from tfagents_lab.errors import InputError
 
 
@@ -57,6 +57,10 @@ class Batch(abc.ABC):
     def call(self, call: Call) -> list[Any]:
         """Returns what each environment's method returned."""
 
+    def ask(self, wanted: np.ndarray) -> list[Any]:
+        """Returns the action of each wanted row's own expert, and None for the other rows."""
+        raise NotImplementedError
+
     @abc.abstractmethod
     def close(self) -> None: ...
 
@@ -67,7 +71,7 @@ class Inline(Batch):
     def __init__(self, recipe: Recipe, count: int, render_mode: str | None = None) -> None:
         self.envs = [recipe.make(render_mode) for _ in range(count)]
         self._task = recipe.task
-        self._observations = Observations(self.envs[0].observation_space, recipe.version)
+        self._observations = recipe.observations(self.envs[0].observation_space)
         self._actions = Actions(self.envs[0].action_space, recipe.version)
         self._valid = np.ones(count, bool)
         self._has_stepped = False
@@ -109,6 +113,10 @@ class Inline(Batch):
     def call(self, call: Call) -> list[Any]:
         return [call.on(env, self._task) for env in self.envs]
 
+    def ask(self, wanted: np.ndarray) -> list[Any]:
+        advised: list[Any] = self.envs
+        return [env.advice() if asks else None for env, asks in zip(advised, wanted, strict=True)]
+
     def close(self) -> None:
         for env in self.envs:
             env.close()
@@ -120,7 +128,7 @@ class Native(Batch):
     def __init__(self, recipe: Recipe, count: int) -> None:
         self._env = env = recipe.make_native(count)
         self._task = recipe.task
-        self._observations = Observations(env.single_observation_space, recipe.version)
+        self._observations = recipe.observations(env.single_observation_space)
         self._actions = Actions(env.single_action_space, recipe.version)
         self._mode = AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
 
@@ -187,6 +195,9 @@ class Joined(Batch):
 
     def call(self, call: Call) -> list[Any]:
         return [result for part, _ in self._parts for result in part.call(call)]
+
+    def ask(self, wanted: np.ndarray) -> list[Any]:
+        return [action for part, rows in self._parts for action in part.ask(wanted[rows])]
 
     def close(self) -> None:
         for part, _ in self._parts:

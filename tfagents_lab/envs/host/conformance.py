@@ -108,7 +108,7 @@ def check_ranges(task: str, observations: Observations, arrays: Arrays) -> str |
     remark = None
     for name, leaf in observations.leaves.items():
         values = arrays[name]
-        if leaf.kind == "category":
+        if leaf.has_codes:
             sizes, starts = leaf.categories
             if (outside := (values < starts) | (values >= starts + sizes)).any():
                 raise InputError(_outside(task, leaf, values[outside][0]))

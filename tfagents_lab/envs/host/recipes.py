@@ -11,14 +11,15 @@ import gymnasium
 from gymnasium.envs import registration
 from gymnasium.envs.registration import EnvSpec
 
-from tfagents_lab.envs.host import atari, conformance, masks, statistics
+from tfagents_lab.envs.host import advice, atari, conformance, masks, minigrid, statistics
 from tfagents_lab.envs.host.teams import Team
-from tfagents_lab.envs.spaces import LATEST
+from tfagents_lab.envs.spaces import LATEST, Observations
 from tfagents_lab.envs.tensor.interface import TensorEnv
+from tfagents_lab.envs.vocabulary import Vocabulary
 from tfagents_lab.errors import InputError
 
 _EXTRAS = dict.fromkeys(("pettingzoo", "mpe2", "lbforaging"), "teams")  # By their modules.
-_EXTRAS |= {"gymnasium_robotics": "robotics", "mujoco": "mujoco"}
+_EXTRAS |= {"gymnasium_robotics": "robotics", "mujoco": "mujoco", "minigrid": "minigrid"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,6 +39,8 @@ class Recipe:
     version: int = LATEST
     keep_wrapper_statistics: bool = False
     is_tensor: bool = False  # Whether the source has been seen to make a `TensorEnv`.
+    vocabulary: Vocabulary | None = None
+    expert: advice.Maker | None = None  # Of one that lives beside each environment.
 
     def __post_init__(self) -> None:
         if (self.fire_on_reset or self.end_on_life_loss) and not self.is_atari:
@@ -60,6 +63,9 @@ class Recipe:
         """The number of frames in an observation."""
         pictures = self.is_atari and not atari.shows_ram(self.keywords, self.version)
         return self.frame_stack or (4 if pictures else 1)
+
+    def observations(self, space: gymnasium.Space) -> Observations:
+        return Observations(space, self.version, self.vocabulary)
 
     def make(self, render_mode: str | None = None) -> gymnasium.Env:
         return self.wrapped(self.make_bare(render_mode), render_mode)
@@ -88,7 +94,11 @@ class Recipe:
             statistics.turn_off(self.task, env)
         if self.stack > 1 and not self.is_atari:
             env = masks.stacked(env, self.stack)
-        return masks.ObserveActionMask(env) if self.action_mask else env
+        if self.version > 2 and minigrid.is_minigrid(env):
+            env = minigrid.Declared(env)
+        if self.action_mask:
+            env = masks.ObserveActionMask(env)
+        return advice.Advised(env, self.expert) if self.expert else env
 
     def make_native(self, count: int) -> gymnasium.vector.VectorEnv:
         spec = self.source

@@ -59,6 +59,9 @@ class Remote(Batch):
     def call(self, call: Call) -> list[Any]:
         return pickle.loads(self._call("call", cloudpickle.dumps(call)))
 
+    def ask(self, wanted: np.ndarray) -> list[Any]:
+        return self._call("ask", wanted)
+
     def close(self) -> None:
         self._connection.close()
         with contextlib.suppress(subprocess.TimeoutExpired):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfagents_lab.envs.host import conformance, masks, statistics
+from tfagents_lab.envs.host import conformance, masks, statistics, texts
 from tfagents_lab.envs.host.batches import Batch, Call, Stepped, is_native, open_tasks
 from tfagents_lab.envs.host.infos import Numbers
 from tfagents_lab.envs.host.recipes import Recipe
@@ -18,6 +18,7 @@ from tfagents_lab.envs.spaces import MASK, Actions, Arrays, Observations
 from tfagents_lab.envs.tensor import check
 from tfagents_lab.envs.tensor.interface import TensorEnv
 from tfagents_lab.envs.tensor.stepping import Stepper, TensorRows
+from tfagents_lab.envs.vocabulary import Vocabulary
 from tfagents_lab.errors import InputError, RunError
 
 _log = logging.getLogger(__name__)
@@ -43,10 +44,24 @@ class Survey(NamedTuple):
 
 
 class Tasks:
-    """Tries each recipe once, and then opens batches of their environments."""
+    """Tries each recipe once, and then opens batches of their environments.
 
-    def __init__(self, recipes: Sequence[Recipe], vectorization: str) -> None:
+    If they show text, the recipes' vocabulary grows by their words, and pads to `text_length`.
+    """
+
+    def __init__(
+        self, recipes: Sequence[Recipe], vectorization: str, text_length: int | None = None
+    ) -> None:
         surveys = list(map(_survey, recipes))
+        if surveys[0].observations.texts:
+            shown = (text for recipe in recipes for text in texts.sample(recipe))
+            vocabulary = (recipes[0].vocabulary or Vocabulary()).extended(shown, text_length)
+            vocabulary = dataclasses.replace(vocabulary, final=True)
+            recipes = [dataclasses.replace(recipe, vocabulary=vocabulary) for recipe in recipes]
+            surveys = [
+                survey._replace(observations=recipe.observations(survey.observations.space))
+                for recipe, survey in zip(recipes, surveys, strict=True)
+            ]
         self.recipes = [
             dataclasses.replace(recipe, is_tensor=survey.tensor_env is not None)
             for recipe, survey in zip(recipes, surveys, strict=True)
@@ -179,6 +194,9 @@ class _Checked(Batch):
 
     def call(self, call: Call) -> list[Any]:
         return self._batch.call(call)
+
+    def ask(self, wanted: np.ndarray) -> list[Any]:
+        return self._batch.ask(wanted)
 
     def close(self) -> None:
         self._batch.close()

@@ -7,7 +7,8 @@ import numpy as np
 
 from tfagents_lab.envs.navigation.paths import shortest_paths, successors
 from tfagents_lab.envs.navigation.scene import Scene
-from tfagents_lab.envs.navigation.targets import TRAIN, Target, held_out_states, trainable_states
+from tfagents_lab.envs.navigation.splits import TRAIN
+from tfagents_lab.envs.navigation.targets import Target, held_out_states, trainable_states
 from tfagents_lab.errors import InputError
 
 _log = logging.getLogger(__name__)
@@ -41,7 +42,7 @@ class Atlas:
         goals = []
         for index, scene in enumerate(scenes):
             own = [target for target in targets if target.scene == index]
-            trained = np.array([target.state for target in own if target.split == TRAIN])
+            trained = np.array([target.state for target in own if target.split == TRAIN], int)
             trained = trainable_states(scene, own) if every_goal else trained
             self.trainable[self.first_state[index] + trained] = True
             self.held_out[self.scene_of == index] = held_out_states(scene, own)

@@ -1,25 +1,34 @@
 """Turns recorded frames `[N, H, W, 3]` into the features `[N, F]` that an agent sees."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 
-from tfagents_lab.config.worlds.navigation import RecordingSettings
+from tfagents_lab.config.worlds.navigation import FeatureSettings
 from tfagents_lab.errors import InputError
 
 Extractor = Callable[[np.ndarray], np.ndarray]
 
-_BLOCK = 10  # Pixels averaged along each axis.
+PIXELS = (12, 16)  # The rows and columns of colours that `--features=pixels` stores.
 _RESNET_BATCH = 16
 
 
-def make_extractor(settings: RecordingSettings) -> Extractor:
+def make_extractor(settings: FeatureSettings) -> Extractor:
     return _pixels if settings.features == "pixels" else _resnet50(settings.resnet_weights)
+
+
+def are_pixels(features: np.ndarray) -> bool:
+    """Says whether `[..., F]` features have the size and the range of `--features=pixels`."""
+    return (
+        features.shape[-1] == 3 * math.prod(PIXELS) and 0 <= features.min() <= features.max() <= 1
+    )
 
 
 def _pixels(frames: np.ndarray) -> np.ndarray:
     count, height, width, colours = frames.shape
-    blocks = frames.reshape(count, height // _BLOCK, _BLOCK, width // _BLOCK, _BLOCK, colours)
+    rows, columns = PIXELS
+    blocks = frames.reshape(count, rows, height // rows, columns, width // columns, colours)
     return (blocks.mean(axis=(2, 4)) / 255).reshape(count, -1).astype(np.float32)
 
 

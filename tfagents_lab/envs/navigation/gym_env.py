@@ -10,7 +10,7 @@ from tfagents_lab.config.worlds.navigation import NavigationSettings
 from tfagents_lab.envs.navigation import rewards
 from tfagents_lab.envs.navigation.atlas import Atlas
 from tfagents_lab.envs.navigation.recorder import scenes_of
-from tfagents_lab.envs.navigation.scene import ACTIONS
+from tfagents_lab.envs.navigation.scene import ACTIONS, NO_MOVE
 from tfagents_lab.envs.navigation.targets import choose_targets
 
 
@@ -35,6 +35,7 @@ class TargetNavigationEnv(gymnasium.Env):
         targets = choose_targets(scenes, settings)
         self.render_mode = render_mode
         self._history = settings.history
+        self._shared = settings.is_shared
         self._atlas = atlas = Atlas(scenes, targets, settings.train_on_all_targets)
         self._goals = np.flatnonzero(atlas.trainable)
         self._features = np.concatenate([scene.features for scene in scenes])
@@ -42,11 +43,13 @@ class TargetNavigationEnv(gymnasium.Env):
         high = self._features.max()
         size = self._features.shape[2]
         self.action_space = spaces.Discrete(len(ACTIONS))
-        self.observation_space = spaces.Dict(
-            views=spaces.Box(low, high, (settings.history, size)),
-            target=spaces.Box(low, high, (size,)),
-            scene=spaces.Discrete(len(scenes)),
-        )
+        name, values = ("move", NO_MOVE + 1) if self._shared else ("scene", len(scenes))
+        parts: dict[str, gymnasium.Space] = {
+            "views": spaces.Box(low, high, (settings.history, size)),
+            "target": spaces.Box(low, high, (size,)),
+            name: spaces.Discrete(values),
+        }
+        self.observation_space = spaces.Dict(list(parts.items()))
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -58,12 +61,14 @@ class TargetNavigationEnv(gymnasium.Env):
             atlas.first_row[goal] + self.np_random.integers(atlas.start_count[goal])
         ]
         self._views, self._target = [self._look(self._state)] * self._history, self._look(goal)
+        self._move = NO_MOVE
         return self._observation(), self._info()
 
     def step(self, action: Any) -> tuple[dict[str, Any], float, bool, bool, dict[str, Any]]:
         before = self._state
         self._state = self._atlas.successors[self._state, action]
         self._views = [*self._views[1:], self._look(self._state)]
+        self._move = action + len(ACTIONS) * (self._state == before)
         arrived = bool(self._state == self._goal)
         reward = rewards.COLLISION if self._state == before else rewards.STEP
         return (
@@ -84,8 +89,10 @@ class TargetNavigationEnv(gymnasium.Env):
         return self._features[state, self.np_random.integers(self._features.shape[1])]
 
     def _observation(self) -> dict[str, Any]:
-        scene = np.int64(self._atlas.scene_of[self._goal])
-        return {"views": np.stack(self._views), "target": self._target.copy(), "scene": scene}
+        seen = {"views": np.stack(self._views), "target": self._target.copy()}
+        if self._shared:
+            return seen | {"move": np.int64(self._move)}
+        return seen | {"scene": np.int64(self._atlas.scene_of[self._goal])}
 
     def _info(self) -> dict[str, Any]:
         expert = self._atlas.policy[self._atlas.pair(self._goal, self._state)].copy()

@@ -3,20 +3,23 @@
 import contextlib
 import dataclasses
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import h5py
 import numpy as np
 
+from tfagents_lab.envs.navigation.splits import TRAIN
 from tfagents_lab.errors import InputError
 from tfagents_lab.io import files
 
 ACTIONS = ("forward", "right", "left", "backward")
+# A move is an action, or after a collision, 4 more. This one stands before the first action.
+NO_MOVE = 2 * len(ACTIONS)
 MAX_STATES = 10_000  # The expert's tables grow with the square of this.
 MAX_FEATURE_VALUES = 2**29  # Of the variants that are read: 2 GiB a scene.
 MAX_FRAME_PIXELS = 2**24
-_SUFFIXES = (".h5", ".hdf5")
+SUFFIXES = (".h5", ".hdf5")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -28,6 +31,7 @@ class Scene:
     graph: np.ndarray  # [N, 4] the state that each action leads to; -1 is a collision.
     location: np.ndarray  # [N, 2] metres.
     rotation: np.ndarray  # [N] degrees.
+    split: str = TRAIN  # A scene of another is never entered in training.
 
     @property
     def name(self) -> str:
@@ -51,24 +55,40 @@ class Scene:
         return [read[state] for state in states]
 
 
-def read_scenes(paths: Sequence[Path], variants: int = 1) -> list[Scene]:
-    """Reads dumps and folders of dumps, in the order of their names."""
+def read_scenes(
+    paths: Sequence[Path], variants: int = 1, held_out: Mapping[str, Sequence[Path]] | None = None
+) -> list[Scene]:
+    """Reads dumps and folders of dumps: first `paths`, and then those of each other split.
+
+    Within a split, they are in the order of their names.
+    """
     scenes: dict[str, Scene] = {}
-    for path in (file for given in paths for file in _scene_files(given)):
-        scene = read_scene(path, variants)
-        if path.stem in scenes:
+    for split, given in {TRAIN: paths, **(held_out or {})}.items():
+        found = (file for path in given for file in _scene_files(path))
+        for path in sorted(found, key=lambda file: file.stem):
+            scene = dataclasses.replace(read_scene(path, variants), split=split)
+            _require_fit(scene, scenes)
+            scenes[scene.name] = scene
+    return list(scenes.values())
+
+
+def _require_fit(scene: Scene, others: Mapping[str, Scene]) -> None:
+    if scene.name in others:
+        raise InputError(
+            f"{scene.path}: {others[scene.name].path} is also named {scene.name}. Tasks and heads "
+            "are named after their scene's file, so rename or drop one."
+        )
+    first = next(iter(others.values()), scene)
+    if scene.features.shape[2] != first.features.shape[2]:
+        raise InputError(
+            f"{scene.path}: resnet_feature has {scene.features.shape[2]} values a view, but "
+            f"{first.path} has {first.features.shape[2]}. One network needs one size."
+        )
+    for other in (other for other in others.values() if other.split != scene.split):
+        if np.array_equal(other.features[0], scene.features[0]):
             raise InputError(
-                f"{path}: {scenes[path.stem].path} is also named {path.stem}. Tasks and heads are "
-                "named after their scene's file, so rename or drop one."
+                f"{scene.path} is held out, but begins with the same view as {other.path}."
             )
-        first = next(iter(scenes.values()), scene)
-        if scene.features.shape[2] != first.features.shape[2]:
-            raise InputError(
-                f"{path}: resnet_feature has {scene.features.shape[2]} values a view, but "
-                f"{first.path} has {first.features.shape[2]}. One network needs one size."
-            )
-        scenes[scene.name] = scene
-    return [scenes[name] for name in sorted(scenes)]
 
 
 def read_scene(path: Path, variants: int = 1) -> Scene:
@@ -118,10 +138,10 @@ def _scene_files(path: Path) -> list[Path]:
     found = sorted(
         file
         for file in path.iterdir()
-        if file.suffix.lower() in _SUFFIXES and not file.name.startswith(".")
+        if file.suffix.lower() in SUFFIXES and not file.name.startswith(".")
     )
     if not found:
-        raise InputError(f"{path}: this folder holds no {' or '.join(_SUFFIXES)} file.")
+        raise InputError(f"{path}: this folder holds no {' or '.join(SUFFIXES)} file.")
     return found
 
 

@@ -11,13 +11,11 @@ import numpy as np
 from tfagents_lab.config.worlds.navigation import NavigationSettings, TargetList
 from tfagents_lab.envs.navigation.paths import successors
 from tfagents_lab.envs.navigation.scene import Scene
+from tfagents_lab.envs.navigation.splits import TEST, TRAIN, VALIDATION
 from tfagents_lab.errors import InputError
 
 _log = logging.getLogger(__name__)
 
-TRAIN = "train"
-VALIDATION = "validation"
-TEST = "test"
 _FLAGS = {TRAIN: "targets", VALIDATION: "validation_targets", TEST: "test_targets"}
 _INFIXES = {TRAIN: "", VALIDATION: "-val", TEST: "-test"}
 
@@ -32,8 +30,9 @@ class Target:
 
 def choose_targets(scenes: Sequence[Scene], settings: NavigationSettings) -> list[Target]:
     """Returns the listed targets of each split, or if it has none, ones drawn in cells of their
-    own.
+    own. A split that has scenes of its own has all of its targets there.
     """
+    apart = {scene.split for scene in scenes} - {TRAIN}
     listed = {
         split: _by_scene(scenes, flag, getattr(settings, flag)) for split, flag in _FLAGS.items()
     }
@@ -44,7 +43,11 @@ def choose_targets(scenes: Sequence[Scene], settings: NavigationSettings) -> lis
         taken = [state for states in chosen.values() for state in states]
         candidates = _candidates(scene, settings.scene_seed, taken)
         # Held-out ones first, so that they stay the same if more are trained on.
-        for split in (TEST, VALIDATION, TRAIN):
+        here = [split for split in (TEST, VALIDATION, TRAIN) if split not in apart]
+        here = here if scene.split == TRAIN else [scene.split]
+        for split in (split for split in _FLAGS if chosen[split] and split not in here):
+            raise InputError(f"--{_FLAGS[split]} lists {scene.name}, a {scene.split} scene.")
+        for split in here:
             if not any(listed[split]):
                 count = getattr(settings, f"{_FLAGS[split]}_per_scene")
                 if count > len(candidates):
@@ -53,8 +56,9 @@ def choose_targets(scenes: Sequence[Scene], settings: NavigationSettings) -> lis
                         f"{len(candidates)} cells are left for them. Each target needs its own."
                     )
                 chosen[split], candidates = sorted(candidates[:count]), candidates[count:]
-        if not chosen[TRAIN]:
-            raise InputError(f"{scene.path}: --targets lists none for this scene. Add some.")
+        if not chosen[scene.split]:
+            flag = _FLAGS[scene.split]
+            raise InputError(f"{scene.path}: --{flag} lists none for this scene. Add some.")
         targets += [
             Target(index, state, split, f"{scene.name}{_INFIXES[split]}-{state}")
             for split, states in chosen.items()
@@ -68,7 +72,7 @@ def trainable_states(scene: Scene, targets: Sequence[Target]) -> np.ndarray:
 
     A held-out target takes its whole cell with it, but for headings listed as training targets.
     """
-    allowed = reachable(scene) & ~held_out_states(scene, targets)
+    allowed = reachable(scene) & ~held_out_states(scene, targets) & (scene.split == TRAIN)
     allowed[[target.state for target in targets if target.split == TRAIN]] = True
     return np.flatnonzero(allowed)
 

@@ -1,13 +1,14 @@
 """Target-driven navigation on scene graphs, as a tensor environment with an expert."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
 from tfagents_lab.envs.navigation import rewards
 from tfagents_lab.envs.navigation.atlas import Atlas
-from tfagents_lab.envs.navigation.targets import TRAIN
+from tfagents_lab.envs.navigation.scene import NO_MOVE
+from tfagents_lab.envs.navigation.splits import TRAIN
 from tfagents_lab.envs.tensor_env import Advice, TensorBatch, Transition, pick
 from tfagents_lab.plumbing.host_table import HostTable
 
@@ -17,6 +18,7 @@ class Sight(NamedTuple):
 
     views: tf.Tensor  # [B, H] oldest first.
     target: tf.Tensor  # [B]
+    move: Any = ()  # [B] the last one, if the policy is shared by all scenes. See `scene.NO_MOVE`.
 
 
 class Walker(NamedTuple):
@@ -27,14 +29,25 @@ class Walker(NamedTuple):
 class NavigationEnv(TensorBatch):
     """Row `i` of a batch lives in scene `i % scenes`, and draws a goal there for each episode.
 
-    `features` are `[N, K, F]`. The tables are tensors that all threads share.
+    `features` are `[N, K, F]`. The tables are tensors that all threads share. A `shared`
+    policy is told its last move in place of its scene, and all of its episodes are one task.
     """
 
     noise_size = 5
 
     def __init__(
-        self, atlas: Atlas, features: np.ndarray, *, history: int, cap: int, all_goals: bool
+        self,
+        atlas: Atlas,
+        features: np.ndarray,
+        *,
+        history: int,
+        cap: int,
+        all_goals: bool,
+        shared: bool = False,
+        progress_reward: float = 0.0,
     ) -> None:
+        self._shared = shared
+        self._progress_reward = progress_reward
         self._history = history
         self._cap = cap
         self._variants = features.shape[1]
@@ -56,10 +69,14 @@ class NavigationEnv(TensorBatch):
         goals = np.flatnonzero(atlas.trainable).astype(np.int32) if all_goals else np.sort(states)
         self._goals = HostTable(goals)
         self._goal_count = np.bincount(atlas.scene_of[goals]).astype(np.int32)
-        others = [f"{scene.name}-other" for scene in atlas.scenes] if all_goals else []
+        trained = [scene for scene in atlas.scenes if scene.split == TRAIN]
+        others = [f"{scene.name}-other" for scene in trained] if all_goals else []
         self.tasks = (*(target.task for target in named), *others)
         task_of = len(named) + atlas.scene_of
         task_of[states] = np.arange(len(named))
+        if shared:
+            self.tasks = ("training",)
+            task_of[:] = 0
         self._task_of = HostTable(task_of)
 
     def reset(self, noise: tf.Tensor) -> Walker:
@@ -68,7 +85,8 @@ class NavigationEnv(TensorBatch):
         goal = self._goals[first_goal[scene] + pick(noise[:, 0], self._goal_count[scene])]
         choice = pick(noise[:, 1], self._start_count[goal])
         start = self._starts[self._first_row[goal] + choice]
-        sight = Sight(self._still(self._look(start, noise, 2)), self._look(goal, noise, 3))
+        move = tf.zeros_like(goal) + NO_MOVE if self._shared else ()
+        sight = Sight(self._still(self._look(start, noise, 2)), self._look(goal, noise, 3), move)
         return Walker(sight, steps=tf.zeros_like(goal))
 
     def step(self, state: Walker, action: tf.Tensor, noise: tf.Tensor) -> Transition:
@@ -78,9 +96,14 @@ class NavigationEnv(TensorBatch):
         arrived = there == goal
         steps = state.steps + 1
         reward = tf.where(there == here, rewards.COLLISION, rewards.STEP)
+        move = tf.where(there == here, action + self._actions, action) if self._shared else ()
+        reward = tf.where(arrived, rewards.GOAL, reward)
+        if self._progress_reward:
+            before, after = (self._distances[self._pair_offset[goal] + at] for at in (here, there))
+            reward += self._progress_reward * tf.cast(before - after, tf.float32)
         return Transition(
-            Walker(Sight(views, state.sight.target), steps),
-            reward=tf.where(arrived, rewards.GOAL, reward),
+            Walker(Sight(views, state.sight.target, move), steps),
+            reward=reward,
             terminated=arrived,
             truncated=~arrived & (steps >= self._cap),
         )
@@ -92,12 +115,14 @@ class NavigationEnv(TensorBatch):
         return self._task_of[self._states(state.sight)[1]]
 
     def inputs(self, observation: Sight) -> dict[str, tf.Tensor]:
-        """Features and the scene's index, never a pose or a state's number."""
-        return {
+        """Returns features, and never a pose or a state's number."""
+        seen = {
             "views": tf.gather(self.features, observation.views),
             "target": tf.gather(self.features, observation.target),
-            "scene": self._scene_of[self._states(observation)[1]],
         }
+        if self._shared:
+            return seen | {"move": observation.move}
+        return seen | {"scene": self._scene_of[self._states(observation)[1]]}
 
     def advise(self, sight: Sight) -> Advice:
         here, goal = self._states(sight)

@@ -7,10 +7,11 @@ import numpy as np
 
 from tfagents_lab.envs.navigation.atlas import Atlas
 from tfagents_lab.envs.navigation.rewards import COLLISION, GOAL, STEP
+from tfagents_lab.envs.navigation.scene import ACTIONS, NO_MOVE
 
-# From views `[B, H]` and targets `[B]`, as rows of the feature table, to logits `[B, A]`. The
-# third argument says which rows of the last call are left, and is None when the episodes begin.
-Logits = Callable[[np.ndarray, np.ndarray, np.ndarray | None], np.ndarray]
+# From views `[B, H]` and targets `[B]`, as rows of the feature table, and the last moves `[B]`, to
+# logits `[B, A]`. The last argument says which rows of the last call are left, or at first None.
+Logits = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray | None], np.ndarray]
 # From logits and the expert's policy, both `[B, A]`, to `[B, M]` figures summed over each episode.
 Measure = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
@@ -54,8 +55,12 @@ class Course:
         temperature: float,
         measure: Measure | None = None,
         keep_routes: bool = False,
+        shown: np.ndarray | None = None,
     ) -> Walks:
-        """Plays one episode for each of `goals`. Those that have ended leave the batch."""
+        """Plays one episode for each of `goals`. Those that have ended leave the batch.
+
+        `shown` are states whose views the policy is given in place of the goals' own.
+        """
         atlas = self.atlas
         random = np.random.default_rng(self.seed)
 
@@ -67,14 +72,15 @@ class Course:
         state = atlas.starts[atlas.first_row[goals] + random.integers(atlas.start_count[goals])]
         shortest = atlas.distances[atlas.pair(goals, state)]
         views = np.repeat(look(state)[:, None], self.history, axis=1)
-        target = look(goals)
+        target = look(goals if shown is None else shown)
+        move = np.full(len(goals), NO_MOVE, np.int32)
         length = np.zeros(len(goals), int)
         live = np.arange(len(goals))
         collisions, measured = np.zeros(len(goals), int), np.zeros((len(goals), 0))
         routes = [[start] for start in state.tolist()] if keep_routes else []
         going = None
         for step in range(self.cap):
-            logits = policy(views, target[live], going)
+            logits = policy(views, target[live], move[live], going)
             if measure:
                 figures = measure(logits, atlas.policy[atlas.pair(goals[live], state[live])])
                 measured = measured if step else np.zeros((len(goals), figures.shape[1]))
@@ -82,6 +88,7 @@ class Course:
             action = np.argmax(logits + temperature * random.gumbel(size=logits.shape), axis=1)
             reached = atlas.successors[state[live], action]
             collisions[live] += reached == state[live]
+            move[live] = action + len(ACTIONS) * (reached == state[live])
             state[live] = reached
             length[live] += 1
             for episode in live if keep_routes else ():

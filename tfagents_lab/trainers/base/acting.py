@@ -19,6 +19,7 @@ from tfagents_lab.config.run import RunSettings
 from tfagents_lab.config.trainers.acting import ActingSettings
 from tfagents_lab.config.worlds import registry
 from tfagents_lab.config.worlds.world import IMITATION
+from tfagents_lab.envs.vocabulary import Vocabulary
 from tfagents_lab.networks.moments import Moments, RunningMoments
 from tfagents_lab.networks.training_mode import Statistics, TrainingPass
 from tfagents_lab.optim.updater import Updater
@@ -63,9 +64,17 @@ class WorldTrainer(Trainer):
     published: Published  # Of a trainer whose workers act on a copy of the weights.
 
     def __init__(
-        self, settings: ActingSettings, policy: PolicyFactory | None = None, **objects: Any
+        self,
+        settings: ActingSettings,
+        policy: PolicyFactory | None = None,
+        *,
+        assets: Mapping[str, bytes] | None = None,
+        source_assets: Mapping[str, bytes] | None = None,
+        **objects: Any,
     ) -> None:
         super().__init__(settings)
+        if vocabulary := Vocabulary.among(assets or source_assets or {}, final=bool(assets)):
+            objects.setdefault("vocabulary", vocabulary)
         self.world: World = self.world_class()(
             settings.world, settings.part(RunSettings), IMITATION in settings.traits, **objects
         )
@@ -108,13 +117,17 @@ class WorldTrainer(Trainer):
         """Returns built layers that learn with the policy, such as an auxiliary loss's head."""
         return ()
 
-    @abc.abstractmethod
     def begin(self, state: WorkerState) -> WorkerState:
         """Fills in what the algorithm adds to a new worker's state."""
+        return state
 
-    @abc.abstractmethod
     def collect(self, worker: int, state: WorkerState, seed: tf.Tensor, step: int) -> Collected:
-        """Takes one worker's turn, under the rules of `Worker.collect`."""
+        """Takes one worker's turn, under the rules of `Worker.collect`, if it steps a world."""
+        raise NotImplementedError
+
+    def assets(self) -> Mapping[str, bytes]:
+        observations = self.world.observations
+        return observations.vocabulary.as_assets() if observations.vocabulary else {}
 
     def suits_cpu(self) -> bool:
         """A small network without convolutions waits for Python's environments at every step."""

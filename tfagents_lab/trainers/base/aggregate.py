@@ -23,11 +23,12 @@ class Aggregate(NamedTuple):
     def capacity(self) -> int:
         return tf.nest.flatten(self.samples)[0].shape[0]
 
-    def add(self, samples: Any) -> "Aggregate":
-        """Returns a copy in which `samples`, at most `capacity` of them, replace the oldest."""
-        count = tf.nest.flatten(samples)[0].shape[0]
-        rows = (self.added + tf.range(count, dtype=tf.int64)) % self.capacity
-        updated = nests.scatter(self.samples, rows, samples)
+    def add(self, samples: Any, kept: tf.Tensor) -> "Aggregate":
+        """Returns a copy in which the `kept` samples, at most `capacity`, replace the oldest."""
+        chosen = tf.where(kept)[:, 0]
+        count = tf.size(chosen, tf.int64)
+        rows = (self.added + tf.range(count)) % self.capacity
+        updated = nests.scatter(self.samples, rows, nests.gather(samples, chosen))
         return Aggregate(updated, self.added + count)
 
     def sample(self, uniform: tf.Tensor) -> Any:

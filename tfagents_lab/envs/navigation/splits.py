@@ -1,0 +1,5 @@
+"""The names of the parts into which targets, and whole scenes, are divided."""
+
+TRAIN = "train"
+VALIDATION = "validation"
+TEST = "test"
