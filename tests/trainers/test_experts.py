@@ -1,7 +1,9 @@
 import pytest
 
 from tests.support import runs
-from tests.support.worlds import env
+from tests.support.worlds import Match, env
+from tfagents_lab import api
+from tfagents_lab.config import commands
 from tfagents_lab.errors import InputError
 
 FAST = ("--deterministic", "--learning_rate=5e-3", "--rmsprop_decay=0.9", "--validate_every=0")
@@ -68,3 +70,43 @@ def test_an_expert_that_does_not_fit_is_refused(flags, message, teacher, tmp_pat
     with pytest.raises(InputError, match=message):
         runs.train(tmp_path / "run", *DAGGER, *(flag.format(teacher) for flag in flags))
     assert not (tmp_path / "run").exists()
+
+
+LIVE = "--expert=tests.support.taught:"
+
+
+@pytest.mark.parametrize("stepping", ["inline", pytest.param("subprocess", marks=pytest.mark.slow)])
+def test_a_live_expert_teaches_a_learner_with_memory(stepping, tmp_path):
+    flags = f"{LIVE}Peeker", "--lstm_units=16", "--rollout_steps=4", f"--vectorization={stepping}"
+    runs.train(tmp_path, *DAGGER, env("Recall"), *flags, "--steps=4e3")
+    assert runs.evaluate(tmp_path)["summary"]["return"] == 4
+    assert {row["value"] for row in runs.rows(tmp_path, "expert_failed")} == {"0"}
+
+
+def test_an_expert_that_fails_ends_its_episode_and_not_the_run(tmp_path):
+    runs.train(tmp_path, *DAGGER, env("Match"), f"{LIVE}Quitter", "--steps=3e3")
+    failed = [float(row["value"]) for row in runs.rows(tmp_path, "expert_failed")]
+    lengths = [float(row["value"]) for row in runs.rows(tmp_path, "Episode Length")]
+    assert failed[0] > 0.5 and lengths[0] < 3 and (failed[-1], lengths[-1]) == (0, 4)
+
+
+def test_an_expert_that_never_works_ends_the_run_with_its_cause(tmp_path):
+    with pytest.raises(InputError, match=r"act\(observation\) all 30 times: AttributeError.*typo"):
+        runs.train(tmp_path, *DAGGER, env("Match"), f"{LIVE}Broken")
+
+
+@pytest.mark.parametrize("done", ["discrete", "box"])
+def test_an_unsure_learner_asks_less_and_counts_each_call(done, tmp_path):
+    calls = []
+
+    def expert(observation):
+        calls.append(observation)
+        return Match.DONE[done][1](int(observation.argmax()))
+
+    flags = *DAGGER, env("Match"), f"--env_kwargs=done={done}", "--ask_above=0.1"
+    settings = commands.for_train([*flags, f"--run_dir={tmp_path}", "--steps=6e3"])
+    api.train(settings, expert_function=expert)
+    summary = runs.evaluate(tmp_path, "--checkpoint=latest")["summary"]
+    assert summary["return"] > 3.7 and 200 < summary["labels_asked"] == len(calls) < 1500
+    kept = runs.tensors(tmp_path)
+    assert sum(kept[f"workers/{n}/aggregate/added"] for n in range(2)) == len(calls)

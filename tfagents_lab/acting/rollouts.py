@@ -48,12 +48,6 @@ class Rollout(NamedTuple):
         """The flags of the steps after which an episode begins, and of those that only reset."""
         return self.ended | ~self.valid
 
-    def valid_rows(self) -> tf.Tensor:
-        """Returns `[T * B]` indices of the valid steps, repeated as often as that takes."""
-        order = tf.argsort(tf.cast(~tf.reshape(self.valid, [-1]), tf.int32), stable=True)
-        count = tf.maximum(tf.cast(self.steps, tf.int32), 1)
-        return tf.gather(order, tf.range(tf.size(order)) % count)
-
 
 def roll_out(
     env: BatchEnv, state: Any, memory: Any, act: Actor, noise: Any, draws: Draws

@@ -107,7 +107,7 @@ def write(
 ) -> None:
     """Writes a new data set, which appears whole or not at all. Pictures are kept without loss."""
     space = _storable(env.observation_space)
-    with files.creating_folder(folder) as scratch:
+    with files.creating_folder(folder.absolute()) as scratch:  # Minari fails on others.
         with warnings.catch_warnings(action="ignore"):  # Of arguments that JSON cannot hold.
             storage = MinariStorage.new(
                 scratch / "data", space, env.action_space, _spec(env), jpeg_encoding=False

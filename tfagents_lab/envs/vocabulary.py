@@ -56,7 +56,7 @@ class Vocabulary:
     def extended(self, texts: Iterable[str], length: int | None) -> "Vocabulary":
         """Returns it with the words of these texts, as far as its size allows.
 
-        Without a `length`, it has room for twice as many words as the longest text.
+        Without a `length`, it keeps its own if the texts fit, or else takes twice the longest's.
         """
         if self.final:
             return self
@@ -67,7 +67,7 @@ class Vocabulary:
             longest = max(longest, len(words))
         room = self.size - 1 - _LEAST_SPARE if self.size else _LARGEST
         listed = (*self.words, *sorted(found - set(self.words)))[:room]
-        length = length or max(self.length, min(2 * longest, MOST_WORDS))
+        length = length or (self.length if longest <= self.length else min(2 * longest, MOST_WORDS))
         return Vocabulary(listed, self.size or 1 + len(listed) + _SPARE, length)
 
     def encode(self, text: str) -> np.ndarray:

@@ -76,7 +76,7 @@ class ActingSettings(WorldSettings, OptimizerSettings, RunSettings):
         return _other_flags(cls)
 
     def __post_init__(self) -> None:
-        if self.init_from:
+        if self.init_from and "init_from" not in self._saved:
             self.derive(**clones.network_flags(Path(self.init_from).expanduser()))
         super().__post_init__()
         if self.policy:

@@ -22,6 +22,7 @@ _INSTRUCTIONS = _ADAM | {"learning_rate": 2e-3, "steps": 7e5, "validation_episod
 _SHORT_SIGHTED = {"discount": 0.95, "gae_lambda": 0.9, "entropy_weight": 0.02}
 
 DAGGER: ByWorld = {
+    GymSettings: _ANNEALED | {"updates_per_rollout": 4, "learning_rate": 2e-3, "rmsprop_start": 0},
     NavigationWorldSettings: _ANNEALED
     | {"steps": 6e6, "envs_per_worker": 256, "rollout_steps": 4, "episode_steps": 40}
     | {"learning_rate": 4e-3},
