@@ -78,6 +78,8 @@ KINDS = {
 }
 OTHER_KINDS = {
     "navigation_dagger": {"steps": 2000, "workers": 3},
+    "hopper_bc": {"batch_size": 8},
+    "hopper_dagger": {"ask_above": 0.1},
     "foraging_dop": {"steps": 800, "learn_every": 100},
     "foraging_coop_qmix": {"steps": 800, "learn_every": 100, "prioritized_replay": True},
     "foraging_coop_mappo": {"envs_per_worker": 4},

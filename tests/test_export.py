@@ -28,7 +28,9 @@ def of_policy(trainer, described, folder):
     """Two rows, with a memory that is not blank."""
     world, inputs = getattr(trainer, "world", None), {}
     for name, spec in described["inputs"].items():
-        high = {"uint8": 256, "int32": 2}.get(spec["dtype"], 1)
+        high = {"uint8": 4 if "mission" in described["inputs"] else 256, "int32": 2}.get(
+            spec["dtype"], 1
+        )
         inputs[name] = RANDOM.uniform(0, high, [2, *spec["shape"][1:]]).astype(spec["dtype"])
     memory = tf.constant(inputs["memory"]) if "memory" in inputs else ()
     seen = {name: value for name, value in inputs.items() if name != "memory"}
@@ -103,6 +105,7 @@ OTHER_TRAINERS = [
     ("matrix_dop", of_policy, {}),
     ("pendulum_sac", of_policy, {"normalize_observations": True}),
     ("pendulum_td3", of_policy, {}),
+    ("hopper_bc", of_policy, {}),
     ("foraging_coop_qmix", of_policy, {}),
     ("spread_mappo", of_policy, {"env_kwargs": "continuous_actions=true"}),
     ("toy_spiral", of_policy, {}),
@@ -112,6 +115,8 @@ OTHER_TRAINERS = [
 ]
 OTHER_NETWORKS = [
     ("navigation_unseen", of_policy, {}),
+    ("navigation_new_scenes", of_policy, {}),
+    ("babyai_goto_dagger", of_policy, {}),
     ("grounding_a3c", of_policy, {}),
     ("object_navigation_graph", of_policy, {}),
     ("object_navigation_transformer", of_policy, {}),

@@ -35,7 +35,12 @@ GAME |= {"exploration_steps": 1000}
 TOYS = dict.fromkeys(["a3c", "ppo", "impala", "dqn"], (MATCH, 4)) | {"dop": (GAME, 12)}
 TOYS |= {"sac": (AIM, 3.4), "td3": (AIM, 3.4), "qmix": (GAME, 12)}
 TOYS |= {"mappo": (GAME | {"steps": 1e4, "minibatch_size": 64}, 12)}
-SCENE_TOYS = {"a3c": ({"steps": 2e5}, 0.6), "dagger": ({"steps": 4e4}, 0.6)}
+TOYS |= {"bc": ({"steps": 4e4}, 3.8), "dagger": ({"steps": 4000, "rollout_steps": 8}, 3.8)}
+TOLD = {"env": "tests.support.taught:Told", "steps": 1e4, "rollout_steps": 4, "image_layers": ""}
+TOLD |= {"batch_size": 64, "learning_rate": 2e-3, "minibatch_size": 64}
+TEXT_TOYS = dict.fromkeys(["dagger", "ppo"], (TOLD, 0.9))
+SCENE_TOYS = {"ppo": ({"steps": 1e5, "evaluation_steps": 40}, 0.4)}
+SCENE_TOYS |= {"a3c": ({"steps": 2e5}, 0.6), "dagger": ({"steps": 4e4}, 0.6)}
 ROOM_TOYS = {"a3c": ({"steps": 4e4}, 0.6), "dagger": ({"steps": 2e4}, 0.4)}
 WORLD_TOYS = {"navigation": SCENE_TOYS, "object_navigation": ROOM_TOYS}
 
@@ -108,7 +113,7 @@ def test_it_learns_to_walk_straight_to_a_pillar(name, flags_of, tmp_path):
 def test_it_learns_a_toy_task(name, flags_of, tmp_path):
     settings = commands.for_train([f"--flagfile={name}"])
     toys = WORLD_TOYS.get(getattr(settings, "env", None), TOYS | DATA_TOYS)
-    task, goal = toys[settings.trainer]
+    task, goal = (TEXT_TOYS if getattr(settings, "text_length", 0) else toys)[settings.trainer]
     if settings.trainer in DATA_TOYS:
         task = task | {"learning_rate_schedule": "linear", "cutout": 0}
     if getattr(settings, "mean_teacher", False):

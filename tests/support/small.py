@@ -2,7 +2,9 @@
 
 import functools
 
-from tests.support import datasets
+import numpy as np
+
+from tests.support import datasets, taught
 from tests.support.rooms import write_room
 from tests.support.scenes import write_dump
 from tfagents_lab.config import commands
@@ -12,11 +14,13 @@ QUICK = {"workers": 2, "warmup_steps": 50, "validation_episodes": 2}
 SCENES = {"whiten": 24, "width": 48, "envs_per_worker": 32, "train_on_all_targets": False}
 SCENES |= {"targets": "hall:1,kitchen:3", "validation_targets": "", "episode_steps": 40}
 SCENES |= {"validation_targets_per_scene": 0, "test_targets_per_scene": 0}
+SCENES |= {"validation_scene_count": 0, "test_scene_count": 0}
 ROOMS = {"envs_per_worker": 16, "rollout_steps": 4, "episode_steps": 10, "evaluation_steps": 12}
 ROOMS |= {"width": 16, "lstm_units": 16}
 GROUNDING = {"image_size": "18,32", "filters": 16, "kernels": 4, "strides": 2, "gru_units": 8}
 GROUNDING |= {"width": 32, "lstm_units": 8, "workers": 1, "envs_per_worker": 4}
 DATA = {"labelled_examples": "", "pretrained_learning_rate": "", "epochs": "", "op_threads": 1}
+TAUGHT = {"env": "tests.support.worlds:Match-v0", "env_kwargs": "done=box"}
 SHORT = {"rollout_steps": 8, "evaluation_steps": 5, "xla": False}  # For a run that need not learn.
 
 
@@ -40,6 +44,11 @@ class Small:
             write_room(folder / f"FloorPlan{number}")
         return folder
 
+    @functools.cached_property
+    def demonstrations(self):
+        np.savez(path := self._folder / "demonstrations.npz", **taught.recorded(done="box"))
+        return path
+
     def toy_flags(self, trainer):
         write, sizes = datasets.TOYS[trainer]
         if trainer not in self._data:
@@ -58,6 +67,14 @@ class Small:
             world = ROOMS | {"scenes": self.rooms}
         elif env == "grounding":
             world = GROUNDING
+        elif settings.trainer == "bc":
+            world = TAUGHT | {"demonstrations": self.demonstrations, "epochs": ""}
+        elif getattr(settings, "expert_run", None):
+            world = TAUGHT | {
+                "expert_run": "",
+                "expert_function": "tests.support.worlds:box_expert",
+            }
+            world |= {"updates_per_rollout": 4}
         chosen = (QUICK | world | overrides).items()
         own = [f"--{k}={v}" for k, v in chosen if k in settings.as_text()]
         return [f"--flagfile={name}", *toy, *own]

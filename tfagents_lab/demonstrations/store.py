@@ -130,7 +130,8 @@ class Demonstrations:
         }
         if fault := observations.fault(arrays):
             raise InputError(f"has {fault[1]}")
-        conformance.check_ranges("the demonstrations", observations, arrays)
+        firsts = {name: array[:1] for name, array in arrays.items()}  # As for an environment.
+        conformance.check_ranges("the demonstrations", observations, firsts)
         given = np.asarray(chunk.action[rows], float)
         if given[0].size != (size := int(np.prod(actions.space.shape or ()))):
             raise InputError(f"an action has {given[0].size} numbers, and {actions.space} {size}")

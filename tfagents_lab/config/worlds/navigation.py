@@ -160,7 +160,10 @@ class NavigationWorldSettings(NavigationSettings, WorldSettings):
     width: int = 64
     history: int = 1
     progress_reward: float = setting(
-        0.0, "In training, the reward for each step that the shortest path becomes shorter.", low=0
+        0.0,
+        "In training, the reward for each step by which the shortest path becomes shorter. With "
+        "--network=recurrent, the default is 0.1.",
+        low=0,
     )
     encourage_symmetry: bool = setting(
         False,
@@ -191,7 +194,7 @@ class NavigationWorldSettings(NavigationSettings, WorldSettings):
         if self.network != "siamese":
             self.refuse(["history"], f"--network={self.network}, which sees only the present view")
         if self.is_shared:
-            self.derive(width=128, train_on_all_targets=True)
+            self.derive(train_on_all_targets=True, progress_reward=0.1)
             self.refuse(["encourage_symmetry"], "--network=recurrent")
 
     @property
