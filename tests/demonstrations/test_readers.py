@@ -190,7 +190,8 @@ def test_parts_are_whole_episodes_and_each_step_is_scored_once(
         np.testing.assert_array_equal(drawn.ended, np.isin(numbers, last))
 
 
-def test_copies_of_an_episode_stay_in_one_part(tmp_path):
-    found = stored(saved(tmp_path, recorded(12)), saved(tmp_path, recorded(12), "copy.npz"))
-    digests = [{found.digests[each] for each in part} for part in found.split([0.3, 0.3], seed=1)]
-    assert all(digests) and sum(map(len, digests)) == len(set(found.digests))
+def test_an_episode_with_a_copy_is_never_held_out(tmp_path):
+    found = stored(saved(tmp_path, recorded(12)), saved(tmp_path, recorded(6), "copy.npz"))
+    validation, test, _ = found.split([0.3, 0.3], seed=1)
+    assert len(validation) and len(test)
+    assert all(found.digests.count(found.digests[each]) == 1 for each in [*validation, *test])

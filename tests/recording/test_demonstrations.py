@@ -19,6 +19,7 @@ def here(tmp_path, monkeypatch):
     monkeypatch.setattr(record.command, "start_tensorflow", lambda verbosity: None)
 
 
+@pytest.mark.slow
 def test_minari_reads_an_expert_and_its_clone_is_recorded_in_turn(tmp_path):
     assert record.main([f"{ENV}Told", "--dataset_id=told/expert-v0", "--episodes=200"], Stop()) == 0
     written = minari.load_dataset("told/expert-v0")

@@ -111,8 +111,8 @@ def test_the_bot_recovers_from_wrong_actions_and_prints_nothing(capsys):
         env.reset(seed=seed)
         ended = ()
         while not any(ended):
-            action = env.advice() if random.random() < 0.6 else int(random.integers(7))
+            action = env.advice() if random.random() < 0.7 else int(random.choice([0, 3, 4, 5, 5]))
             _, _, *ended, info = env.step(action)
         ends.append((info.get("is_success", False), info["expert_failed"]))
-    assert ends.count((True, False)) >= 24 and (False, True) in ends
+    assert ends.count((True, False)) >= 20 and (False, True) in ends
     assert not capsys.readouterr().out

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -108,10 +107,9 @@ def write(
     """Writes a new data set, which appears whole or not at all. Pictures are kept without loss."""
     space = _storable(env.observation_space)
     with files.creating_folder(folder.absolute()) as scratch:  # Minari fails on others.
-        with warnings.catch_warnings(action="ignore"):  # Of arguments that JSON cannot hold.
-            storage = MinariStorage.new(
-                scratch / "data", space, env.action_space, _spec(env), jpeg_encoding=False
-            )
+        storage = MinariStorage.new(
+            scratch / "data", space, env.action_space, _spec(env), jpeg_encoding=False
+        )
         storage.update_metadata(
             {"dataset_id": dataset_id, "minari_version": minari.__version__, **facts}
         )
@@ -127,17 +125,19 @@ def write(
 
 
 def _spec(env: gymnasium.Env) -> EnvSpec | None:
-    """Returns how to make the environment again, unless wrappers have changed what it shows."""
+    """Returns how to make the environment again, if JSON can say it and no wrapper is needed."""
     bare = env.unwrapped
-    alike = str(bare.action_space) == str(env.action_space) and _shapes(
-        bare.observation_space
-    ) == _shapes(env.observation_space)
-    if not (alike and bare.spec and bare.spec.id in gymnasium.registry):
+    shows_alike = _shapes(bare.observation_space) == _shapes(env.observation_space)
+    spec = bare.spec
+    if not (spec and env.spec and shows_alike and bare.action_space == env.action_space):
         return None
-    limit = env.spec.max_episode_steps if env.spec else None
-    return EnvSpec(
-        bare.spec.id, bare.spec.entry_point, max_episode_steps=limit, kwargs=bare.spec.kwargs
-    )
+    limit = env.spec.max_episode_steps
+    plain = EnvSpec(spec.id, spec.entry_point, max_episode_steps=limit, kwargs=spec.kwargs)
+    try:
+        plain.to_json()
+    except (TypeError, ValueError):
+        return None
+    return plain
 
 
 def _shapes(space: gymnasium.Space) -> dict[str, tuple[int, ...]]:

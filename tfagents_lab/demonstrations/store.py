@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -55,14 +56,16 @@ class Demonstrations:
     def split(self, shares: Sequence[float], seed: int) -> list[np.ndarray]:
         """Returns the episodes that each share holds out, and then the rest.
 
-        Copies of an episode stay together, and at least one is left over.
+        An episode that has copies is never held out: one would give the other away, and to hold
+        out all would lose a case that is common. At least one episode is left to train on.
         """
-        keys = [hashlib.sha256(b"%d %b" % (seed, digest)).digest()[:8] for digest in self.digests]
-        distinct, ranks = np.unique(np.frombuffer(b"".join(keys), "<u8"), return_inverse=True)
-        counts = [max(round(share * len(distinct)), share > 0) for share in shares]
-        ends = np.minimum(np.cumsum(counts), len(distinct) - 1)
-        parts = np.searchsorted(ends, ranks, side="right")
-        return [self.episodes[parts == part] for part in range(len(shares) + 1)]
+        copies = Counter(self.digests)
+        single = [episode for episode in self.episodes if copies[self.digests[episode]] == 1]
+        single.sort(key=lambda at: hashlib.sha256(b"%d %b" % (seed, self.digests[at])).digest())
+        counts = [max(round(share * len(single)), share > 0) for share in shares]
+        ends = np.minimum(np.cumsum(counts), len(self.episodes) - 1)
+        held_out = [np.sort(part) for part in np.split(np.array(single, int), ends)[:-1]]
+        return [*held_out, np.setdiff1d(self.episodes, np.concatenate(held_out))]
 
     def sequences(self, episodes: np.ndarray, length: int) -> "Sequences":
         return Sequences(self, episodes, length)

@@ -12,7 +12,7 @@ import keras
 import tensorflow as tf
 
 from tfagents_lab.acting import rollouts
-from tfagents_lab.acting.experts import Question
+from tfagents_lab.acting.experts import LiveExpert, Question
 from tfagents_lab.acting.policy import Outputs
 from tfagents_lab.acting.rollouts import LENGTH, LOSS, SIMILARITY
 from tfagents_lab.config.trainers.imitation import DaggerSettings
@@ -133,11 +133,12 @@ class Dagger(ImitationTrainer):
         batch = self.world.batch
         observation = self.world.env.observe(state.env)
         memory = self._expert.blank_memory(batch)
-        flag = tf.zeros([batch], tf.bool)  # The expert is asked only for the form of its advice.
-        sample: Any = (
-            observation,
-            self._expert.answer(Question(observation, flag, state.env), memory)[0],
-        )
+        # A trial refuses a wrong expert before the run begins, unless its labels are counted or it
+        # has a state. Then only the form of its advice is taken.
+        is_free = not (self.settings.ask_above or isinstance(self._expert, LiveExpert))
+        flag = tf.fill([batch], is_free)
+        advice = self._expert.answer(Question(observation, flag, state.env), memory)[0]
+        sample: Any = observation, advice
         length = self.settings.rollout_steps
         own = self.policy.blank_memory(batch)
         capacity = max(size, batch * length) if size else 0
