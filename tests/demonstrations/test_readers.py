@@ -40,7 +40,7 @@ def with_finals(arrays):
         lambda a: {"observations": np.asfortranarray(a["observations"]).astype(">f8")},
         lambda a: {"actions": a["actions"][:, None].astype(float), "rewards": a["actions"]},
         lambda a: {"terminations": None, "terminals": a["terminations"].astype("float32")},
-        lambda a: {"terminations": 0 * a["terminations"], "truncations": a["terminations"]},
+        lambda a: {"terminations": 0 * a["terminations"], "truncated": a["terminations"]},
     ],
 )
 @pytest.mark.parametrize("limit", [2**22, 40])
@@ -84,6 +84,15 @@ def test_a_bad_step_is_refused_by_file_and_row(name, change, message, tmp_path):
     path = saved(tmp_path, arrays | {name: change(arrays[name])})
     with pytest.raises(InputError, match=f"demos.npz.*{message}"):
         stored(path, env=Match())
+
+
+def test_no_array_is_passed_over_in_silence(tmp_path, caplog):
+    arrays = recorded(2)
+    path = saved(tmp_path, arrays | {"goal": arrays["actions"], "rewards": arrays["actions"]})
+    assert len(stored(path, tmp_path).episodes) == 2  # It is named twice, and read once.
+    assert "goal will not be used" in caplog.text and "rewards" not in caplog.text
+    with pytest.raises(InputError, match="both observations and observations_goal"):
+        stored(saved(tmp_path, arrays | {"observations_goal": arrays["actions"]}))
 
 
 def test_an_action_in_other_units_is_refused_and_not_clipped(tmp_path):

@@ -1,11 +1,12 @@
 import signal
 
+import gymnasium
 import minari
 import numpy as np
 import pytest
 
 from tests.support import processes, runs
-from tests.support.taught import ENV, told_expert
+from tests.support.taught import ENV, Told, told_expert
 from tests.support.worlds import env
 from tfagents_lab import record
 from tfagents_lab.errors import InputError
@@ -52,6 +53,33 @@ def test_a_broken_expert_leaves_nothing(tmp_path):
     with pytest.raises(InputError, match="AttributeError"):
         record.main([env("Match"), "--expert=tests.support.taught:Broken", "--out=out"], Stop())
     assert not list(tmp_path.iterdir())
+
+
+class Dropping(Told):
+    def step(self, action):
+        self.steps = getattr(self, "steps", 0) + 1
+        if self.steps > 7:
+            raise ConnectionError("the simulator has gone")
+        return super().step(action)
+
+
+def wrapped_env():
+    env = gymnasium.make("CartPole-v1")
+    return gymnasium.wrappers.TransformObservation(env, np.negative, env.observation_space)
+
+
+def test_an_error_keeps_the_finished_episodes_and_is_reported_as_itself():
+    with pytest.raises(ConnectionError):
+        record.main([f"--env={__name__}:Dropping", "--out=kept"], Stop())
+    assert minari.MinariDataset("kept/data").total_episodes == 7
+
+
+def test_only_an_environment_without_wrappers_of_the_users_is_named():
+    flags = "--expert_function=numpy:any", "--episodes=1"
+    for out, name in (("plain", "CartPole-v1"), ("wrapped", f"{__name__}:wrapped_env")):
+        record.main([f"--env={name}", f"--out={out}", *flags], Stop())
+    assert minari.MinariDataset("plain/data").env_spec.max_episode_steps == 500
+    assert minari.MinariDataset("wrapped/data").env_spec is None
 
 
 @pytest.mark.slow

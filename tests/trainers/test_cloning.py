@@ -51,6 +51,13 @@ def test_ppo_starts_as_the_clone_with_its_network_flags_and_its_own_noise(tmp_pa
     assert float(runs.rows(tmp_path / "ppo", "Episode Return")[0]["value"]) > 3.7
 
 
+def test_a_clone_of_other_spaces_is_refused_and_not_rescaled(tmp_path):
+    runs.train(tmp_path / "bc", *BC, demonstrations(tmp_path, done="multi"), "--steps=1")
+    flags = "--trainer=ppo", env("Match"), f"--init_from={tmp_path}/bc"
+    with pytest.raises(InputError, match="Clone again with this run's --env"):
+        runs.train(tmp_path / "ppo", *flags)
+
+
 def test_dagger_learns_from_demonstrations_what_its_expert_never_labels(tmp_path):
     def only_the_first(observation):
         return 5 if observation[0] else None

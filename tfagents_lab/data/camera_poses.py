@@ -18,7 +18,7 @@ _USUAL = {
     "x": ("x", "x_m", "x_(m)", "pos_x", "position_x"),
     "y": ("y", "y_m", "y_(m)", "pos_y", "position_y"),
     "heading": ("heading", "heading_deg", "heading_(deg)", "rotation", "yaw", "angle", "bearing"),
-    "blocked": ("blocked",),
+    "blocked": ("blocked", "wall"),
 }
 _YES = ("1", "true", "yes", "y", "x")
 _NO = ("", "0", "false", "no", "n")
@@ -79,6 +79,6 @@ def _picture(row: Record, folder: Path) -> Path:
 
 
 def _is_blocked(row: Record) -> bool:
-    if (cell := row.content.get("blocked", "").lower()) not in _YES + _NO:
+    if (cell := row.content.get("blocked", "").lower().removesuffix(".0")) not in _YES + _NO:
         raise row.refuse(f"blocked is {cell[:30]!r}. Expected one of {listed(_YES + _NO[1:])}.")
     return cell in _YES

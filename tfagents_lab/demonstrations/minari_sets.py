@@ -10,12 +10,14 @@ from typing import Any, NamedTuple
 import gymnasium
 import minari
 import numpy as np
-from gymnasium import spaces
+from gymnasium import spaces, wrappers
 from gymnasium.envs.registration import EnvSpec
 from minari.data_collector import EpisodeBuffer
 from minari.dataset.minari_storage import MinariStorage
 
 from tfagents_lab.demonstrations.source import Chunk, Source
+from tfagents_lab.envs.host.advice import Advised
+from tfagents_lab.envs.host.minigrid import Declared
 from tfagents_lab.envs.spaces import Observations, is_text
 from tfagents_lab.errors import InputError
 from tfagents_lab.io import documents, files
@@ -24,6 +26,13 @@ _METADATA = "metadata.json"
 _ID = r"([-\w]+/)*[-\w]+-v[0-9]+"
 _STEPS_AT_ONCE = 2000  # That are written together, as each write measures the whole data set.
 _LONGEST_TEXT = 2**16
+_HARMLESS = (
+    wrappers.TimeLimit,
+    wrappers.OrderEnforcing,
+    wrappers.PassiveEnvChecker,
+    Advised,
+    Declared,
+)
 
 
 def place_of(dataset_id: str) -> Path:
@@ -126,22 +135,19 @@ def write(
 
 def _spec(env: gymnasium.Env) -> EnvSpec | None:
     """Returns how to make the environment again, if JSON can say it and no wrapper is needed."""
-    bare = env.unwrapped
-    shows_alike = _shapes(bare.observation_space) == _shapes(env.observation_space)
-    spec = bare.spec
-    if not (spec and env.spec and shows_alike and bare.action_space == env.action_space):
+    limit = None
+    while isinstance(env, _HARMLESS):
+        if isinstance(env, wrappers.TimeLimit) and env.spec:
+            limit = env.spec.max_episode_steps
+        env = env.env
+    if env is not env.unwrapped or not (spec := env.spec):
         return None
-    limit = env.spec.max_episode_steps
     plain = EnvSpec(spec.id, spec.entry_point, max_episode_steps=limit, kwargs=spec.kwargs)
     try:
         plain.to_json()
     except (TypeError, ValueError):
         return None
     return plain
-
-
-def _shapes(space: gymnasium.Space) -> dict[str, tuple[int, ...]]:
-    return {name: leaf.shape for name, leaf in Observations(space).leaves.items()}
 
 
 def _storable(space: gymnasium.Space) -> gymnasium.Space:

@@ -1,5 +1,6 @@
 """Demonstrations in NumPy's `.npz` files, which may be larger than memory."""
 
+import logging
 import math
 import re
 import shutil
@@ -17,8 +18,13 @@ from tfagents_lab.data.vision.arrays import reading_arrays
 from tfagents_lab.demonstrations.source import Chunk, Source, require_room, scratch_file
 from tfagents_lab.errors import InputError
 
-_FLAGS = ("terminations", "truncations")
-_D4RL = {"terminals": "terminations", "timeouts": "truncations"}
+_log = logging.getLogger(__name__)
+
+_UNNEEDED = ("reward", "next_", "info")  # The names of arrays that cloning has no use for begin so.
+_ENDS = {
+    *("terminations", "terminated", "terminals", "dones", "done"),
+    *("truncations", "truncated", "timeouts"),
+}
 _PART = re.compile(r"observations[/._](.+)")  # Of a dictionary.
 _IN_MEMORY = 2**22  # Bytes of an array, beyond which it is unpacked on disk.
 _CHUNK = 2**25  # Bytes.
@@ -38,10 +44,10 @@ class Archive(Source):
         self._parts = {
             found[1] if (found := _PART.fullmatch(name)) else name: array
             for name, array in arrays.items()
-            if name not in ("actions", *_FLAGS)
+            if name not in ("actions", *_ENDS)
         }
         ended = np.zeros(len(self._actions), bool)
-        for name in arrays.keys() & _FLAGS:
+        for name in sorted(arrays.keys() & _ENDS):
             ended |= self._flags(name, arrays[name])
         ended[-1] = True  # The recording stopped there.
         self._ended = ended
@@ -69,20 +75,28 @@ class Archive(Source):
 
     def _unpack(self) -> dict[str, np.ndarray]:
         with reading_arrays(self._path), zipfile.ZipFile(self._path) as archive:
-            names = {each: each.filename.removesuffix(".npy") for each in archive.infolist()}
-            members = {_D4RL.get(name, name): each for each, name in names.items()}
+            members = {each.filename.removesuffix(".npy"): each for each in archive.infolist()}
             parts = [name for name in members if _PART.fullmatch(name)]
-            seen = ["observations"] if "observations" in members else parts
-            if not (seen and "actions" in members and members.keys() & _FLAGS):
+            if parts and "observations" in members:
                 raise InputError(
-                    f"{self.name}: holds {listed(list(names.values())) or 'nothing'}. Expected "
+                    f"{self.name}: holds both observations and {parts[0]}. For a dictionary, name "
+                    "every part observations_KEY."
+                )
+            seen = ["observations"] if "observations" in members else parts
+            if not (seen and "actions" in members and members.keys() & _ENDS):
+                raise InputError(
+                    f"{self.name}: holds {listed(list(members)) or 'nothing'}. Expected "
                     "observations, or for a dictionary observations_KEY, with actions, "
                     "terminations and perhaps truncations."
                 )
             arrays = {}
-            for name in [*seen, "actions", *sorted(members.keys() & _FLAGS)]:
+            for name in [*seen, "actions", *sorted(members.keys() & _ENDS)]:
                 with archive.open(members[name]) as file:
                     arrays[name] = self._array(name, file, members[name].file_size)
+        if unused := [
+            name for name in members if name not in arrays and not name.startswith(_UNNEEDED)
+        ]:
+            _log.warning("%s: %s will not be used.", self.name, listed(unused))
         return arrays
 
     def _array(self, name: str, file: IO[bytes], size: int) -> np.ndarray:

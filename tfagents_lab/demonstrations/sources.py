@@ -12,7 +12,9 @@ from tfagents_lab.errors import InputError
 
 
 def open_all(names: Sequence[str]) -> list[Source]:
-    return [source for name in dict.fromkeys(names) for source in _open(name)]
+    """Returns each source once, however often it is named."""
+    found = (source for name in names for source in _open(name))
+    return list({Path(source.name).resolve(): source for source in found}.values())
 
 
 def spaces_of(sources: Sequence[Source]) -> tuple[gymnasium.Space, gymnasium.Space]:

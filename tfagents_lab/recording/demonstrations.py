@@ -87,33 +87,50 @@ def _record(
     author: str,
     stop: Stop,
 ) -> None:
-    """A signal ends the recording, and the whole episodes so far are kept."""
+    """If a signal or an error ends the recording, the whole episodes so far are kept."""
     folder = request.out or minari_sets.place_of(request.dataset_id)
     if folder.exists():
         raise InputError(f"{folder} exists. Choose another --out or --dataset_id, or delete it.")
     name = re.sub(r"[^-\w]", "_", folder.name)
     dataset_id = request.dataset_id or (name if re.search("-v[0-9]+$", name) else f"{name}-v0")
-    returns = []
+    returns: list[float] = []
+    failures = 0
+    errors: list[Exception] = []
 
-    def counted(episodes: Iterator[Episode]) -> Iterator[Episode]:
-        for episode in itertools.islice(episodes, request.episodes):
-            returns.append(sum(episode.rewards))
-            yield episode
-        if not returns:
-            raise InputError("No episode was finished, so nothing is written.")
+    def kept(episodes: Iterator[Episode | None]) -> Iterator[Episode]:
+        nonlocal failures
+        try:
+            while len(returns) < request.episodes:
+                if episode := next(episodes):
+                    returns.append(sum(episode.rewards))
+                    yield episode
+                else:
+                    failures += 1
+        except StopIteration:
+            errors.extend([InputError("No episode was finished.")] * (not returns))
+        except Exception as error:
+            errors.append(error)
 
     with contextlib.closing(env):
         stop.saving = True
-        episodes = counted(_play(env, act, seed, world.settings.evaluation_cap, stop))
-        minari_sets.write(folder, dataset_id, env, episodes, algorithm_name=author)
-    _log.info(
-        "Recorded %s: %s episodes, with a mean return of %g",
-        *(folder, f"{len(returns):,}", np.mean(returns)),
-    )
+        episodes = kept(_play(env, act, seed, world.settings.evaluation_cap, stop))
+        if first := next(episodes, None):
+            episodes = itertools.chain([first], episodes)
+            minari_sets.write(folder, dataset_id, env, episodes, algorithm_name=author)
+            _log.info(
+                "Recorded %s: %s episodes, with a mean return of %g",
+                *(folder, f"{len(returns):,}", np.mean(returns)),
+            )
+    if failures and returns:
+        _log.warning("The expert failed in %s more, so their cases are missing.", f"{failures:,}")
+    if errors:
+        raise errors[0]
 
 
-def _play(env: gymnasium.Env, act: _Actor, seed: int, cap: int, stop: Stop) -> Iterator[Episode]:
-    """Yields episodes until it is stopped. Those in which an expert fails are left out."""
+def _play(
+    env: gymnasium.Env, act: _Actor, seed: int, cap: int, stop: Stop
+) -> Iterator[Episode | None]:
+    """Yields episodes until it is stopped, and None for each in which an expert fails."""
     first = _FIRST_SEED + int(np.random.default_rng(seed).integers(2**29))
     seed_global_generators([first])
     failures = 0
@@ -134,5 +151,5 @@ def _play(env: gymnasium.Env, act: _Actor, seed: int, cap: int, stop: Stop) -> I
                 failed = info.get(advice.FAILED_KEY, False)
         if (failures := (failures + 1) * failed) == _MOST_FAILURES:
             raise InputError(f"The expert has failed in {failures} episodes in a row.")
-        if not failed:
-            yield Episode(episode_seed, observations, actions, rewards, bool(terminated))
+        episode = Episode(episode_seed, observations, actions, rewards, bool(terminated))
+        yield None if failed else episode

@@ -40,8 +40,8 @@ def record(settings: PlaceSettings) -> None:
     features = make_extractor(settings)(frames)[:, None]
     write_scene(Scene(path, features, graph, centres[place], poses.heading), frames, distances)
     _log.info(
-        "Recorded %s: %d states at %d positions, %g apart, with headings %s. State 0 is row %s.",
-        *(path, len(graph), len(centres), step, settings.headings, poses.rows[0].key),
+        "Recorded %s: %d states at %d positions, %g apart, with headings %s and %d marked blocked",
+        *(path, len(graph), len(centres), step, settings.headings, poses.blocked.sum()),
     )
 
 

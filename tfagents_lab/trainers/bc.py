@@ -83,7 +83,7 @@ class Cloning(ImitationTrainer):
         _log.info("%-12s %s", "Split:", counts)
         self.world.announce("Observation", "Actions")
         if not (validation or self._has_env):
-            _log.warning("No episode is held out, so nothing is validated.")
+            _log.warning("No episode without a copy is left to hold out, so nothing is validated.")
 
     def epoch_size(self) -> int:
         return self._parts[-1].steps

@@ -18,6 +18,7 @@ from tfagents_lab.acting.rollouts import LENGTH, LOSS, SIMILARITY
 from tfagents_lab.config.trainers.imitation import DaggerSettings
 from tfagents_lab.demonstrations import sources
 from tfagents_lab.demonstrations.store import Demonstrations, Drawn
+from tfagents_lab.envs.host.advice import FAILED_KEY
 from tfagents_lab.envs.tensor_env import Advice
 from tfagents_lab.networks.heads import FEATURES
 from tfagents_lab.optim.updater import require_finite
@@ -71,6 +72,7 @@ class Dagger(ImitationTrainer):
         super().__init__(settings, assets=assets, source_assets=source_assets, **objects)
         self.tags = (LENGTH, SIMILARITY, LOSS, self.world.outcome)
         self.headlines = {**self.headlines, "expert's share": "Expert Share"}
+        self.headlines = {**self.headlines, "expert failed": FAILED_KEY}
         share = expert_share(settings.diffidence, settings.steps)
         if share > 0.01 and not settings.episodes:
             _log.warning(

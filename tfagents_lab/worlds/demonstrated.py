@@ -6,6 +6,7 @@ from typing import Any
 import gymnasium
 
 from tfagents_lab.acting.policy import Policy
+from tfagents_lab.envs.host.tasks import Tasks
 from tfagents_lab.errors import InputError
 from tfagents_lab.worlds.gym import GymWorld
 
@@ -34,6 +35,12 @@ class DemonstratedWorld(GymWorld):
 
     def environments(self) -> Mapping[str, Any]:
         return {"demonstrations": lambda **_: _Spaces(*self._spaces)}
+
+    def require_alike(self, scored: Tasks) -> None:
+        try:
+            super().require_alike(scored)
+        except InputError as error:
+            raise InputError(f"{error} To score it there, clone again with --env.") from None
 
     def make_env(self, render_mode: str | None) -> gymnasium.Env:
         if not self.settings.validation_env:

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import json
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
@@ -167,7 +168,16 @@ class GymWorld(NamedWorld):
         self, weights: Mapping[str, np.ndarray], identity: Mapping[str, str], network: keras.Model
     ) -> Mapping[str, np.ndarray]:
         """A clone has learnt no deviation, so this run's `--initial_log_std` stands."""
-        if identity.get("--trainer") != "bc" or not hasattr(network, "log_std"):
+        if identity.get("--trainer") != "bc":
+            return weights
+        for fact in ("actions", "observations"):
+            if _without_lengths(identity[fact]) != _without_lengths(self.identity()[fact]):
+                raise InputError(
+                    f"--init_from: that clone has the {fact} {identity[fact]:.200}, and this run "
+                    f"has {self.identity()[fact]:.200}, so it would act differently. Clone again "
+                    "with this run's --env."
+                )
+        if not hasattr(network, "log_std"):
             return weights
         return {**weights, network.log_std.path: network.log_std.numpy()}
 
@@ -218,3 +228,9 @@ class GymWorld(NamedWorld):
         if not isinstance(encoder, keras.Layer):
             raise InputError(f"--encoder={name} returned {encoder!r}, not a Keras layer or model.")
         return encoder
+
+
+def _without_lengths(described: str) -> dict[str, Any]:
+    """Reads a space's description, but for the lengths of texts, on which no weight rests."""
+    facts = json.loads(described)
+    return facts | {name: each["tokens"] for name, each in facts.items() if "tokens" in each}

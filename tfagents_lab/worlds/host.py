@@ -55,8 +55,8 @@ class HostWorld(World):
         self.stack = min(recipe.stack for recipe in self.tasks.recipes)
         self._scored = self.tasks
         if others := self.make_validation_recipes():
-            self._scored = scored = self._tasks_of(others, self.observations.vocabulary)
-            self.tasks.require_alike(f"validation's {scored.names[0]}", scored.survey)
+            self._scored = self._tasks_of(others, self.observations.vocabulary)
+            self.require_alike(self._scored)
         self.evaluator = Evaluator(self._scored, settings, run)
         self._observation_lines: list[str] = []
 
@@ -66,6 +66,10 @@ class HostWorld(World):
     def make_validation_recipes(self) -> Sequence[Recipe]:
         """Returns the tasks of validation and evaluation, unless they are those of training."""
         return ()
+
+    def require_alike(self, scored: Tasks) -> None:
+        """Refuses tasks of validation whose spaces are not those of training."""
+        self.tasks.require_alike(f"validation's {scored.names[0]}", scored.survey)
 
     def make_training_env(self) -> BatchEnv:
         return HostEnv(self.tasks, self.batch)

@@ -85,6 +85,10 @@ class NavigationWorld(World):
             critic = VALUE in heads
             return SiameseNetwork(scenes, len(ACTIONS), settings.width, critic, name="network")
         if settings.is_shared:
+            for scene in (scene for scene in self.atlas.scenes if not scene.turns_by_quarters):
+                raise InputError(
+                    f"{scene.path}: --network=recurrent needs four headings at each position."
+                )
             picture = PIXELS if self._sees_pixels else ()
             return Explorer(len(ACTIONS), settings.width, picture, VALUE in heads, name="network")
         if not self.with_expert:

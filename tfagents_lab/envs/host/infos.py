@@ -16,6 +16,7 @@ MOST_NAMES = 32
 _LARGEST = float(np.finfo(np.float32).max)  # As TensorBoard holds them.
 # Gymnasium's wrappers write these, and they repeat the return, the length and the flags.
 _RECORDS = frozenset({"episode", "TimeLimit.truncated", "final_obs", "final_info", "action_mask"})
+_RECORDS |= {"expert_action"}  # A label, and no score.
 _ATARI_FRAMES = "episode_frame_number"
 _ATARI_RECORDS = _RECORDS | {_ATARI_FRAMES, "frame_number", "lives", "env_id", "seeds"}
 

@@ -42,6 +42,14 @@ class Scene:
         """A number for each state, `[N]`, which the headings of one position share."""
         return np.unique(self.location.round(2), axis=0, return_inverse=True)[1].ravel()
 
+    @property
+    def turns_by_quarters(self) -> bool:
+        """Whether four turns to the right, and no fewer, lead back to each state."""
+        right = self.graph[:, ACTIONS.index("right")]
+        half = right[right]
+        states = np.arange(len(self))
+        return bool((half != states).all() and (half[half] == states).all())
+
     def __len__(self) -> int:
         return len(self.graph)
 
