@@ -1,10 +1,13 @@
 import keras
 import numpy as np
+import pytest
 import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tfagents_lab.config.optimizer import OptimizerSettings
 from tfagents_lab.optim.rmsprop import RMSProp
+from tfagents_lab.optim.updater import Updater
 
 
 @given(
@@ -25,6 +28,28 @@ def test_updates_follow_the_formula(rate, decay, momentum, epsilon, start, seed)
         velocity = momentum * velocity + rate * gradient / np.sqrt(mean_square + epsilon)
         weight = weight - velocity
         np.testing.assert_allclose(variable.numpy(), weight, atol=1e-5)
+
+
+@pytest.mark.parametrize("form", ["tensorflow", "pytorch"])
+def test_debiased_it_is_adam_without_a_mean(form):
+    first, *gradients = np.random.default_rng(0).normal(size=(8, 3)).astype(np.float32)
+    weights = keras.Variable(first), keras.Variable(first)
+    ours = RMSProp(0.1, 0.99, epsilon=1e-12, form=form, debias=True)
+    adam = keras.optimizers.Adam(0.1, beta_1=0.0, beta_2=0.99, epsilon=1e-12)
+    for gradient in gradients:
+        for optimizer, weight in zip((ours, adam), weights, strict=True):
+            optimizer.apply([tf.constant(gradient)], [weight])
+        np.testing.assert_allclose(*(weight.numpy() for weight in weights), atol=1e-5)
+
+
+def test_the_pytorch_form_takes_the_steps_that_pytorch_took():
+    """The values are those of `torch.optim.RMSprop` 2.13, with the same settings and gradients."""
+    flags = {"rmsprop_form": "pytorch", "momentum": 0.9, "epsilon": 0.1, "l2_decay": 0.5}
+    weight = keras.Variable([1.0, -2.0])
+    updater = Updater([weight], OptimizerSettings(**flags))
+    for rate, gradient in ((0.1, [0.5, 0.1]), (0.02, [-1.0, 0.3]), (0.05, [0.2, 2.0])):
+        updater.apply([tf.constant(gradient)], tf.constant(rate))
+    np.testing.assert_allclose(weight.numpy(), [0.329867, -1.345613], rtol=1e-5)
 
 
 def test_it_works_in_keras_fit_and_is_saved_with_a_model(tmp_path):

@@ -9,7 +9,10 @@ from tfagents_lab.config.settings import Settings, setting
 _LOG_UNIFORM = "log_uniform,low=1e-4,high=1e-2,fraction=0.5"
 # The flags of each update rule.
 _RULES = {
-    "rmsprop": ("rmsprop_decay", "rmsprop_start", "momentum", "epsilon"),
+    "rmsprop": (
+        *("rmsprop_decay", "rmsprop_start", "rmsprop_debias", "rmsprop_form"),
+        *("momentum", "epsilon"),
+    ),
     "adam": ("beta1", "beta2", "epsilon"),
     "amsgrad": ("beta1", "beta2", "epsilon"),
     "sgd": ("momentum",),
@@ -52,6 +55,16 @@ class OptimizerSettings(Settings):
     rmsprop_start: float = setting(
         1.0, "Where that mean square starts: at 1 in TensorFlow 1, and at 0 in PyTorch.", low=0
     )
+    rmsprop_debias: bool = setting(
+        False,
+        "Correct the mean square for its start, as Adam does, so no step is damped or swollen.",
+    )
+    rmsprop_form: str = setting(
+        "tensorflow",
+        "PyTorch's adds epsilon outside the root, applies the rate after the momentum, and starts "
+        "the mean square at 0.",
+        choices=("tensorflow", "pytorch"),
+    )
     momentum: float = setting(0.0, "Momentum of rmsprop and sgd.", low=0, below=1)
     beta1: float = setting(0.9, "Decay of Adam's mean.", low=0, below=1)
     beta2: float = setting(0.999, "Decay of Adam's mean square.", low=0, below=1)
@@ -60,6 +73,12 @@ class OptimizerSettings(Settings):
     )
     weight_decay: float = setting(
         0.0, "Each update shrinks weights, not biases, by this times the learning rate.", low=0
+    )
+    l2_decay: float = setting(
+        0.0,
+        "Add this times each weight, biases too, to its clipped gradient, as the weight_decay of "
+        "PyTorch's SGD, RMSprop and Adam does.",
+        low=0,
     )
     precision: str = setting(
         "float32",
@@ -74,5 +93,9 @@ class OptimizerSettings(Settings):
         idle = {name for names in _RULES.values() for name in names} - {*_RULES[self.optimizer]}
         takes = ", ".join(f"--{name}" for name in _RULES[self.optimizer])
         self.refuse(idle, f"--optimizer={self.optimizer}, which takes {takes}")
+        if self.rmsprop_form == "pytorch":
+            self.derive(rmsprop_start=0)
+        if self.rmsprop_debias:
+            self.refuse(["rmsprop_start"], "--rmsprop_debias")
         if not self.clip_norm:
             self.refuse(["clip_by"], "--clip_norm=0")

@@ -17,7 +17,9 @@ class RMSProp(keras.optimizers.Optimizer):
         v <- momentum v + learning_rate g / sqrt(m + epsilon)
         w <- w - v
 
-    Unlike Keras's RMSprop, m starts at `start`. From 1, the first updates are small ones.
+    Unlike Keras's RMSprop, m starts at `start`. From 1, the first updates are small ones. With
+    `debias`, m starts at 0, and update t divides it by 1 - decay^t, as Adam does. The `pytorch`
+    form adds epsilon outside the root, and applies the rate after the momentum.
     """
 
     def __init__(
@@ -27,6 +29,8 @@ class RMSProp(keras.optimizers.Optimizer):
         momentum: float = 0.0,
         epsilon: float = 1e-8,
         start: float = 1.0,
+        form: str = "tensorflow",
+        debias: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(learning_rate=learning_rate, **kwargs)
@@ -34,12 +38,14 @@ class RMSProp(keras.optimizers.Optimizer):
         self.momentum = momentum
         self.epsilon = epsilon
         self.start = start
+        self.form = form
+        self.debias = debias
 
     def build(self, variables: Sequence[keras.Variable]) -> None:
         if self.built:
             return
         super().build(variables)
-        start = keras.initializers.Constant(self.start)
+        start = keras.initializers.Constant(0.0 if self.debias else self.start)
         self._mean_squares = [
             self.add_variable_from_reference(each, "mean_square", start) for each in variables
         ]
@@ -51,13 +57,26 @@ class RMSProp(keras.optimizers.Optimizer):
         self, gradient: tf.Tensor, variable: keras.Variable | tf.Variable, learning_rate: tf.Tensor
     ) -> None:
         index = private.variable_index(self, variable)
+        decay = tf.constant(self.decay, variable.dtype)
+        if self.debias:  # With this decay, m itself is the corrected mean.
+            steps = tf.cast(self.iterations, variable.dtype)
+            decay *= (1 - decay**steps) / (1 - decay ** (steps + 1))
+        if self.form == "pytorch":
+            gradient = tf.convert_to_tensor(gradient)
+            square = decay * self._mean_squares[index] + (1 - decay) * tf.square(gradient)
+            scaled = gradient / (tf.sqrt(square) + self.epsilon)
+            velocity = self.momentum * self._velocities[index] + scaled
+            self.assign(self._mean_squares[index], square)
+            self.assign(self._velocities[index], velocity)
+            self.assign_sub(variable, tf.cast(learning_rate, variable.dtype) * velocity)
+            return
         # The three lines above as one kernel: updates are serial, so their cost bounds threading.
         tf.raw_ops.ResourceApplyRMSProp(
             var=variable.handle,
             ms=self._mean_squares[index].handle,
             mom=self._velocities[index].handle,
             lr=tf.cast(learning_rate, variable.dtype),
-            rho=tf.constant(self.decay, variable.dtype),
+            rho=decay,
             momentum=tf.constant(self.momentum, variable.dtype),
             epsilon=tf.constant(self.epsilon, variable.dtype),
             grad=tf.convert_to_tensor(gradient),
@@ -65,5 +84,5 @@ class RMSProp(keras.optimizers.Optimizer):
         )
 
     def get_config(self) -> dict[str, Any]:
-        names = ("decay", "momentum", "epsilon", "start")
+        names = ("decay", "momentum", "epsilon", "start", "form", "debias")
         return super().get_config() | {name: getattr(self, name) for name in names}

@@ -173,6 +173,8 @@ class Updater:
         clipped = self._clip([tf.convert_to_tensor(gradient) for gradient, _, _ in present], norm)
         by_factor = defaultdict(list)
         for gradient, (_, weight, factor) in zip(clipped, present, strict=True):
+            if l2_decay := self._settings.l2_decay:
+                gradient += l2_decay * tf.convert_to_tensor(weight.value)
             by_factor[factor].append((gradient, weight))
         for index, (factor, pairs) in enumerate(by_factor.items()):
             if index:  # A Keras optimizer has one rate, and counts each call as a step.
@@ -211,6 +213,8 @@ def _make_optimizer(settings: OptimizerSettings, name: str) -> keras.optimizers.
             momentum=settings.momentum,
             epsilon=settings.epsilon,
             start=settings.rmsprop_start,
+            form=settings.rmsprop_form,
+            debias=settings.rmsprop_debias,
             **common,
         )
     if settings.optimizer == "sgd":

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import logging
-import math
 import os
 import shlex
 from collections.abc import Iterator
@@ -32,7 +31,7 @@ from tfagents_lab.runtime.callback_list import CallbackList
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import State, Trainer, Worker
 from tfagents_lab.runtime.distributed import cluster, replicas
-from tfagents_lab.runtime.logs import plot, trackers
+from tfagents_lab.runtime.logs import model_summary, plot, trackers
 from tfagents_lab.runtime.pool import Pool
 from tfagents_lab.runtime.run import Run, reaches_goal
 from tfagents_lab.runtime.signals import Stop
@@ -370,13 +369,14 @@ def _states(trainer: Trainer, workers: dict[int, Worker], start: Snapshot | None
 
 def _announce(run: Run, folder: RunFolder, placement: devices.Placement, threads: int) -> None:
     settings = run.settings
-    size = sum(math.prod(weight.shape) for weight in run.trainer.network.trainable_weights)
+    weights = run.trainer.network.trainable_weights
+    model = [f"{settings.trainer}, {model_summary.size(weights):,} parameters"]
     names = ", ".join(device[1:].lower() for device in placement.devices)
     rounds = ", in rounds" * run.in_rounds
     if (processes := run.trainer.peers.size) > 1:
         names += f" in each of {processes} processes"
     for label, text in {
-        "Model": f"{settings.trainer}, {size:,} parameters",
+        "Model": ("\n" + " " * 13).join(model + model_summary.lines(weights)),
         "Devices": f"{names}; workers: {settings.workers}, threads: {threads}{rounds}",
         "Run folder": f"{folder.path}" + (f", resuming at step {run.step:,}" if run.step else ""),
         "TensorBoard": f"tensorboard --logdir={shlex.quote(str(folder.path))}",

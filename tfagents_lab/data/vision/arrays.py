@@ -1,4 +1,4 @@
-"""Images and their labels from idx files, as MNIST has them, and from NumPy's files."""
+"""Images and their labels from idx files, as MNIST has them, and from CIFAR's and NumPy's files."""
 
 import contextlib
 import gzip
@@ -16,6 +16,7 @@ import numpy as np
 from tfagents_lab.data import listing
 from tfagents_lab.data.reading import Reading, UnlabelledError, listed
 from tfagents_lab.data.records import TEST, TRAIN, Parts, Record, parts_named
+from tfagents_lab.data.vision import cifar
 from tfagents_lab.data.vision import images as image_files
 from tfagents_lab.errors import InputError
 
@@ -35,7 +36,7 @@ def are_in(path: Path, stored: bool = False) -> bool:
     """Tells whether it is an npz, npy or idx file, or a folder of such files and no pictures."""
     if not path.is_dir():
         return path.suffix.lower() in _NUMPY or bool(_idx_files(path))
-    if _idx_files(path):
+    if _idx_files(path) or cifar.find(path):
         return True
     has_arrays = not stored and bool(listing.having(listing.entries(path), _NUMPY))
     return has_arrays and not any(listing.below(path, image_files.SUFFIXES))
@@ -51,6 +52,10 @@ def read(
     reading = reading or Reading()
     if idx_files := _idx_files(path):
         pairs = _from_idx(idx_files, labelled, reading)
+    elif meta := cifar.find(path):
+        pairs = cifar.read(meta, reading)
+        if not labelled:
+            pairs = {part: (origin, stack, None) for part, (origin, stack, _) in pairs.items()}
     elif path.is_dir():
         pairs = _from_folder(path, labelled, reading)
     elif path.suffix.lower() == ".npz":
