@@ -16,7 +16,7 @@ SHARDS_HELP = (
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class BatchSettings(SplitSettings, OptimizerSettings, RunSettings):
+class EpochSettings(SplitSettings):
     """Splits and batches"""
 
     epochs: float | None = setting(
@@ -27,24 +27,13 @@ class BatchSettings(SplitSettings, OptimizerSettings, RunSettings):
         instead_of="steps",
         may_change=True,
     )
-    steps: int | None = setting(  # type: ignore[assignment]
+    steps: int | None = setting(
         None,
         "The budget in examples, resumed ones included. If it and --epochs are empty, the budget "
         "follows from the data's size.",
         low=1,
         may_change=True,
     )
-    batch_shards: int = setting(1, SHARDS_HELP, low=1, high=256, formerly="1")
-    epoch_decay: float = setting(
-        1.0, "Each epoch multiplies the learning rate by this.", above=0, high=1
-    )
-
-    workers: int = 1
-    op_threads: int = 0
-    optimizer: str = "adam"
-    learning_rate: float = 1e-3
-    validation_episodes: int = unused(10)
-    test_episodes: int = unused(100)
 
     @property
     def footprint(self) -> Footprint:
@@ -62,6 +51,23 @@ class BatchSettings(SplitSettings, OptimizerSettings, RunSettings):
         """Returns the steps of so many epochs, but of `least` to `most` updates."""
         updates = math.ceil(epochs * examples / self.batch_size)
         return self.batch_size * min(max(updates, least), most)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class BatchSettings(EpochSettings, OptimizerSettings, RunSettings):  # type: ignore[misc]
+    """Splits and batches"""
+
+    batch_shards: int = setting(1, SHARDS_HELP, low=1, high=256, formerly="1")
+    epoch_decay: float = setting(
+        1.0, "Each epoch multiplies the learning rate by this.", above=0, high=1
+    )
+
+    workers: int = 1
+    op_threads: int = 0
+    optimizer: str = "adam"
+    learning_rate: float = 1e-3
+    validation_episodes: int = unused(10)
+    test_episodes: int = unused(100)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

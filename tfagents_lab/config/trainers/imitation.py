@@ -1,18 +1,17 @@
 """Settings of behaviour cloning and of DAgger."""
 
 import dataclasses
-import math
 from pathlib import Path
 from typing import ClassVar
 
 from tfagents_lab.config import values
-from tfagents_lab.config.data.files import SplitSettings
 from tfagents_lab.config.imports import parse_function
 from tfagents_lab.config.run import Footprint
 from tfagents_lab.config.schedule import Schedule
 from tfagents_lab.config.settings import Settings, setting, unused
 from tfagents_lab.config.trainers import defaults
 from tfagents_lab.config.trainers.acting import PolicySettings, ReductionSettings
+from tfagents_lab.config.trainers.data import EpochSettings
 from tfagents_lab.config.worlds.gym import GymSettings
 from tfagents_lab.config.worlds.scenes import NAVIGATION
 from tfagents_lab.config.worlds.world import IMITATION
@@ -141,27 +140,12 @@ class DaggerSettings(ExpertSettings, ImitationSettings):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class CloningSettings(SplitSettings, ImitationSettings):
+class CloningSettings(EpochSettings, ImitationSettings):  # type: ignore[misc]
     """Behaviour cloning"""
 
     defaults_by_world: ClassVar = defaults.CLONING
 
     trainer: str = "bc"
-    epochs: float | None = setting(
-        None,
-        "The budget in passes over the training episodes. Of it and --steps, the later counts.",
-        above=0,
-        high=1e9,
-        instead_of="steps",
-        may_change=True,
-    )
-    steps: int | None = setting(  # type: ignore[assignment]
-        None,
-        "The budget in demonstrated steps that are learnt from. If it and --epochs are empty, it "
-        "is 50 epochs, but from 2,000 to 50,000 updates.",
-        low=1,
-        may_change=True,
-    )
     batch_size: int = setting(256, "Demonstrated steps in one update.", low=1, high=65_536)
     validation_share: float = setting(
         0.1, "The share of the episodes that validation holds out.", low=0, below=1
@@ -195,14 +179,5 @@ class CloningSettings(SplitSettings, ImitationSettings):
         if not (self.policy or self.world.lstm_units):
             self.refuse(["sequence_steps"], "a network without memory")
 
-    @property
-    def footprint(self) -> Footprint:
-        return Footprint(self.batch_size, flags="--batch_size")
-
-    @property
-    def epoch_budget(self) -> float | None:
-        return self.epochs
-
     def default_steps(self, examples: int) -> int:
-        updates = math.ceil(50 * examples / self.batch_size)
-        return self.batch_size * min(max(updates, 2000), 50_000)
+        return self.steps_for(examples, epochs=50, least=2000, most=50_000)
