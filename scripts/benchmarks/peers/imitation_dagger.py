@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import datasets
 import numpy as np
 import torch
 from imitation.algorithms import bc, dagger
@@ -41,6 +42,7 @@ def main() -> None:
     for name in ("seed", "episodes", "steps"):
         parser.add_argument(f"--{name}", type=int, required=True)
     flags = parser.parse_args()
+    datasets.disable_progress_bars()
     torch.set_num_threads(1)
     torch.manual_seed(flags.seed)
     random = np.random.default_rng(flags.seed)
