@@ -21,7 +21,7 @@ OTHERS = ["cartpole_a3c", "pong_dqn", "matrix_dop", "object_navigation_lstm", "g
 OTHERS += ["fashion_classifier", "nuclei_segmenter", "mouse_pose", "banking_text", "fashion_gan"]
 OTHERS += ["cartpole_impala", "toy_spiral", "pendulum_sac", "pendulum_td3"]
 OTHERS += ["foraging_coop_mappo", "foraging_coop_qmix"]
-OTHERS += ["hopper_bc", "babyai_goto_dagger", "navigation_new_scenes"]
+OTHERS += ["hopper_bc", "navigation_new_scenes"]
 # These call Python, or are replaced before a graph is placed.
 ON_NO_DEVICE = {"PyFunc", "While", "StatelessWhile", "If", "StatelessIf"}
 

@@ -50,7 +50,9 @@ def test_every_action_sent_is_legal(space, wild):
     assert space.contains(sent[0, ...])
 
 
-@pytest.mark.parametrize("space", [spaces.Text(3), spaces.Sequence(spaces.Discrete(2))])
+@pytest.mark.parametrize(
+    "space", [spaces.OneOf([spaces.Text(3)]), spaces.Sequence(spaces.Discrete(2))]
+)
 def test_other_spaces_are_refused_by_name(space):
     with pytest.raises(InputError, match=f"{type(space).__name__} at order"):
         Observations(spaces.Dict(order=space))

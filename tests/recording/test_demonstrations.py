@@ -6,11 +6,14 @@ import numpy as np
 import pytest
 
 from tests.support import processes, runs
-from tests.support.taught import ENV, Told, told_expert
-from tests.support.worlds import env
+from tests.support.taught import ENV, told_expert
+from tests.support.worlds import Match, env
 from tfagents_lab import record
 from tfagents_lab.errors import InputError
 from tfagents_lab.runtime.signals import Stop
+
+
+PEEKER = "tests.support.taught:Peeker"
 
 
 @pytest.fixture(autouse=True)
@@ -55,10 +58,10 @@ def test_a_broken_expert_leaves_nothing(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-class Dropping(Told):
+class Dropping(Match):
     def step(self, action):
         self.steps = getattr(self, "steps", 0) + 1
-        if self.steps > 7:
+        if self.steps > 30:
             raise ConnectionError("the simulator has gone")
         return super().step(action)
 
@@ -70,7 +73,7 @@ def wrapped_env():
 
 def test_an_error_keeps_the_finished_episodes_and_is_reported_as_itself():
     with pytest.raises(ConnectionError):
-        record.main([f"--env={__name__}:Dropping", "--out=kept"], Stop())
+        record.main([f"--env={__name__}:Dropping", "--out=kept", f"--expert={PEEKER}"], Stop())
     assert minari.MinariDataset("kept/data").total_episodes == 7
 
 

@@ -111,7 +111,10 @@ def test_the_bot_recovers_from_wrong_actions_and_prints_nothing(capsys):
         env.reset(seed=seed)
         ended = ()
         while not any(ended):
-            action = env.advice() if random.random() < 0.7 else int(random.choice([0, 3, 4, 5, 5]))
+            action = env.advice() if random.random() < 0.7 else int(random.integers(5))
+            ahead = env.unwrapped.grid.get(*env.unwrapped.front_pos)
+            if seed < 10 and ahead and ahead.type == "box":
+                action = 5  # It opens the box, and the bot gives up.
             _, _, *ended, info = env.step(action)
         ends.append((info.get("is_success", False), info["expert_failed"]))
     assert ends.count((True, False)) >= 20 and (False, True) in ends

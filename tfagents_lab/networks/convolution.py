@@ -51,12 +51,11 @@ class ImageEncoder(keras.layers.Layer):
         if self._smallest.any():
             features -= _per_channel(self._smallest, images)
         features *= _per_channel(1 / (self._largest - self._smallest), images)
-        *convolutions, flatten, dense = self.stages
-        for stage in convolutions:
+        for stage in self.stages:
+            if gate is not None and isinstance(stage, keras.layers.Flatten):
+                features *= tf.cast(gate, features.dtype)[:, None, None]
             features = stage(features)
-        if gate is not None:
-            features *= tf.cast(gate, features.dtype)[:, None, None]
-        return dense(flatten(features))
+        return features
 
     def get_config(self) -> dict[str, Any]:
         bounds = {"largest": self._largest.tolist(), "smallest": self._smallest.tolist()}

@@ -123,6 +123,7 @@ class Dagger(ImitationTrainer):
 
     def prepare(self) -> None:
         self._expert = self._choose_expert()
+        self._answer = Compiled(self._expert.answer)
         self._demonstrations = None
         if names := self.settings.demonstrations:
             world = self.world
@@ -139,7 +140,7 @@ class Dagger(ImitationTrainer):
         # has a state. Then only the form of its advice is taken.
         is_free = not (self.settings.ask_above or isinstance(self._expert, LiveExpert))
         flag = tf.fill([batch], is_free)
-        advice = self._expert.answer(Question(observation, flag, state.env), memory)[0]
+        advice = self._answer(Question(observation, flag, state.env), memory)[0]
         sample: Any = observation, advice
         length = self.settings.rollout_steps
         own = self.policy.blank_memory(batch)

@@ -91,15 +91,15 @@ def test_walks_score_an_expert_a_dawdler_and_a_spinner(scenes):
     course, goals = Course(atlas, variants=1, history=3, cap=40, seed=(0,)), np.full(50, 20)
     calls = []
 
-    def expert(views, target, kept):
+    def expert(views, target, move, kept):
         return np.log(atlas.policy[atlas.pair(target, views[:, -1])] + 1e-30)
 
-    def spin(views, target, kept):
+    def spin(views, target, move, kept):
         return np.tile([0, 1, 0, 0], (len(views), 1))
 
-    def dawdle(views, target, kept):
+    def dawdle(views, target, move, kept):
         calls.append(1)
-        return (spin if len(calls) <= 4 else expert)(views, target, kept)
+        return (spin if len(calls) <= 4 else expert)(views, target, move, kept)
 
     perfect, late, lost = (course.walk(goals, policy, 0) for policy in (expert, dawdle, spin))
     far = course.walk(goals, spin, 0, keep_routes=True).routes
