@@ -120,7 +120,7 @@ OTHER_NETWORKS = [
     ("grounding_a3c", of_policy, {}),
     ("object_navigation_graph", of_policy, {}),
     ("object_navigation_transformer", of_policy, {}),
-    ("mnist_spiral", of_policy, {}),
+    ("mnist_spiral", of_policy, {"reward": "wgangp"}),
     ("nuclei_segmenter", of_segmenter, {"patch_size": "8,8,8", "window_size": ""}),
 ]
 
