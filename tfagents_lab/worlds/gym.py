@@ -118,7 +118,7 @@ class GymWorld(NamedWorld):
         with contextlib.closing(self.make_env(None)) as env:
             if minigrid.is_babyai(env):
                 return minigrid.Bot
-            conformance.reset(task, env, seed=0)
+            conformance.reset(task, env, seed=0)  # It explains an old interface.
             if advice.INFO_KEY in env.reset(seed=0)[1]:
                 return advice.FromInfo
         raise InputError(
