@@ -38,7 +38,8 @@ def test_a_pipe_gets_the_first_lines_and_plain_progress_and_no_noise(scenes, tmp
     with processes.started("train", *flags, f"--run_dir={tmp_path}") as live:
         live.wait_until(lambda: "left" in live.output)
         lines = live.output.splitlines()
-    labels = [line.partition(":")[0] for line in lines[:4]]
+    labels = [line.partition(":")[0] for line in lines if not line.startswith(" ")][:4]
+    assert lines[1].split() == ["network/embed", "32", "x", "64", "2,112"]
     assert labels == ["Model", "Devices", "Run folder", "TensorBoard"]
     assert re.fullmatch(r"step [\d,]+  0%  [\d,]+ steps/s  .+ left.*", lines[-1])
 

@@ -12,7 +12,6 @@ from tfagents_lab import record
 from tfagents_lab.errors import InputError
 from tfagents_lab.runtime.signals import Stop
 
-
 PEEKER = "tests.support.taught:Peeker"
 
 

@@ -101,6 +101,7 @@ def test_with_dropout_too_the_ratio_is_against_the_weights_that_acted(tmp_path):
 
 def test_several_updates_in_a_call_keep_a_weights_constraint(tmp_path):
     flags = {"steps": 320, "updates_per_call": 4, "validate_every": 0, "env": "CartPole-v1"}
+    flags["deterministic"] = True  # So both workers start from the same, unconstrained weights.
     policy = linear(constraint=keras.constraints.NonNeg())
     api.train(api.A3CSettings(run_dir=tmp_path, **flags), policy=policy)
     assert runs.tensors(tmp_path)["variables/network/policy/kernel"].min() == 0

@@ -56,6 +56,6 @@ def test_the_aggregate_holds_exactly_the_newest_rows(counts):
     aggregate, added = Aggregate.empty(tf.zeros([1], tf.int32), capacity=7), []
     for count in counts:
         added += range(len(added) + 1, len(added) + 1 + count)
-        aggregate = aggregate.add(tf.constant(added[-count:]))
+        aggregate = aggregate.add(tf.constant([-1, *added[-count:]]), tf.range(count + 1) > 0)
     drawn = aggregate.sample(tf.linspace(0.0, 1 - 2**-23, 50))
     assert set(drawn.numpy()) == set(added[-7:])

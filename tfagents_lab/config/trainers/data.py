@@ -54,7 +54,7 @@ class EpochSettings(SplitSettings):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class BatchSettings(EpochSettings, OptimizerSettings, RunSettings):  # type: ignore[misc]
+class BatchSettings(EpochSettings, OptimizerSettings, RunSettings):
     """Splits and batches"""
 
     batch_shards: int = setting(1, SHARDS_HELP, low=1, high=256, formerly="1")

@@ -140,7 +140,7 @@ class DaggerSettings(ExpertSettings, ImitationSettings):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class CloningSettings(EpochSettings, ImitationSettings):  # type: ignore[misc]
+class CloningSettings(EpochSettings, ImitationSettings):
     """Behaviour cloning"""
 
     defaults_by_world: ClassVar = defaults.CLONING

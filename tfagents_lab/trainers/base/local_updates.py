@@ -65,16 +65,23 @@ class LocalUpdates:
 
         offsets = tf.constant([[_SEED_GAP * number, 0] for number in range(self._count)], tf.int64)
         state, (moments, tables, figures) = nests.scan(update, state, offsets)
-        moves = [weight - before for weight, before in zip(local.weights, first, strict=True)]
+        pairs = zip(local.weights, first, strict=True)
+        moves = [weight - _constrained(weight, before) for weight, before in pairs]
         change = Change(moves, list(map(tf.convert_to_tensor, local.variables)), moments)
         return state, change, tf.reduce_sum(tables, axis=0), tf.reduce_sum(figures, axis=0)
+
+
+def _constrained(weight: keras.Variable, value: tf.Tensor) -> tf.Tensor:
+    """A first value may break its constraint. Mending it is no move, as each worker would."""
+    return weight.constraint(value) if weight.constraint else value
 
 
 def apply(change: Change, updater: Updater) -> None:
     """Moves the weights. Of several workers' optimizer slots, the latest to come in stand."""
     for weight, move in zip(updater.weights, change.weights, strict=True):
-        weight.assign_add(move)
         if weight.constraint:  # Two workers' moves may together break it.
-            weight.assign(weight.constraint(weight))
+            weight.assign(weight.constraint(weight.constraint(weight) + move))
+        else:
+            weight.assign_add(move)
     for variable, value in zip(updater.variables, change.slots, strict=True):
         variable.assign(value)
