@@ -24,13 +24,15 @@ class Question(NamedTuple):
     env_state: Any  # As the rollout began, which tells whose environments these are.
 
 
-class Expert(abc.ABC):
+class Expert:
+    """A subclass has `advise` if it labels every row at no cost, and else overrides `answer`."""
+
     def blank_memory(self, batch: int) -> Any:
         return ()
 
-    @abc.abstractmethod
     def advise(self, observation: Any, memory: Any) -> tuple[Advice, Any]:
         """Returns what it says of `[B, ...]` observations, and its next memory."""
+        raise NotImplementedError
 
     def answer(self, question: Question, memory: Any) -> tuple[Advice, tf.Tensor, Any]:
         """Returns its advice, `[B]` flags of the rows in which that counts, and its next memory."""
@@ -63,7 +65,7 @@ class PolicyExpert(Expert):
         return Advice(self._policy.distribution.label(action)), memory
 
 
-class _PythonExpert(Expert):
+class _PythonExpert(Expert, abc.ABC):
     """Calls Python for the rows that are wanted, and for no others. An answer of None is none."""
 
     def __init__(
@@ -77,10 +79,6 @@ class _PythonExpert(Expert):
     @abc.abstractmethod
     def _asking(self, question: Question) -> tuple[Callable[..., Sequence[Any]], list[tf.Tensor]]:
         """Returns a function from the wanted flags and some tensors to each row's answer."""
-
-    def advise(self, observation: Any, memory: Any) -> tuple[Advice, Any]:
-        rows = tf.nest.flatten(observation)[0].shape[0]
-        return self.answer(Question(observation, tf.ones([rows], tf.bool), ()), memory)[::2]
 
     def answer(self, question: Question, memory: Any) -> tuple[Advice, tf.Tensor, Any]:
         ask, tensors = self._asking(question)

@@ -57,9 +57,6 @@ class Archive(Source):
     def has_text(self) -> bool:
         return any(array.dtype.kind in "SU" for array in self._parts.values())
 
-    def spaces(self) -> tuple[gymnasium.Space, gymnasium.Space]:
-        return common_spaces([self])
-
     def chunks(self) -> Iterator[Chunk]:
         steps = len(self._actions)
         size = max(1, _CHUNK * steps // max(1, sum(part.nbytes for part in self._parts.values())))

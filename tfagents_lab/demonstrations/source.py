@@ -1,4 +1,4 @@
-"""What a reader of demonstrations gives: spaces, and steps in pieces that fit in memory."""
+"""What a reader of demonstrations gives: steps, in pieces that fit in memory."""
 
 import abc
 import shutil
@@ -6,7 +6,6 @@ import tempfile
 from collections.abc import Iterator
 from typing import IO, Any, NamedTuple
 
-import gymnasium
 import numpy as np
 
 from tfagents_lab.errors import InputError
@@ -25,10 +24,6 @@ class Chunk(NamedTuple):
 
 class Source(abc.ABC):
     name: str
-
-    @abc.abstractmethod
-    def spaces(self) -> tuple[gymnasium.Space, gymnasium.Space]:
-        """Returns the spaces of observations and of actions, for a run without an environment."""
 
     @abc.abstractmethod
     def chunks(self) -> Iterator[Chunk]:

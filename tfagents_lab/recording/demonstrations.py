@@ -107,7 +107,8 @@ def _record(
                 else:
                     failures += 1
         except StopIteration:
-            errors.extend([InputError("No episode was finished.")] * (not returns))
+            if not returns:
+                errors.append(InputError("No episode was finished."))
         except Exception as error:
             errors.append(error)
 

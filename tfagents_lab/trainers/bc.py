@@ -125,7 +125,7 @@ class Cloning(ImitationTrainer):
 
     def assets(self) -> Mapping[str, bytes]:
         if "checksum" not in self._facts:
-            self._facts["checksum"] = self._demonstrations.fingerprint()
+            _ = self._demonstrations  # Reading them notes it.
         return {**super().assets(), _FACTS: json.dumps(self._facts).encode()}
 
     @functools.cached_property
@@ -136,7 +136,8 @@ class Cloning(ImitationTrainer):
     def _demonstrations(self) -> Demonstrations:
         found = Demonstrations(self._sources, self.world.observations, self.world.actions)
         del self._sources  # Which may hold an unpacked copy.
-        if self._facts.get("checksum", found.fingerprint()) != found.fingerprint():
+        checksum = found.fingerprint()
+        if self._facts.setdefault("checksum", checksum) != checksum:
             raise InputError(
                 "The demonstrations are not those that this run was trained on, so other episodes "
                 "would be held out. To learn from these, start a new run with --init_from."

@@ -71,8 +71,8 @@ class Dagger(ImitationTrainer):
             source_assets = loading.read_assets(RunFolder(settings.expert_run))
         super().__init__(settings, assets=assets, source_assets=source_assets, **objects)
         self.tags = (LENGTH, SIMILARITY, LOSS, self.world.outcome)
-        self.headlines = {**self.headlines, "expert's share": "Expert Share"}
-        self.headlines = {**self.headlines, "expert failed": FAILED_KEY}
+        own = {"expert's share": "Expert Share", "expert failed": FAILED_KEY}
+        self.headlines = {**self.headlines, **own}
         share = expert_share(settings.diffidence, settings.steps)
         if share > 0.01 and not settings.episodes:
             _log.warning(
