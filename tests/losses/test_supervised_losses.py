@@ -16,9 +16,23 @@ def gradients(loss, *tensors):
 
 def test_consistency_moves_the_student_alone():
     student, teacher = tf.math.log([[0.5, 0.5]]), tf.math.log([[0.9, 0.1]])
-    value, (own, other) = gradients(consistency.loss, student, teacher)
+    value, (own, other) = gradients(consistency.squared, student, teacher)
     assert value == pytest.approx(0.32) and own[0, 0] < 0 and other is None
     assert [consistency.ramp(step, 10) for step in (0, 10, 99)] == pytest.approx([np.exp(-5), 1, 1])
+
+
+def test_cross_entropy_corrects_a_student_that_is_sure_and_wrong():
+    student, teacher = tf.constant([[-20.0, 0]]), tf.math.log([[0.9, 0.1]])
+    value, (own, other) = gradients(consistency.cross_entropy, student, teacher)
+    assert value == pytest.approx(18) and float(own[0, 0]) == pytest.approx(-0.9) and other is None
+
+
+@given(st.integers(0, 999), st.floats(0.2, 0.8))
+def test_alignment_gives_each_class_its_share_and_keeps_the_order(seed, share):
+    logits = np.float32(np.random.default_rng(seed).normal([2, 0], 1, (64, 2)))
+    after = tf.nn.softmax(consistency.aligned(logits, tf.constant([share, 1 - share]))).numpy()
+    assert after[:, 0].mean() == pytest.approx(share, abs=0.03)
+    assert (after[:, 0].argsort() == (logits[:, 0] - logits[:, 1]).argsort()).all()
 
 
 def test_dice_with_cross_entropy_skips_unlabelled_pixels():

@@ -5,11 +5,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tfagents_lab.errors import InputError
-from tfagents_lab.networks import adversarial, albert, mobilenet, pretrained, windows
+from tfagents_lab.networks import (
+    adversarial,
+    albert,
+    convnet,
+    mobilenet,
+    pretrained,
+    resnet,
+    windows,
+)
 from tfagents_lab.networks.batch_norm import BatchNorm
 from tfagents_lab.networks.hourglass import stacked_hourglass
 from tfagents_lab.networks.painter import Painter
-from tfagents_lab.networks.resnet import resnet50
 from tfagents_lab.networks.unet import unet
 
 RANDOM = np.random.default_rng(0)
@@ -56,8 +63,8 @@ def test_mobilenet_with_a_weights_file_is_keras_own(tmp_path):
     theirs(images, training=True)
     theirs.save_weights(path := tmp_path / "mobile.weights.h5")
     ours = mobilenet.classifier((64, 64, 3), 2, 0.35, stride=32, dropout=0)
-    loaded = mobilenet.load_pretrained(ours, 0.35, str(path))
-    assert len(loaded) == len(theirs.weights) and np.std(theirs(images)) > 0.1
+    mobilenet.load_pretrained(ours, 0.35, str(path))
+    assert np.std(theirs(images)) > 0.1
     np.testing.assert_allclose(ours.get_layer("backbone")(images), theirs(images), atol=0.02)
     with pytest.raises(InputError, match=r"width_multiplier=0\.5"):
         mobilenet.load_pretrained(ours, 0.5, str(path))
@@ -89,31 +96,6 @@ def test_windows_cover_an_image_of_any_size(axes, overlap):
     np.testing.assert_allclose(windows.slide(infer, pixels, size, overlap), 2 * pixels, rtol=1e-5)
 
 
-def narrow_resnet(blocks):
-    """Returns a state dictionary with torchvision's names, and two channels throughout."""
-    random = np.random.default_rng(0)
-    shapes = {"fc.weight": (5, 2)}
-
-    def add(conv, norm, side, inputs=2):
-        shapes[f"{conv}.weight"] = (2, inputs, side, side)
-        for part in ("weight", "bias", "running_mean", "running_var", "num_batches_tracked"):
-            shapes[f"{norm}.{part}"] = (2,)
-
-    add("conv1", "bn1", 7, inputs=3)
-    for stage, count in enumerate(blocks, start=1):
-        add(f"layer{stage}.0.downsample.0", f"layer{stage}.0.downsample.1", 1)
-        for at in (f"layer{stage}.{block}" for block in range(count)):
-            for index, side in enumerate((1, 3, 1), start=1):
-                add(f"{at}.conv{index}", f"{at}.bn{index}", side)
-    arrays = {name: random.uniform(0.1, 0.5, shape) for name, shape in shapes.items()}
-    return pretrained.Weights(arrays, "the file")
-
-
-def test_the_weights_of_resnet_101_do_not_load_into_resnet_50():
-    with pytest.raises(InputError, match=r"not a ResNet-50: 255 of its .* such as layer3\.10\."):
-        resnet50(narrow_resnet((3, 4, 23, 3)))
-
-
 def test_a_keras_weights_file_may_hold_a_top_but_no_other_layers(tmp_path):
     path = tmp_path / "deeper.weights.h5"
     layers = [keras.layers.Conv1D(2, 1), keras.layers.Conv1D(2, 1), keras.layers.Dense(2)]
@@ -139,14 +121,24 @@ CANVAS |= {"progress": pixels(1), "memory": pixels(1, 4)}
         (lambda: stacked_hourglass(64, 1, 3, 1, 8), pixels(1, 64, 64, 1)),
         (lambda: adversarial.generator("dcgan", 2, (15, 13, 1), 2), pixels(1, 2)),
         (lambda: adversarial.discriminator("dcgan", (15, 13, 1), 2), pixels(1, 15, 13, 1)),
+        (lambda: convnet.classifier((9, 6, 1), 2, [2, 2], 0), pixels(1, 9, 6, 1)),
         (lambda: Painter(4, 2, 2, conditional=True, ink_prior=1), CANVAS),
         pytest.param(
-            lambda: resnet50(narrow_resnet((3, 4, 6, 3))),
+            lambda: resnet.backbone("resnet18", stages=2),
             pixels(1, 32, 40, 3),
             marks=pytest.mark.slow,
         ),
     ],
-    ids=["unet", "3d unet", "hourglass", "generator", "discriminator", "painter", "resnet"],
+    ids=[
+        "unet",
+        "3d unet",
+        "hourglass",
+        "generator",
+        "discriminator",
+        "convnet",
+        "painter",
+        "resnet",
+    ],
 )
 def test_channels_first_in_keras_json_changes_nothing(build, inputs, request):
     usual = build()

@@ -63,3 +63,12 @@ def test_it_works_in_keras_fit_and_is_saved_with_a_model(tmp_path):
     assert (type(loaded), loaded.decay, loaded.momentum) == (RMSProp, 0.9, 0.5)
     for kept, original in zip(loaded.variables, model.optimizer.variables, strict=True):
         np.testing.assert_array_equal(kept.numpy(), original.numpy())
+
+
+@pytest.mark.parametrize("size", [1e-5, 1, 1e3])
+def test_the_averaged_form_moves_by_its_rate_whatever_the_gradients_size(size):
+    weight = keras.Variable([0.0])
+    updater = Updater([weight], OptimizerSettings(rmsprop_form="averaged", clip_norm=0))
+    for _ in range(20):
+        updater.apply([tf.constant([size], tf.float32)], tf.constant(0.01))
+    assert weight.numpy()[0] == pytest.approx(-0.01 * sum(1 - 0.9 ** np.arange(1, 21)), rel=1e-3)

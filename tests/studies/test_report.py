@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 
@@ -62,9 +63,35 @@ def test_a_damaged_file_is_named_and_a_folder_without_runs_refused(folder, tmp_p
 
 def test_a_copy_of_a_run_is_no_further_seed(folder, tmp_path):
     shutil.copytree(folder / "0.1-0", tmp_path / "copy")
-    found = groups.read([folder, tmp_path])
+    (found,) = groups.read([folder, tmp_path]).values()
     assert [len(group.runs) for group in found] == [2, 1, 1]
     assert len({group.label for group in found}) == 3
+
+
+def test_unlike_tasks_share_no_chart_and_each_names_its_score(tmp_path):
+    for name, flags in {
+        "pole": "--trainer=ppo\n--env=CartPole-v1",
+        "pole by dqn": "--trainer=dqn\n--env=CartPole-v1",
+        "rooms": "--trainer=ppo\n--env=navigation",
+        "cells": "--trainer=segmenter\n--data=/home/me/cells\n--best_by=min:loss",
+    }.items():
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "flags.cfg").write_text(flags)
+        table = "step,seconds,task,name,value\n1,1,global,Validation Score,2\n"
+        (tmp_path / name / "metrics.csv").write_text(table)
+    assert {task.name: len(each) for task, each in groups.read([tmp_path]).items()} == {
+        "segmenter on me/cells": 1,
+        "CartPole-v1": 2,
+        "navigation": 1,
+    }
+    page.write([tmp_path], tmp_path / "page.html")
+    assert re.findall(
+        r"<figcaption>Validation Score: (.*?)<", (tmp_path / "page.html").read_text()
+    ) == [
+        "minus the mean loss",
+        "the mean return of an episode",
+        "the success weighted by path length (SPL)",
+    ]
 
 
 def test_curves_are_pooled_where_all_of_them_have_points():

@@ -132,7 +132,7 @@ TOYS = {
             "batch_size": 8,
         },
     ),
-    "classifier": (class_folders, {"width_multiplier": 0.1, "batch_size": 16}),
+    "classifier": (class_folders, {"filters": "8,8", "batch_size": 16}),
     "segmenter": (masked_images, {"filters": "8,8", "patch_size": "16,16", "window_size": "32,32"}),
     "pose": (dots, {"image_size": 64, "stacks": 1, "width": 16, "batch_size": 4}),
     "text": (

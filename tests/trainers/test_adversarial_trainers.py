@@ -117,3 +117,21 @@ def test_a_painter_resumes_exactly_and_is_filmed_and_used(toy_flags, tmp_path):
     assert any(move["draw"] for move in moves)
     with pytest.raises(InputError, match=r"misspelt\.myb"):
         api.predict(run, wide, brush=tmp_path / "misspelt.myb")
+
+
+@pytest.mark.slow
+def test_samples_and_exports_are_those_of_the_generators_average(gan, tmp_path):
+    flags = ["--generator_average=0.9", "--dense_units=8", "--learning_rate=0.05"]
+    gan(tmp_path, *flags, "--steps=32", "--checkpoint_every=16")
+    first, second = (runs.tensors(tmp_path, step) for step in (16, 32))
+    mean = (
+        first["variables/network/hidden/kernel"] + second["variables/network/hidden/kernel"]
+    ) / 2
+    np.testing.assert_allclose(
+        api.load(tmp_path).network.get_layer("hidden").kernel, mean, atol=1e-6
+    )
+    averaged = runs.evaluate(tmp_path)["summary"]
+    gan(tmp_path / "plain", *flags[1:], "--generator_average=0", "--steps=32")
+    plain = runs.evaluate(tmp_path / "plain")["summary"]
+    assert averaged["untrained_pixel_frechet"] == plain["untrained_pixel_frechet"]
+    assert averaged["pixel_frechet"] != plain["pixel_frechet"]

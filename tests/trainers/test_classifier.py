@@ -7,6 +7,7 @@ import pytest
 
 from tests.support import datasets, runs
 from tfagents_lab import api
+from tfagents_lab.config import commands
 from tfagents_lab.config.trainers.classifier import ClassifierSettings
 from tfagents_lab.config.trainers.gan import GANSettings
 from tfagents_lab.errors import InputError
@@ -91,6 +92,37 @@ def test_a_bare_mean_teacher_perturbs_and_a_pretrained_network_learns_gently():
 
 
 @pytest.mark.parametrize(
+    ("flags", "network"),
+    [
+        (["--trainer=classifier"], "auto"),
+        (["--trainer=classifier", "--stride=16"], "mobilenet"),
+        (["--trainer=classifier", "--pretrained=mine.weights.h5"], "mobilenet"),
+        (["--flagfile=fashion_classifier"], "convnet"),
+        (["--flagfile=fashion_classifier", "--width_multiplier=0.5"], "mobilenet"),
+        (["--flagfile=fashion_classifier", "--network=resnet34"], "resnet34"),
+        (["--flagfile=fashion_judge", "--filters=8,8"], "convnet"),
+    ],
+)
+def test_a_flag_of_one_network_selects_it(flags, network):
+    assert commands.for_train([*flags, "--data=photos"]).network == network
+
+
+def test_photos_get_a_resnet_or_one_error_with_the_remedy(tmp_path, monkeypatch):
+    for index, (levels, label) in enumerate(zip(*datasets.stripes(12), strict=True)):
+        datasets.save(tmp_path / str(label) / f"{index}.png", levels.repeat(6 + index, axis=0))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / ".empty"))
+    trainer = loading.build(ClassifierSettings(data=tmp_path))
+    assert trainer.settings.network == "resnet18"
+    assert trainer.settings.pretrained_learning_rate == pytest.approx(3e-4)
+    assert trainer.dataset.shape[0] == trainer.dataset.shape[1]  # No one shape is usual.
+    with pytest.raises(InputError, match=r"resnet18.* from scratch with --pretrained=none\.$"):
+        trainer.initialize()
+    plain = loading.build(ClassifierSettings(data=tmp_path, pretrained="none"))
+    assert (plain.settings.network, plain.dataset.shape) == ("convnet", (64, 64, 1))
+
+
+@pytest.mark.parametrize(
     ("kind", "flags"),
     [
         (ClassifierSettings, {"teacher_decay": 0.5}),
@@ -98,6 +130,8 @@ def test_a_bare_mean_teacher_perturbs_and_a_pretrained_network_learns_gently():
             ClassifierSettings,
             {"consistency_ramp": 0, "mean_teacher": True, "consistency_weight": 0},
         ),
+        (ClassifierSettings, {"filters": "8,8", "stride": 8}),
+        (ClassifierSettings, {"stride": 8, "pretrained": "hf://timm/resnet50.a1_in1k"}),
         (GANSettings, {"weight_clip": 0.1}),
         (GANSettings, {"gradient_penalty": 1, "loss": "wgan"}),
         (GANSettings, {"label_column": "breed"}),
@@ -116,7 +150,8 @@ def test_mobilenet_ignores_the_users_layout_and_refuses_other_weights(tmp_path):
     keras.config.set_image_data_format("channels_first")
     try:
         network = mobilenet.classifier((32, 32, 3), 2, 0.1, 32, 0)
-        loaded = mobilenet.load_pretrained(network, 0.1, str(path))
+        mobilenet.load_pretrained(network, 0.1, str(path))
+        loaded = network.get_layer("backbone").weights
         assert network(np.zeros((1, 32, 32, 3))).shape == (1, 2)
         assert network.get_layer("head").input.shape == (None, 1280)
         assert keras.config.image_data_format() == "channels_first"

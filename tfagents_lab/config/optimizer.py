@@ -62,8 +62,8 @@ class OptimizerSettings(Settings):
     rmsprop_form: str = setting(
         "tensorflow",
         "PyTorch's adds epsilon outside the root, applies the rate after the momentum, and starts "
-        "the mean square at 0.",
-        choices=("tensorflow", "pytorch"),
+        "the mean square at 0. The averaged form takes Adam's place at Adam's learning rate.",
+        choices=("tensorflow", "pytorch", "averaged"),
     )
     momentum: float = setting(0.0, "Momentum of rmsprop and sgd.", low=0, below=1)
     beta1: float = setting(0.9, "Decay of Adam's mean.", low=0, below=1)
@@ -95,6 +95,8 @@ class OptimizerSettings(Settings):
         self.refuse(idle, f"--optimizer={self.optimizer}, which takes {takes}")
         if self.rmsprop_form == "pytorch":
             self.derive(rmsprop_start=0)
+        if self.rmsprop_form == "averaged":  # Adam's own values, with epsilon inside the root.
+            self.derive(rmsprop_debias=True, rmsprop_decay=0.999, momentum=0.9, epsilon=1e-16)
         if self.rmsprop_debias:
             self.refuse(["rmsprop_start"], "--rmsprop_debias")
         if not self.clip_norm:

@@ -13,6 +13,7 @@ from tfagents_lab.errors import InputError
 
 EXPORTED = {"keras": "model.keras", "saved_model": "saved_model", "litert": "model.tflite"}
 LOWEST = "min:"  # Before the metric of `--best_by`, if lower is better.
+_WEIGHTS_FILES = (".safetensors", ".pth", ".pt", ".pth.tar", ".bin", ".dat")
 _CHECKPOINT_HELP = (
     "best, latest or a step. If empty, the best, or the latest if none was validated."
 )
@@ -63,7 +64,9 @@ class RunSettings(Settings):
         None, "A checkpoint, or a run folder for its latest, to continue in a new --run_dir."
     )
     init_from: Path | None = setting(
-        None, "A checkpoint, or a run folder for its best, whose weights start a new run."
+        None,
+        "A checkpoint, a run folder for its best, or a file of PyTorch's, whose weights start a "
+        "new run.",
     )
     steps: int = setting(
         1_000_000, "The budget in global steps, resumed ones included.", low=1, may_change=True
@@ -171,6 +174,11 @@ class RunSettings(Settings):
         False, "Mirror the flags and scalars to Weights & Biases.", may_change=True
     )
     mlflow: bool = setting(False, "Mirror the flags and scalars to MLflow.", may_change=True)
+    live_view: bool = setting(
+        False,
+        "At each validation, put videos, pictures and curves on the page DIR/live/index.html.",
+        may_change=True,
+    )
     stall_seconds: float = setting(
         120.0, "Name a worker that is silent for this long.", above=0, may_change=True
     )
@@ -190,7 +198,7 @@ class RunSettings(Settings):
         if self.cluster != "slurm":
             self.refuse(["cluster_port"], f"--cluster={self.cluster}")
         if self.validate_every == 0:
-            self.refuse(["best_by"], "--validate_every=0")
+            self.refuse(["best_by", "live_view"], "--validate_every=0")
 
     def budget(self, epoch_size: int = 0) -> Budget:
         """Returns the run's length, given the steps of one pass over any training data."""
@@ -205,6 +213,20 @@ class RunSettings(Settings):
     def default_steps(self, examples: int) -> int:
         """Returns the budget of a trainer on this many examples, if its `steps` is empty."""
         raise InputError("Give --steps.")
+
+    @property
+    def init_from_file(self) -> Path | None:
+        """`--init_from`, if it names PyTorch's weights."""
+        source = self.init_from
+        if not source or source.is_dir():
+            return None
+        is_bare = source.is_file() and not source.suffix  # No file of a checkpoint is.
+        return source if is_bare or source.name.lower().endswith(_WEIGHTS_FILES) else None
+
+    @property
+    def init_from_run(self) -> Path | None:
+        """`--init_from`, if it names a run or one of its checkpoints."""
+        return None if self.init_from_file else self.init_from
 
     @property
     def footprint(self) -> Footprint:

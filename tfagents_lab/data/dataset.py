@@ -90,6 +90,10 @@ class Dataset(abc.ABC):
     def perturbed(self, inputs: np.ndarray, random: Random) -> np.ndarray:
         """Returns the inputs with an augmentation that leaves their target as it is."""
 
+    def teachers_view(self, inputs: np.ndarray, random: Random) -> np.ndarray:
+        """Returns the inputs as a mean teacher sees them: perturbed less than for its student."""
+        return inputs
+
     def files_of(self, record: Record) -> Iterable[Path]:
         """Returns the files that a record is made from. Those of no record are named as unused."""
         return [record.path, record.content] if isinstance(record.content, Path) else [record.path]
@@ -210,7 +214,8 @@ class Dataset(abc.ABC):
             views = []
             for position in range(first := start * unlabelled // size, first + unlabelled):
                 plain = self.example(pool[pool_order[position]], random)["inputs"]
-                views.append({"plain": plain, "perturbed": self.perturbed(plain, random)})
+                perturbed = self.perturbed(plain, random)
+                views.append({"plain": self.teachers_view(plain, random), "perturbed": perturbed})
             return stream.stacked(examples) | (stream.stacked(views) if views else {})
 
         return stream.prefetched(load, positions)

@@ -8,12 +8,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import gymnasium
-import minari
 import numpy as np
 from gymnasium import spaces, wrappers
 from gymnasium.envs.registration import EnvSpec
-from minari.data_collector import EpisodeBuffer
-from minari.dataset.minari_storage import MinariStorage
 
 from tfagents_lab.demonstrations.source import Chunk, Source
 from tfagents_lab.envs.host.advice import Advised
@@ -21,6 +18,12 @@ from tfagents_lab.envs.host.minigrid import Declared
 from tfagents_lab.envs.spaces import Observations, is_text
 from tfagents_lab.errors import InputError
 from tfagents_lab.io import documents, files
+from tfagents_lab.plumbing import extras
+
+with extras.needed("imitation"):
+    import minari
+    from minari.data_collector import EpisodeBuffer
+    from minari.dataset.minari_storage import MinariStorage
 
 _METADATA = "metadata.json"
 _ID = r"([-\w]+/)*[-\w]+-v[0-9]+"

@@ -6,7 +6,7 @@ from typing import Any
 
 import gymnasium
 
-from tfagents_lab.demonstrations import minari_sets, npz
+from tfagents_lab.demonstrations import npz
 from tfagents_lab.demonstrations.source import Source
 from tfagents_lab.errors import InputError
 
@@ -19,7 +19,7 @@ def open_all(names: Sequence[str]) -> list[Source]:
 
 def spaces_of(sources: Sequence[Source]) -> tuple[gymnasium.Space, gymnasium.Space]:
     """Returns the spaces that a Minari data set declares, or else those that hold all arrays."""
-    declared = [source for source in sources if isinstance(source, minari_sets.DataSet)]
+    declared = [source for source in sources if not isinstance(source, npz.Archive)]
     if declared:
         return declared[0].spaces()
     return npz.common_spaces(sources)
@@ -44,6 +44,8 @@ def _open(name: str) -> Sequence[Source]:
     path = Path(name)
     if path.is_file() and path.suffix.lower() not in (".hdf5", ".json"):
         return [npz.Archive(path)]
+    from tfagents_lab.demonstrations import minari_sets  # It needs an extra.
+
     if folder := minari_sets.find(name):
         return [minari_sets.DataSet(folder)]
     if not path.exists():

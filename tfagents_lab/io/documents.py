@@ -6,7 +6,7 @@ import pickle
 import types
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, BinaryIO, ClassVar
 
 import numpy as np
 
@@ -30,20 +30,25 @@ def read_pickle(path: Path, stand_ins: StandIns) -> Any:
 
     `stand_ins` take the place of further functions and classes, by `module.name` or by `name`.
     """
-    return _unpickle(read_bytes(path), path, stand_ins)
+    return unpickle_next(io.BytesIO(read_bytes(path)), path, stand_ins)
 
 
 def unpickle_list(data: bytes, path: Path) -> list[Any]:
     """Returns the items of an array of objects, as NumPy pickles one within its files."""
-    found = _unpickle(data, path, {"numpy.dtype": _DataTypeOrObjects})
+    found = unpickle_next(io.BytesIO(data), path, {"numpy.dtype": _DataTypeOrObjects})
     if not isinstance(items := getattr(found, "objects", None), list):
         raise InputError(f"{path}: expected an array of objects.")
     return items
 
 
-def _unpickle(data: bytes, path: Path, stand_ins: StandIns) -> Any:
-    reader = _Unpickler(io.BytesIO(data), encoding="latin1")
+def unpickle_next(
+    stream: BinaryIO, path: Path, stand_ins: StandIns, outside: Callable[[Any], Any] | None = None
+) -> Any:
+    """Reads one pickle as `read_pickle` does. `outside` gives what a persistent id stands for."""
+    reader = _Unpickler(stream, encoding="latin1")
     reader.allowed = {**_PLAIN, **stand_ins}
+    if outside:
+        vars(reader)["persistent_load"] = outside
     try:
         return reader.load()
     except Exception as error:  # A damaged pickle may raise nearly anything.
@@ -135,9 +140,12 @@ def _checking_keys(operation: bytes, keys: slice) -> Callable[[Any], None]:
 
 
 def _build(reader: Any) -> None:
-    if not isinstance(reader.stack[-2], Fields | _Array | _DataType):
+    if isinstance(reader.stack[-2], dict):  # An OrderedDict's attributes, as a state dict has.
+        reader.stack.pop()
+    elif isinstance(reader.stack[-2], Fields | _Array | _DataType):
+        pickle._Unpickler.dispatch[pickle.BUILD[0]](reader)
+    else:
         raise ValueError("it changes an object that is not its own")
-    pickle._Unpickler.dispatch[pickle.BUILD[0]](reader)
 
 
 class _Unpickler(pickle._Unpickler):

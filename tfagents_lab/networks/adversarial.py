@@ -16,8 +16,10 @@ _UNITS_PER_CHANNEL = 8  # Of an MLP's `width`.
 _LAYOUT = {"data_format": "channels_last"}  # Else keras.json would choose.
 
 
-def generator(kind: str, noise_size: int, shape: _Shape, width: int) -> keras.Model:
-    """Maps `[B, noise_size]` noise to pictures."""
+def generator(
+    kind: str, noise_size: int, shape: _Shape, width: int, dense_units: int = 0
+) -> keras.Model:
+    """Maps `[B, noise_size]` noise to pictures. `dense_units` are a first layer of a `dcgan`."""
 
     def activated(x: keras.KerasTensor, index: int) -> keras.KerasTensor:
         return keras.layers.ReLU()(BatchNorm(name=f"norm_{index}")(x))
@@ -31,6 +33,8 @@ def generator(kind: str, noise_size: int, shape: _Shape, width: int) -> keras.Mo
         x = keras.layers.Reshape(shape)(keras.layers.Dense(math.prod(shape), name="head")(x))
     else:
         first = (*(math.ceil(side / 2**levels) for side in shape[:2]), width * 2 ** (levels - 1))
+        if dense_units:
+            x = activated(keras.layers.Dense(dense_units, name="hidden")(x), levels)
         x = keras.layers.Reshape(first)(keras.layers.Dense(math.prod(first), name="dense")(x))
         for level in reversed(range(levels)):
             filters = width * 2 ** (level - 1) if level else shape[2]
@@ -43,8 +47,11 @@ def generator(kind: str, noise_size: int, shape: _Shape, width: int) -> keras.Mo
     return keras.Model(noise, pictures, name="network")
 
 
-def discriminator(kind: str, shape: _Shape, width: int) -> keras.Model:
-    """Gives `[B, 1]` scores, which are higher for what seems real."""
+def discriminator(kind: str, shape: _Shape, width: int, dense_units: int = 0) -> keras.Model:
+    """Gives `[B, 1]` scores, which are higher for what seems real.
+
+    `dense_units` are a last hidden layer of a `dcgan`, through which it sees a picture as a whole.
+    """
     pictures = keras.Input(shape)
     x = keras.layers.Rescaling(2, offset=-1)(pictures)
     levels = 0 if kind == "mlp" else _levels(shape)
@@ -52,8 +59,9 @@ def discriminator(kind: str, shape: _Shape, width: int) -> keras.Model:
         x = keras.layers.Conv2D(width * 2**level, 4, 2, "same", name=f"down_{level}", **_LAYOUT)(x)
         x = keras.layers.LeakyReLU(0.2)(x)
     x = keras.layers.Flatten(**_LAYOUT)(x)
-    for index in range(0 if levels else 2):
-        x = keras.layers.Dense(_UNITS_PER_CHANNEL * width, name=f"dense_{index}")(x)
+    hidden = [dense_units] * bool(dense_units) if levels else [_UNITS_PER_CHANNEL * width] * 2
+    for index, units in enumerate(hidden):
+        x = keras.layers.Dense(units, name=f"dense_{index}")(x)
         x = keras.layers.LeakyReLU(0.2)(x)
     return keras.Model(pictures, keras.layers.Dense(1, name="head")(x), name="discriminator")
 

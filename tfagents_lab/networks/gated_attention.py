@@ -15,7 +15,7 @@ Inputs = Mapping[str, tf.Tensor]
 
 _EMBEDDING = 32  # Of a word, and of the time.
 _CONTRAST = 4  # Brings scores and their softmax to like scales.
-_MEAN, _DEVIATION = 0.2, 0.125  # Of the room's pixels, from 0 to 1.
+MEAN, DEVIATION = 0.2, 0.125  # Of the room's pixels, from 0 to 1.
 
 
 @keras.saving.register_keras_serializable(package="tfagents_lab")
@@ -27,7 +27,8 @@ class GatedAttention(keras.Model):
     `memory`; with a decoder, `reconstruction_error` `[B]`. `convolutions` lists the filters, kernel
     and stride of each. If not `gated`, the instruction is joined to the flattened image features.
     With `bearings`, that many scores of each column stand in for those features, and the heads see
-    the LSTM's input beside its output.
+    the LSTM's input beside its output. If `centred`, each row of the image's features loses its
+    mean. `gate_gain` multiplies the gate's logits.
     """
 
     def __init__(
@@ -42,6 +43,8 @@ class GatedAttention(keras.Model):
         lstm: int,
         gated: bool = True,
         bearings: int = 0,
+        centred: bool = False,
+        gate_gain: float = 1.0,
         critic: bool = True,
         decoder: bool = False,
         **kwargs: Any,
@@ -51,13 +54,16 @@ class GatedAttention(keras.Model):
             *(("words", words), ("times", times), ("actions", actions), ("gru", gru)),
             *(("convolutions", convolutions), ("width", width), ("lstm", lstm), ("gated", gated)),
             *(("bearings", bearings), ("critic", critic), ("decoder", decoder)),
+            *(("centred", centred), ("gate_gain", gate_gain)),
         )
+        self._centred = centred
+        self._gate_gain = gate_gain
         layers = keras.layers
         normal = keras.initializers.RandomNormal
         self.vision = _Vision(convolutions, decoder, rows=bool(bearings), name="vision")
         self.words = layers.Embedding(words + 1, _EMBEDDING, normal(stddev=1), name="words")
         self.gru = layers.GRU(gru, return_sequences=True, unroll=True, name="gru")
-        self.gate = layers.Dense(convolutions[-1][0], "sigmoid", name="gate") if gated else None
+        self.gate = layers.Dense(convolutions[-1][0], name="gate") if gated else None
         self.match: Any = layers.Dense(bearings, name="match") if bearings else None
         self.fuse = layers.Dense(width, "relu", name="fuse")
         self.cell: Any = layers.LSTMCell(lstm, name="lstm") if lstm else None
@@ -100,8 +106,10 @@ class GatedAttention(keras.Model):
             errors = tf.square(self.vision.decode(maps) - tf.cast(image, tf.float32) / 255)
             outputs[RECONSTRUCTION_ERROR] = tf.reduce_mean(errors, axis=[1, 2, 3])
         meaning = after_last_word(self.gru(self.words(words)), words)
+        if self._centred:  # Wall and floor are alike along a row, so only the objects remain.
+            maps -= tf.reduce_mean(maps, axis=2, keepdims=True)
         if self.gate:
-            maps *= self.gate(meaning)[:, None, None]
+            maps *= tf.sigmoid(self._gate_gain * self.gate(meaning))[:, None, None]
         if self.match:
             maps = self._bearings(maps)
         flat = tf.reshape(maps, [-1, maps.shape[1:].num_elements()])
@@ -172,7 +180,7 @@ class _Vision(keras.layers.Layer):
                 self.ups.append(up)
 
     def call(self, image: tf.Tensor) -> tf.Tensor:
-        maps = (tf.cast(image, tf.float32) - 255 * _MEAN) * (1 / (255 * _DEVIATION))
+        maps = (tf.cast(image, tf.float32) - 255 * MEAN) * (1 / (255 * DEVIATION))
         if self._rows:
             heights = tf.linspace(-2.0, 2.0, image.shape[1])[:, None, None]
             maps = tf.concat([maps, tf.zeros_like(maps[..., :1]) + heights], axis=3)
@@ -183,4 +191,4 @@ class _Vision(keras.layers.Layer):
     def decode(self, maps: tf.Tensor) -> tf.Tensor:
         for up in self.ups[::-1]:
             maps = up(maps)
-        return _MEAN + _DEVIATION * maps
+        return MEAN + DEVIATION * maps

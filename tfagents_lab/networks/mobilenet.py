@@ -46,8 +46,8 @@ def classifier(
     return keras.Model(images, keras.layers.Dense(classes, name="head")(features), name="network")
 
 
-def load_pretrained(network: keras.Model, multiplier: float, source: str) -> list[keras.Variable]:
-    """Loads `imagenet` or a weights file, and returns the variables that it set."""
+def load_pretrained(network: keras.Model, multiplier: float, source: str) -> None:
+    """Gives the backbone the weights of `imagenet` or of a file."""
     weights = source if source == "imagenet" else str(Path(source).expanduser())
     try:
         original = _original(multiplier, weights)
@@ -59,9 +59,7 @@ def load_pretrained(network: keras.Model, multiplier: float, source: str) -> lis
         ) from None
     if weights.endswith(".weights.h5"):
         pretrained.require_none_left_over(Path(weights), "a MobileNetV2", len(original.weights))
-    backbone = network.get_layer("backbone")
-    backbone.set_weights(original.get_weights())
-    return backbone.weights
+    network.get_layer("backbone").set_weights(original.get_weights())
 
 
 def require_same_width(network: keras.Model, saved: Mapping[str, Any]) -> None:

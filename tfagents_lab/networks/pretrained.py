@@ -8,9 +8,12 @@ import h5py
 import numpy as np
 
 from tfagents_lab.errors import InputError
+from tfagents_lab.io import torch_files
 from tfagents_lab.plumbing import extras
 
-_HUB = "hf://"
+HUB = "hf://"
+# What training scripts put before a model's own names: a checkpoint's key, or a wrapper's.
+_WRAPPERS = ("state_dict.", "model_state_dict.", "model.", "module.", "_orig_mod.")
 
 
 class Weights(Mapping[str, np.ndarray]):
@@ -35,14 +38,29 @@ class Weights(Mapping[str, np.ndarray]):
     def __len__(self) -> int:
         return len(self._arrays)
 
-    def require_all_used(self, model: str, unneeded: Sequence[str]) -> None:
-        """Raises if an array is left that matches none of these patterns, such as `fc.*`."""
-        left = sorted(
+    def of_module(self, module: str) -> Mapping[str, np.ndarray]:
+        """Returns the arrays of one PyTorch module by their last names, and notes them as used.
+
+        An underscore in `module` may stand for a dot, which a Keras layer's name should not have.
+        """
+        wanted = module.replace(".", "_")
+        parts = (name.rpartition(".") for name in self._arrays)
+        return {
+            last: self[path + dot + last]
+            for path, dot, last in parts
+            if path.replace(".", "_") == wanted
+        }
+
+    def left_over(self, unneeded: Sequence[str] = ()) -> list[str]:
+        """Returns the unused names that match none of these patterns, such as `fc.*`."""
+        return sorted(
             name
             for name in self._unused
             if not any(fnmatch.fnmatchcase(name, pattern) for pattern in unneeded)
         )
-        if left:
+
+    def require_all_used(self, model: str, unneeded: Sequence[str]) -> None:
+        if left := self.left_over(unneeded):
             raise InputError(
                 f"{self.source} is not {model}: {len(left):,} of its weights are left over, such "
                 f"as {left[0]}."
@@ -67,26 +85,36 @@ def require_none_left_over(path: Path, model: str, variables: int) -> None:
 
 def fetch(source: str, name: str) -> Path:
     """Returns a file of the model at `hf://OWNER/MODEL`, or in a folder."""
-    if not source.startswith(_HUB):
+    if not source.startswith(HUB):
         if (path := Path(source).expanduser() / name).is_file():
             return path
-        raise InputError(f"{path}: no such file. Give a model's folder, or {_HUB}OWNER/MODEL.")
+        raise InputError(f"{path}: no such file. Give a model's folder, or {HUB}OWNER/MODEL.")
     hub = extras.require("huggingface_hub", "pretrained")
     try:
-        return Path(hub.hf_hub_download(source.removeprefix(_HUB), name))
+        return Path(hub.hf_hub_download(source.removeprefix(HUB), name))
     except Exception as error:  # Its errors share no base class.
         raise InputError(f"{name} of {source} cannot be loaded: {error}") from error
 
 
 def read_weights(source: str, prefix: str = "") -> Weights:
-    """Reads `hf://OWNER/MODEL` or a safetensors file, which holds arrays only, and never code.
+    """Reads `hf://OWNER/MODEL`, a safetensors file or a file of `torch.save`, and runs no code.
 
     Names that begin with `prefix` lose it.
     """
-    reader = extras.require("safetensors.numpy", "pretrained")
-    path = fetch(source, "model.safetensors") if source.startswith(_HUB) else Path(source)
-    try:
-        arrays = reader.load_file(path.expanduser())
-    except Exception as error:  # Nor do the reader's.
-        raise InputError(f"The weights {source} cannot be loaded: {error}") from error
+    path = fetch(source, "model.safetensors") if source.startswith(HUB) else Path(source)
+    is_safetensors = path.suffix.lower() == ".safetensors"
+    arrays = (_read_safetensors if is_safetensors else torch_files.read)(path.expanduser())
+    for wrapper in _WRAPPERS:
+        inner = {n.removeprefix(wrapper): a for n, a in arrays.items() if n.startswith(wrapper)}
+        rest = arrays.keys() - {wrapper + name for name in inner}
+        if inner and all("optim" in name.partition(".")[0] or "." not in name for name in rest):
+            arrays = inner
     return Weights({name.removeprefix(prefix): arrays[name] for name in arrays}, source)
+
+
+def _read_safetensors(path: Path) -> dict[str, np.ndarray]:
+    reader = extras.require("safetensors.numpy", "pretrained")
+    try:
+        return dict(reader.load_file(path))
+    except Exception as error:  # Its errors share no base class either.
+        raise InputError(f"The weights {path} cannot be loaded: {error}") from error

@@ -19,7 +19,8 @@ class RMSProp(keras.optimizers.Optimizer):
 
     Unlike Keras's RMSprop, m starts at `start`. From 1, the first updates are small ones. With
     `debias`, m starts at 0, and update t divides it by 1 - decay^t, as Adam does. The `pytorch`
-    form adds epsilon outside the root, and applies the rate after the momentum.
+    form adds epsilon outside the root, and applies the rate after the momentum. The `averaged` form
+    multiplies the rate by 1 - momentum, so v is a moving average and a rate means what Adam's does.
     """
 
     def __init__(
@@ -70,6 +71,8 @@ class RMSProp(keras.optimizers.Optimizer):
             self.assign(self._velocities[index], velocity)
             self.assign_sub(variable, tf.cast(learning_rate, variable.dtype) * velocity)
             return
+        if self.form == "averaged":
+            learning_rate = learning_rate * (1 - self.momentum)
         # The three lines above as one kernel: updates are serial, so their cost bounds threading.
         tf.raw_ops.ResourceApplyRMSProp(
             var=variable.handle,

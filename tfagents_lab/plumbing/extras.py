@@ -1,15 +1,24 @@
-"""Imports a package that only an extra installs."""
+"""Imports the packages that only an extra installs."""
 
+import contextlib
 import importlib
+from collections.abc import Iterator
 from typing import Any
 
 from tfagents_lab.errors import InputError
 
 
-def require(module: str, extra: str) -> Any:
+@contextlib.contextmanager
+def needed(extra: str) -> Iterator[None]:
+    """Turns a failed import inside it into a message that says what to install."""
     try:
-        return importlib.import_module(module)
+        yield
     except ImportError as error:
         raise InputError(
             f'This needs an extra ({error}): run `pip install ".[{extra}]"` in the checkout.'
         ) from error
+
+
+def require(module: str, extra: str) -> Any:
+    with needed(extra):
+        return importlib.import_module(module)

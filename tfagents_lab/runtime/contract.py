@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from tfagents_lab.config.run import RunSettings
 from tfagents_lab.errors import InputError
+from tfagents_lab.networks import pretrained, torch_layers
 from tfagents_lab.plumbing.peers import ALONE, Peers
 from tfagents_lab.runtime import devices
 from tfagents_lab.runtime.tracking import Tracked
@@ -154,6 +155,10 @@ class Trainer(abc.ABC):
     ) -> Mapping[str, np.ndarray]:
         """Returns the weights of a run of this `identity` as `--init_from` should load them."""
         return weights
+
+    def import_weights(self, weights: pretrained.Weights) -> Mapping[str, np.ndarray]:
+        """Returns PyTorch's weights by the paths of the variables that `--init_from` should set."""
+        return torch_layers.by_name(self.networks(), weights)
 
     def prepare(self) -> None:  # noqa: B027 (optional)
         """Sets up what only training needs. Called once, after the variables are restored."""

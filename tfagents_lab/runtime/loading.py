@@ -61,8 +61,8 @@ def _assets_for(trainer_class: type[Trainer], settings: RunSettings) -> dict[str
         assets = read_assets(own)
     elif settings.resume_from:
         assets = read_assets(RunFolder.around(settings.resume_from))
-    elif settings.init_from and _takes(trainer_class, "source_assets"):
-        return {"source_assets": read_assets(RunFolder.around(settings.init_from))}
+    elif settings.init_from_run and _takes(trainer_class, "source_assets"):
+        return {"source_assets": read_assets(RunFolder.around(settings.init_from_run))}
     else:
         return {}
     return {"assets": assets} if assets and trainer_class.assets is not Trainer.assets else {}

@@ -31,7 +31,7 @@ from tfagents_lab.runtime.callback_list import CallbackList
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import State, Trainer, Worker
 from tfagents_lab.runtime.distributed import cluster, replicas
-from tfagents_lab.runtime.logs import model_summary, plot, trackers
+from tfagents_lab.runtime.logs import live_view, model_summary, plot, trackers
 from tfagents_lab.runtime.pool import Pool
 from tfagents_lab.runtime.run import Run, reaches_goal
 from tfagents_lab.runtime.signals import Stop
@@ -382,3 +382,5 @@ def _announce(run: Run, folder: RunFolder, placement: devices.Placement, threads
         "TensorBoard": f"tensorboard --logdir={shlex.quote(str(folder.path))}",
     }.items():
         _log.info("%-12s %s", label + ":", text)
+    if settings.live_view:
+        _log.info("%-12s %s", "Live view:", (folder.live / live_view.PAGE).absolute().as_uri())

@@ -1,4 +1,4 @@
-"""Starting from another run's weights, and choosing which weights learn, and how fast."""
+"""Starting from other weights, and choosing which weights learn, and how fast."""
 
 import logging
 from collections import defaultdict
@@ -10,6 +10,7 @@ import keras
 import numpy as np
 
 from tfagents_lab.errors import InputError
+from tfagents_lab.networks.pretrained import read_weights
 from tfagents_lab.optim.target import TargetWeights
 from tfagents_lab.optim.updater import Updater
 from tfagents_lab.plumbing.private import sublayers
@@ -19,23 +20,17 @@ from tfagents_lab.runtime.storage.snapshot import by_path
 
 _log = logging.getLogger(__name__)
 
+_MOST_LISTED = 20
+
 
 def load_weights(trainer: Trainer, source: Path) -> tuple[str, ...]:
     """Assigns the source's weights that match by name and shape, and returns their names."""
+    if trainer.settings.init_from_file:
+        return _load_file(trainer, source)
     snapshot = load_chosen(source, best=True)
     weights = _weights(trainer)
     saved = trainer.adapt_weights(snapshot.variables, snapshot.identity)
-    skipped = _mismatches(weights, saved)
-    loaded = tuple(name for name in weights if name not in skipped)
-    if not any(weights[name].trainable for name in loaded):
-        raise InputError(
-            f"--init_from={source}: no trainable weight matches by name and shape. "
-            f"Here are:{_listing(skipped.values())}"
-        )
-    for name in loaded:
-        weights[name].assign(saved[name])
-    for target in trainer.tracked.all(TargetWeights):
-        target.catch_up()
+    loaded, skipped = _assign(trainer, saved, source)
 
     models = {name.partition("/")[0] for name in weights}
     for name in sorted(saved.keys() - weights.keys()):
@@ -54,6 +49,44 @@ def load_weights(trainer: Trainer, source: Path) -> tuple[str, ...]:
     if other:
         _log.warning("That run differs from this one in %s.", ", ".join(other))
     return loaded
+
+
+def _load_file(trainer: Trainer, source: Path) -> tuple[str, ...]:
+    theirs = read_weights(str(source))
+    found = trainer.import_weights(theirs)
+    left = theirs.left_over(["*.num_batches_tracked"])
+    if not found:
+        raise InputError(
+            f"--init_from={source}: no layer has the name of one of its modules, with underscores "
+            f"for dots. It has:{_listing(left[:_MOST_LISTED])}"
+        )
+    if wrong := [name for name, array in found.items() if not np.isfinite(array).all()]:
+        raise InputError(f"--init_from={source}: its weights for {wrong[0]} are not finite.")
+    loaded, skipped = _assign(trainer, found, source)
+    _log.info("Loaded from %s:%s", source, _listing(loaded))
+    fresh = [line for name, line in skipped.items() if _weights(trainer)[name].trainable]
+    if lines := [*fresh, *(f"{name}: only there" for name in left)]:
+        _log.warning("Skipped:%s", _listing(lines))
+    return loaded
+
+
+def _assign(
+    trainer: Trainer, saved: Mapping[str, Any], source: Path
+) -> tuple[tuple[str, ...], dict[str, str]]:
+    """Returns the names of the weights that it has set, and a line on each of the others."""
+    weights = _weights(trainer)
+    skipped = _mismatches(weights, saved)
+    loaded = tuple(name for name in weights if name not in skipped)
+    if not any(weights[name].trainable for name in loaded):
+        raise InputError(
+            f"--init_from={source}: no trainable weight matches by name and shape. "
+            f"Here are:{_listing(skipped.values())}"
+        )
+    for name in loaded:
+        weights[name].assign(saved[name])
+    for target in trainer.tracked.all(TargetWeights):
+        target.catch_up()
+    return loaded, skipped
 
 
 def arrange_learning(trainer: Trainer, pretrained: Collection[str]) -> None:

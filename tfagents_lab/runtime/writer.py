@@ -12,6 +12,7 @@ from tfagents_lab.runtime.contract import Scalars, State, Trainer, Validation
 from tfagents_lab.runtime.loading import identity
 from tfagents_lab.runtime.logs import trackers
 from tfagents_lab.runtime.logs.curves import VALIDATION
+from tfagents_lab.runtime.logs.live_view import LiveView
 from tfagents_lab.runtime.logs.mirror import Mirror
 from tfagents_lab.runtime.logs.summaries import Summaries
 from tfagents_lab.runtime.logs.totals import Totals
@@ -53,6 +54,7 @@ class RunWriter:
         self._mirrors = [Mirror(kind, folder, flags, step) for kind in kinds]
         self.record("running")
         self.summaries = Summaries(folder, step)
+        self._live_view = LiveView(trainer, folder, step) if trainer.settings.live_view else None
 
     @property
     def seconds(self) -> float:
@@ -98,6 +100,8 @@ class RunWriter:
             self.scores["validation"] = scores.ranking
         self.summaries.add_images(step, validation.images, validation.keep_images)
         self.log(step, [*scalars, *validation.other_scalars])
+        if self._live_view:
+            self._live_view.update(step, validation)
         return Totals(scalars)
 
     def log(self, step: int, scalars: Iterable[Scalars]) -> Totals:

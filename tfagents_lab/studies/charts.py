@@ -6,13 +6,16 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-import matplotlib
 import numpy as np
-from matplotlib.figure import Figure
 
 from tfagents_lab.metrics.intervals import mean_and_margin
+from tfagents_lab.plumbing import extras
 from tfagents_lab.runtime.logs.curves import VALIDATION
 from tfagents_lab.studies.groups import Group, Run
+
+with extras.needed("plots"):
+    import matplotlib
+    from matplotlib.figure import Figure
 
 _MOST_POINTS = 200
 _TASKS_APART = 3  # More than these are drawn as their mean.

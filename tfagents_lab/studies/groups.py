@@ -1,4 +1,4 @@
-"""Reads run folders, and groups those that differ in their seed alone."""
+"""Reads run folders, sorts them by task, and groups those that differ in their seed alone."""
 
 import dataclasses
 import json
@@ -13,6 +13,8 @@ from tfagents_lab.config import flagfile
 from tfagents_lab.errors import InputError
 from tfagents_lab.runtime.logs import curves
 from tfagents_lab.runtime.storage.folder import RunFolder, decisive_flags
+from tfagents_lab.studies import tasks
+from tfagents_lab.studies.tasks import Task
 
 _log = logging.getLogger(__name__)
 
@@ -38,16 +40,24 @@ class Group:
     runs: list[Run]
 
 
-def read(paths: Sequence[Path]) -> list[Group]:
+def read(paths: Sequence[Path]) -> dict[Task, list[Group]]:
     found: dict[Path, None] = {}
     for path in paths:
         if not (below := list(_run_folders(path, _DEEPEST))):
             raise InputError(f"{path}: no run is there. Give a run's folder, or a folder of runs.")
         found |= dict.fromkeys(each.resolve() for each in below)
     root = os.path.commonpath([path.parent for path in found])
+    by_task: dict[Task, list[Run]] = defaultdict(list)
+    for path in found:
+        run = _read(RunFolder(path), str(path.relative_to(root)))
+        by_task[tasks.of(run.flags)].append(run)
+    return {task: _grouped(runs) for task, runs in by_task.items()}
+
+
+def _grouped(of_task: Sequence[Run]) -> list[Group]:
     alike: dict[object, list[Run]] = defaultdict(list)
     repeats = Counter[object]()  # Two runs of one seed are not independent.
-    for run in (_read(RunFolder(path), str(path.relative_to(root))) for path in found):
+    for run in of_task:
         decisive = frozenset(decisive_flags(run.flags).items())
         repeats[decisive] += 1
         alike[decisive - {("seed", run.flags.get("seed"))}, repeats[decisive]].append(run)

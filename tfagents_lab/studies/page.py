@@ -2,7 +2,7 @@
 
 import base64
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element, tostring
 
@@ -15,9 +15,11 @@ from tfagents_lab.runtime.logs.curves import VALIDATION
 from tfagents_lab.studies import charts
 from tfagents_lab.studies import groups as grouping
 from tfagents_lab.studies.groups import Group, Run, Table
+from tfagents_lab.studies.tasks import Task
 
 _log = logging.getLogger(__name__)
 
+_OPEN_CHARTS = 4  # Of each task. The others are folded away.
 _VIDEO_BYTES = 30_000_000
 # Every release's reports begin so, which tells them from users' own pages.
 _OPENING = (
@@ -28,6 +30,8 @@ _STYLE = """
 body { font: 15px/1.4 system-ui, sans-serif; max-width: 90em; margin: 1em auto; padding: 0 1em }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: .2em .8em; border-bottom: 1px solid #ddd; text-align: left }
+th { white-space: nowrap }
+h2 { border-top: 2px solid #333; margin-top: 1.5em; padding-top: .4em }
 .wide { overflow-x: auto }
 .key { position: sticky; top: 0; background: #fffe; max-height: 20vh; overflow: auto }
 .key span { display: inline-block; margin-right: 1.5em }
@@ -42,10 +46,11 @@ def write(paths: Sequence[Path], out: Path) -> None:
         raise InputError(f"--out={out}: expected the name of an .html file.")
     if out.exists() and not _is_report(out):
         raise InputError(f"{out} is not a report, and would be overwritten. Choose another --out.")
-    groups = grouping.read(paths)
+    tasks = grouping.read(paths)
+    groups = [group for each in tasks.values() for group in each]
     head = _tag("head", _tag("meta", charset="utf-8"), _tag("title", "Runs"), _tag("style", _STYLE))
     head.append(_tag("meta", name="viewport", content="width=device-width"))
-    page = tostring(_tag("html", head, _tag("body", *_body(groups)), lang="en"), method="html")
+    page = tostring(_tag("html", head, _tag("body", *_body(tasks)), lang="en"), method="html")
     files.replace_bytes(out, b"<!doctype html>\n" + page)
     count = sum(len(group.runs) for group in groups)
     _log.info("%s compares %d run(s) in %d group(s).", out, count, len(groups))
@@ -56,19 +61,27 @@ def _is_report(path: Path) -> bool:
         return file.read(len(_OPENING)) == _OPENING
 
 
-def _body(groups: Sequence[Group]) -> Iterator[Element]:
-    runs = [run for group in groups for run in group.runs]
+def _body(tasks: Mapping[Task, Sequence[Group]]) -> Iterator[Element]:
     yield _tag("h1", "Runs")
     yield _tag(
         "p",
-        "Runs that differ in their seed alone form a group. Lines and figures are a group's means. "
-        "Bands and ± are 95% confidence intervals, over the stretch that all its runs cover.",
+        "Each task has a section. Runs that differ in their seed alone form a group, and lines and "
+        "figures are a group's means. Bands and ± are 95% confidence intervals, over the stretch "
+        "that all its runs cover.",
     )
-    yield _table(
-        ["Group", "Runs", "Status", "Steps", "Seconds", "Best validation"], map(_overview, groups)
-    )
+    rows = ([task.name, *_overview(each)] for task, groups in tasks.items() for each in groups)
+    yield _table(["Task", "Group", "Runs", "Status", "Steps", "Seconds", "Best validation"], rows)
+    video_bytes = _VIDEO_BYTES // sum(map(len, tasks.values()))
+    for task, groups in tasks.items():
+        yield _tag("section", *_section(task, groups, video_bytes))
+
+
+def _section(task: Task, groups: Sequence[Group], video_bytes: int) -> Iterator[Element]:
+    runs = [run for group in groups for run in group.runs]
+    yield _tag("h2", task.name)
+    yield _tag("p", f"The validation score is {task.score}. Higher is better.")
     if names := grouping.differing_flags(runs):
-        yield _tag("h2", "Flags that differ")
+        yield _tag("h3", "Flags that differ")
         rows = ([run.name, *(run.flags.get(name, "") for name in names)] for run in runs)
         yield _table(["Run", *(f"--{name}" for name in names)], rows)
 
@@ -76,15 +89,19 @@ def _body(groups: Sequence[Group]) -> Iterator[Element]:
         _tag("span", f"━ {group.label}", style=f"color: {charts.colour(number)}")
         for number, group in enumerate(groups)
     ]
-    figures = [_figure(title, "svg+xml", svg) for title, svg in charts.all_charts(groups)]
-    curves = _tag("h2", "Curves"), _tag("div", *keys, class_="key"), _tiles(figures)
-    yield _tag("section", *curves)
+    figures = [
+        _figure(f"{title}: {task.score}" if title == VALIDATION else title, "svg+xml", svg)
+        for title, svg in charts.all_charts(groups)
+    ]
+    yield from (_tag("h3", "Curves"), _tag("div", *keys, class_="key"))
+    yield _tiles(figures[:_OPEN_CHARTS])
+    if more := figures[_OPEN_CHARTS:]:
+        yield _tag("details", _tag("summary", f"{len(more)} more curves"), _tiles(more))
 
-    yield _tag("h2", "Tasks")
     for group in groups:
-        yield from _tasks(group)
-    if videos := list(_videos(groups)):
-        yield from (_tag("h2", "Videos and samples"), _tiles(videos))
+        yield from _results(group)
+    if videos := list(_videos(groups, video_bytes)):
+        yield from (_tag("h3", "Videos and samples"), _tiles(videos))
 
 
 def _overview(group: Group) -> list[str]:
@@ -97,7 +114,7 @@ def _overview(group: Group) -> list[str]:
     return [group.label, str(len(group.runs)), ", ".join(sorted(statuses)), *means, _cell(best)]
 
 
-def _tasks(group: Group) -> Iterator[Element]:
+def _results(group: Group) -> Iterator[Element]:
     tables = [run.evaluation for run in group.runs if run.evaluation]
     steps = "; ".join(
         f"{run.name} at step {run.evaluated_step:,} of {run.folder.read_record().get('step', 0):,}"
@@ -105,7 +122,7 @@ def _tasks(group: Group) -> Iterator[Element]:
         if run.evaluation
     )
     tables = tables or list(map(_last_values, group.runs))
-    yield _tag("h3", group.label)
+    yield _tag("h3", f"Results of {group.label}")
     yield _tag("p", f"As evaluated: {steps}." if steps else "The last values in training.")
     tasks = list(dict.fromkeys(task for table in tables for task in table))
     for some in ([task for task in tasks if not task], [task for task in tasks if task]):
@@ -127,12 +144,12 @@ def _last_values(run: Run) -> Table:
     return dict(sorted(table.items()))
 
 
-def _videos(groups: Sequence[Group]) -> Iterator[Element]:
-    """Yields the videos of each group's first run with any, within an equal share of the page."""
+def _videos(groups: Sequence[Group], most_bytes: int) -> Iterator[Element]:
+    """Yields the videos of each group's first run with any, up to `most_bytes` for a group."""
     for group in groups:
         run = next((run for run in group.runs if run.folder.videos.is_dir()), group.runs[0])
         samples = sorted(run.folder.samples.glob("*.png"), key=lambda p: (len(p.name), p.name))
-        room = _VIDEO_BYTES // len(groups)
+        room = most_bytes
         for path in [*sorted(run.folder.videos.glob("*.gif")), *samples[-1:]]:
             if (size := path.stat().st_size) > room:
                 _log.warning("%s is left out, to keep the page small.", path)

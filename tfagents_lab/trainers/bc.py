@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from minari.serialization import deserialize_space, serialize_space
 
 from tfagents_lab.config.trainers.imitation import CloningSettings
 from tfagents_lab.demonstrations import sources
 from tfagents_lab.demonstrations.store import Demonstrations, Drawn, Sequences
 from tfagents_lab.envs.vocabulary import Vocabulary
 from tfagents_lab.errors import InputError
+from tfagents_lab.plumbing import extras
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import (
     Collected,
@@ -30,6 +30,9 @@ from tfagents_lab.runtime.streams import Stream
 from tfagents_lab.trainers.base.imitation import ImitationTrainer, Lessons, generator
 from tfagents_lab.worlds.demonstrated import DemonstratedWorld
 from tfagents_lab.worlds.world import World
+
+with extras.needed("imitation"):
+    from minari.serialization import deserialize_space, serialize_space
 
 _log = logging.getLogger(__name__)
 

@@ -1,9 +1,11 @@
 """A generative adversarial network (Goodfellow et al., 2014)."""
 
+import contextlib
 import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import keras
 import numpy as np
@@ -21,6 +23,7 @@ from tfagents_lab.data.vision.real_pictures import RealPictures
 from tfagents_lab.losses import adversarial
 from tfagents_lab.metrics import samples
 from tfagents_lab.networks.adversarial import generator
+from tfagents_lab.optim.target import TargetWeights
 from tfagents_lab.optim.updater import Updater, require_finite
 from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import Evaluation, Scalars, Validation
@@ -49,10 +52,23 @@ class GAN(DataTrainer):
         )
         with keras.name_scope("network"):
             self.network = generator(
-                settings.network, settings.noise_size, self.dataset.shape, settings.width
+                settings.network,
+                settings.noise_size,
+                self.dataset.shape,
+                settings.width,
+                settings.dense_units,
             )
-        self._untrained = self.network.get_weights()
+        self._untrained = [
+            [each.numpy() for each in variables]
+            for variables in (
+                self.network.trainable_variables,
+                self.network.non_trainable_variables,
+            )
+        ]
         self.updater = Updater(self.network.trainable_weights, settings.part(OptimizerSettings))
+        self.average = None
+        if settings.generator_average:
+            self.average = TargetWeights(self.network.weights, 1, 1 - settings.generator_average)
         self.discriminator = Discriminator(
             settings.part(DiscriminatorSettings),
             settings.network,
@@ -66,7 +82,7 @@ class GAN(DataTrainer):
         self._steps = {
             both: Compiled(functools.partial(self._step, both)) for both in (True, False)
         }
-        self._generate = Compiled(self.network, any_batch_size=True)
+        self._generate = Compiled(self._draw, any_batch_size=True)
 
     def prepare(self) -> None:
         super().prepare()
@@ -75,6 +91,8 @@ class GAN(DataTrainer):
     def update(self, batch: Batch, step: int) -> list[Scalars]:
         settings = self.settings
         rates = [self.rate(each, step) for each in (self.updater, self.discriminator.updater)]
+        # At first the average is the plain mean of all the weights so far.
+        rates.append(self.update_size / (step + self.update_size))
         both = (step // self.update_size + 1) % settings.discriminator_updates == 0
         seed = self._noise.seed(step)
         figures = self._steps[both](batch["inputs"], seed, tf.constant(rates, tf.float32))
@@ -99,6 +117,8 @@ class GAN(DataTrainer):
                 loss = adversarial.generator_loss(settings.loss, discriminator.score(fake))
             gradients = self.gradients(tape, loss)
             self.updater.apply_finite(gradients, norm := self.updater.norm(gradients), rates[0])
+            if self.average:
+                self.average.count_step(rates[2])
             return {"Generator Loss": loss, "Gradient Norm": norm}
 
         gradients, figures = discriminator.gradients(real, fake, Draws(seed).uniform([size]))
@@ -140,13 +160,11 @@ class GAN(DataTrainer):
         train = self._some(self.dataset.splits.train, rows)
         random = np.random.default_rng(self.settings.seed)
         blurs = samples.gaussian_samples(train.reshape(len(train), -1), count, random)
-        trained = self.network.get_weights()
-        self.network.set_weights(self._untrained)
+        untrained = functools.partial(self.network.stateless_call, *self._untrained)
         others = {
             "gaussian_": blurs.clip(0, 1).astype(np.float32).reshape(fake.shape),
-            "untrained_": self._samples(count),
+            "untrained_": self._samples(count, lambda noise: untrained(noise)[0]),
         }
-        self.network.set_weights(trained)
 
         name = "frechet" if self._judge else "pixel_frechet"
         features, seen = self._judge(fake) if self._judge else (thumbnails(fake), np.empty(0))
@@ -166,10 +184,14 @@ class GAN(DataTrainer):
         )
 
     def served(self) -> ServedGenerator:
+        if self.average:
+            self.average.take_over()
         return ServedGenerator(self.network, {"noise": ([self.settings.noise_size], "float32")})
 
     def variables(self) -> list[keras.Variable]:
-        return [*self.network.weights, *self.updater.variables, *self.discriminator.variables]
+        own = [*self.network.weights, *self.updater.variables]
+        averaged = self.average.variables if self.average else []
+        return [*own, *self.discriminator.variables, *averaged]
 
     def networks(self) -> list[keras.Layer]:
         return [self.network, self.discriminator.network]
@@ -177,12 +199,19 @@ class GAN(DataTrainer):
     def example_inputs(self) -> tf.Tensor:
         return tf.zeros([1, self.settings.noise_size])
 
-    def _samples(self, count: int) -> np.ndarray:
+    def _draw(self, noise: tf.Tensor) -> tf.Tensor:
+        with self.average.in_use() if self.average else contextlib.nullcontext():
+            return self.network(noise)
+
+    def _samples(
+        self, count: int, generate: Callable[[tf.Tensor], Any] | None = None
+    ) -> np.ndarray:
         """Returns pictures that are made from the same noise each time."""
+        generate = generate or self._generate
         random = np.random.default_rng(self.settings.seed)
         noise = random.standard_normal((count, self.settings.noise_size), np.float32)
         batches = np.array_split(noise, math.ceil(count / _BATCH))
-        return np.concatenate([self._generate(tf.constant(batch)) for batch in batches])
+        return np.concatenate([generate(tf.constant(batch)) for batch in batches])
 
     def _some(self, records: Sequence[Record], most: int) -> np.ndarray:
         return self.dataset.pictures(splits.spread(records, most))

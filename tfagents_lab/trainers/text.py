@@ -95,4 +95,5 @@ class TextClassifier(LabellingTrainer):
             raise InputError(
                 f"--max_tokens is at most {sizes.max_position_embeddings} for {source}."
             )
-        return sizes
+        layers = self.settings.pretrained_layers or sizes.num_hidden_layers
+        return sizes._replace(num_hidden_layers=layers)

@@ -32,8 +32,10 @@ from tfagents_lab.envs.host.recipes import Recipe
 from tfagents_lab.envs.host.tasks import Tasks
 from tfagents_lab.envs.tensor_env import Advice
 from tfagents_lab.errors import InputError
+from tfagents_lab.networks import original_grounding
 from tfagents_lab.networks.gated_attention import GatedAttention
 from tfagents_lab.networks.heads import RECONSTRUCTION_ERROR, VALUE, Heads
+from tfagents_lab.networks.pretrained import Weights
 from tfagents_lab.runtime.contract import Evaluation, Scalars, Validation
 from tfagents_lab.worlds.host import HostWorld
 from tfagents_lab.worlds.world import checksum
@@ -86,6 +88,8 @@ class GroundingWorld(HostWorld):
         return {
             _VOCABULARY: " ".join(self._instructions.vocabulary),
             **{f"--{name}": flags[name] for name in ("image_size", "strides", "fusion")},
+            **({"--center_maps": "true"} if self.settings.center_maps else {}),
+            **({"--gate_gain": flags["gate_gain"]} if self.settings.gate_gain != 1 else {}),
         }
 
     def adapt_weights(
@@ -111,6 +115,11 @@ class GroundingWorld(HostWorld):
             if word in numbers:
                 table[number] = saved[numbers[word]]
         return {**weights, variable.path: table}
+
+    def import_weights(self, weights: Weights, network: keras.Model) -> Mapping[str, np.ndarray]:
+        if not isinstance(network, GatedAttention):
+            return {}
+        return original_grounding.converted(network, weights, self._instructions.vocabulary)
 
     def validation_rules(self) -> list[str]:
         listed = repr(self._instructions.splits[TRAIN]).encode()
@@ -206,6 +215,8 @@ class GroundingWorld(HostWorld):
             lstm=settings.lstm_units,
             gated=settings.fusion == "gated",
             bearings=settings.bearing_maps,
+            centred=settings.center_maps,
+            gate_gain=settings.gate_gain,
             critic=VALUE in heads,
             decoder=settings.auto_encoder,
             name="network",

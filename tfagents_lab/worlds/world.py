@@ -26,6 +26,7 @@ from tfagents_lab.networks.encoders import SpaceEncoder
 from tfagents_lab.networks.heads import VALUE, Heads, squashes
 from tfagents_lab.networks.moments import LARGEST
 from tfagents_lab.networks.own import OwnNetwork
+from tfagents_lab.networks.pretrained import Weights
 from tfagents_lab.runtime.contract import Evaluation, Validation
 from tfagents_lab.serving.model import Served, signature_of
 from tfagents_lab.serving.policy import ServedPolicy
@@ -170,6 +171,10 @@ class World(abc.ABC):
     ) -> Mapping[str, np.ndarray]:
         """Returns the weights of a run of another `identity` as `--init_from` should load them."""
         return weights
+
+    def import_weights(self, weights: Weights, network: keras.Model) -> Mapping[str, np.ndarray]:
+        """Returns the PyTorch weights of its paper's code by the network's paths, or nothing."""
+        return {}
 
     def worker_identity(self) -> str:
         """Returns what only the workers' states rest on."""

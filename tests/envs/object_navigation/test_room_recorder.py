@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from tests.support import processes
 from tfagents_lab.config.worlds.object_navigation import ROOM_TYPES, ObjectNavigationSettings
-from tfagents_lab.envs.object_navigation import furnishing, recorder
+from tfagents_lab.envs.doom.camera import Shot
+from tfagents_lab.envs.object_navigation import features, furnishing, recorder
 from tfagents_lab.envs.object_navigation.benchmark import CLASSES
 from tfagents_lab.envs.object_navigation.dataset import Dataset
 from tfagents_lab.errors import InputError
@@ -78,3 +79,20 @@ def test_objects_tend_to_stand_with_their_neighbours():
         for name in ("Pan", "Plate")
     )
     assert pan < 75 < 150 < plate
+
+
+@pytest.mark.slow
+def test_resnet_views_are_of_the_pixels_alone():
+    try:
+        extract = features.make_extractor(ObjectNavigationSettings(views="resnet18"))
+    except InputError as error:
+        pytest.skip(f"needs a download: {error}")
+    wall = np.full((120, 160, 3), 90, np.uint8)
+    marked = wall.copy()
+    marked[95:103, 135:143] = 255, 0, 0
+    depth = np.zeros((120, 160), np.uint8)
+    near, far, seen = extract(
+        [Shot(wall, depth, {}), Shot(wall, depth + 9, {}), Shot(marked, depth, {})]
+    )
+    assert near.shape == (1, 128, 3, 4) and np.array_equal(near, far)
+    assert np.abs(seen - near).sum(axis=(0, 1)).argmax() == 11  # The bottom right cell.

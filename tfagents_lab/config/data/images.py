@@ -35,6 +35,11 @@ class UnlabelledSettings(Settings):
     """Mean teacher"""
 
     unlabelled_data: Path | None = setting(None, "More images, which need no labels.")
+    teacher_noise: bool = setting(
+        True,
+        "The teacher has dropout, its batch's statistics, and a flip and shift of its own.",
+        formerly="false",
+    )
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -43,8 +48,8 @@ class LabelledImageSettings(LabelSettings, UnlabelledSettings, ImageTableSetting
 
     image_size: tuple[int, ...] = setting(
         (),
-        "Resize images to HEIGHT,WIDTH, or one side. If empty, the commonest size, at most 224, or "
-        "from scratch at most 64 for under 5,000 images and 128 for under 50,000.",
+        "Resize images to HEIGHT,WIDTH, or one side. If empty, their usual size, but no more than "
+        "suits their number and the network.",
         low=1,
         high=4096,
     )

@@ -13,6 +13,13 @@ class DiscriminatorSettings(OptimizerSettings):
     """Real pictures and the discriminator"""
 
     discriminator_width: int = setting(32, "Channels of its first layer.", low=1, high=1024)
+    dense_units: int = setting(
+        0,
+        "Of a hidden layer after its convolutions, and before those of a generator; 0 is none.",
+        low=0,
+        high=2**14,
+        formerly="0",
+    )
     discriminator_learning_rate: float | None = setting(
         None, "Before the schedule. If empty, --learning_rate.", low=0
     )

@@ -78,9 +78,13 @@ class TeacherSettings(UnlabelledSettings, BatchSettings):
         False, "Keep a moving average of the network, which teaches it and predicts in its place."
     )
     teacher_decay: float = setting(0.99, "What an update keeps of the average.", low=0, below=1)
-    consistency_weight: float = setting(
-        1.0, "Of the squared distance between student's and teacher's probabilities.", low=0
+    consistency: str = setting(
+        "squared",
+        "The loss between the student's and the teacher's probabilities.",
+        choices=("squared", "cross_entropy"),
+        formerly="squared",
     )
+    consistency_weight: float = setting(1.0, "Of that loss; 0 keeps only the average.", low=0)
     teacher_temperature: float = setting(
         1.0, "Below 1, it sharpens the probabilities that the teacher teaches.", low=0.01
     )
@@ -96,8 +100,8 @@ class TeacherSettings(UnlabelledSettings, BatchSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        teaching = ["teacher_temperature", "consistency_ramp"]
-        teaching += ["unlabelled_data", "unlabelled_batch_size"]
+        teaching = ["consistency", "teacher_temperature", "consistency_ramp", "teacher_noise"]
+        teaching += ["unlabelled_data", "unlabelled_batch_size", "align_classes", "cutmix"]
         if not self.mean_teacher:
             idle = [*teaching, "teacher_decay", "consistency_weight"]
             self.refuse(idle, "a run without --mean_teacher")

@@ -26,6 +26,13 @@ class GANSettings(AdversarialSettings, ResizedPictureSettings):
         choices=("alternating", "simultaneous"),
     )
     discriminator_updates: int = setting(1, "For each of the generator's.", low=1, high=100)
+    generator_average: float = setting(
+        0.0,
+        "Samples come from a moving average of the generator, of which an update keeps this much.",
+        low=0,
+        below=1,
+        formerly="0",
+    )
     judge: Path | None = setting(
         None,
         "A classifier's run, whose classes and features score the samples.",
@@ -40,6 +47,8 @@ class GANSettings(AdversarialSettings, ResizedPictureSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.network == "mlp":
+            self.refuse(["dense_units"], "--network=mlp")
         if self.loss != "wgan":
             self.refuse(["weight_clip"], f"--loss={self.loss}")
         if self.loss != "wgangp":

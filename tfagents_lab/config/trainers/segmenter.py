@@ -20,6 +20,11 @@ class SegmenterSettings(ModelSettings, MaskSettings, TeacherSettings):
     dice_weight: float = setting(
         0.5, "Dice's share of the loss. The rest is cross-entropy.", low=0, high=1
     )
+    cutmix: bool = setting(
+        True,
+        "A mean teacher's student sees half of each unlabelled patch pasted over another.",
+        formerly="false",
+    )
     model_parallel: bool = setting(
         False,
         "Give each of --device some of the U-Net's stages, in place of some of the batch.",

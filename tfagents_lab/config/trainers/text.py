@@ -35,6 +35,12 @@ class TextSettings(ClassSettings, LabelledTextSettings, BatchSettings):
     embedding_size: int = setting(64, "A token's size before it is projected.", low=1, high=4096)
     width: int = setting(128, "The width of the shared layer.", low=1, high=8192)
     layers: int = setting(2, "How often that layer is applied.", low=1, high=96)
+    pretrained_layers: int | None = setting(
+        None,
+        "How often a --pretrained model's layer is applied. If empty, as in its pre-training.",
+        low=1,
+        high=96,
+    )
     heads: int = setting(4, "The heads of its attention.", low=1, high=128)
 
     def __post_init__(self) -> None:
@@ -43,6 +49,8 @@ class TextSettings(ClassSettings, LabelledTextSettings, BatchSettings):
             own = ["tokenizer", "vocabulary_size", "embedding_size", "width", "layers", "heads"]
             self.refuse(own, "--pretrained, which brings its own")
             self._derive_fine_tuning()
+        else:
+            self.refuse(["pretrained_layers"], "a run without --pretrained")
         if self.tokenizer:
             self.refuse(["vocabulary_size"], "a given --tokenizer")
         if "learning_rate_schedule" in self.given:

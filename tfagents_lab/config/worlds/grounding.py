@@ -71,6 +71,15 @@ class GatedAttentionSettings(Settings):
         low=0,
         high=2048,
     )
+    center_maps: bool = setting(
+        False, "Subtract each row's mean from the image's features.", formerly="false"
+    )
+    gate_gain: float = setting(
+        1.0,
+        "Multiplies the gate's logits, so that instructions differ more from the start.",
+        above=0,
+        formerly="1",
+    )
     auto_encoder: bool = setting(False, "Also learn to rebuild each view from its features.")
     reconstruction_weight: float = setting(1.0, "Of that mean squared error.", low=0)
 
@@ -80,6 +89,7 @@ class GatedAttentionSettings(Settings):
             raise InputError("--filters, --kernels and --strides take one number a convolution.")
         if self.fusion == "concatenation":
             self.derive(bearing_maps=0)
+            self.refuse(["gate_gain"], "--fusion=concatenation")
         if self.fusion == "concatenation" and self.bearing_maps:
             raise InputError("--fusion=concatenation has no gate, so give --bearing_maps=0 too.")
         if not self.auto_encoder:

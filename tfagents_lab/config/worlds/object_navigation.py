@@ -28,6 +28,13 @@ class ObjectRecordingSettings(SeedSettings):
     held_out_rooms: int = setting(
         5, "Validation scenes to record of each type, and as many test scenes.", low=1, high=5
     )
+    views: str = setting(
+        "blocks",
+        "Record each view as blocks of colour and depth, or as timm's ResNet-18's features of its "
+        "pixels.",
+        choices=("blocks", "resnet18"),
+        formerly="blocks",
+    )
     detection_misses: float = setting(
         0.0, "The share of the objects in view that the recorded detector misses.", low=0, high=1
     )
@@ -109,7 +116,7 @@ class ObjectNavigationWorldSettings(
         super().__post_init__()
         if self.scenes:
             recording = ["train_rooms", "held_out_rooms", "detection_misses", "detection_noise"]
-            self.refuse(recording, "--scenes of your own")
+            self.refuse([*recording, "views"], "--scenes of your own")
         if self.network == "lstm" and not self.lstm_units:
             raise InputError("--network=lstm needs --lstm_units above 0.")
         if self.network != "transformer":

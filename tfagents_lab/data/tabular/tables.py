@@ -15,13 +15,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import chardet
-import clevercsv
-
 from tfagents_lab.data.reading import listed
 from tfagents_lab.errors import InputError
 from tfagents_lab.io import documents
 from tfagents_lab.plumbing import extras
+
+with extras.needed("data"):
+    import chardet
+    import clevercsv
 
 _log = logging.getLogger(__name__)
 

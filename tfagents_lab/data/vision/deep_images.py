@@ -3,10 +3,14 @@
 import struct
 from pathlib import Path
 
-import imagecodecs
 import numpy as np
-import tifffile
 from PIL import ExifTags, Image
+
+from tfagents_lab.plumbing import extras
+
+with extras.needed("data"):
+    import imagecodecs
+    import tifffile
 
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _PNG_HEADER = struct.Struct(">8s16xBB")  # The signature, the bit depth and the colour type.

@@ -1,7 +1,8 @@
 """Images with one label each: a folder for each class, a table of their files, or arrays."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,8 @@ from tfagents_lab.errors import InputError
 # and far sooner at a small size.
 _LARGEST_SIDE = 224
 _SIDE_FOR_FEWER_THAN = {5_000: 64, 50_000: 128}
+_PRETRAINED_SIDE_FOR_FEWER_THAN = {5_000: 160}
+_LEAST_PHOTO = 64  # Pixels along the longer side.
 
 
 class LabelledImages(ImageDataset):
@@ -31,9 +34,9 @@ class LabelledImages(ImageDataset):
         settings: LabelledImageSettings,
         assets: Mapping[str, bytes],
         source_assets: Mapping[str, bytes] | None = None,
-        from_scratch: bool = True,
+        from_scratch: Callable[[bool], bool] = lambda photos: True,
     ) -> None:
-        """A network that learns `from_scratch` gets smaller images, if there are few of them."""
+        """`from_scratch` is told if the images are photos. If it says yes, they are smaller."""
         self._from_scratch = from_scratch
         super().__init__(settings, assets, source_assets)
 
@@ -45,6 +48,11 @@ class LabelledImages(ImageDataset):
     def shape(self) -> tuple[int, int, int]:
         size = self.settings.image_size or self.schema["image_size"]
         return size[0], size[-1], self.settings.channels or self.schema["channels"]
+
+    @property
+    def are_photos(self) -> bool:
+        """Whether the images are files of a size that a pretrained network knows."""
+        return bool(self.schema.get("photos"))
 
     def read(self, path: Path) -> Parts:
         parts = self.read_images(path, labelled=True, listed_classes=self.settings.classes)
@@ -71,9 +79,17 @@ class LabelledImages(ImageDataset):
 
     def describe(self, facts: Sequence[Facts]) -> dict[str, Any]:
         names = classes.given(self.settings.classes) or classes.found(self.splits.train)
-        sides = [side for count, side in _SIDE_FOR_FEWER_THAN.items() if len(facts) < count]
-        largest = sides[0] if sides and self._from_scratch else _LARGEST_SIDE
-        return {"classes": names} | self.describe_images(facts, largest)
+        longer = int(np.median([max(each.shape[:2]) for each in facts]))
+        in_files = not isinstance(self.splits.train[0].content, np.ndarray)
+        photos = in_files and min(longer, max(self.settings.image_size or [longer])) >= _LEAST_PHOTO
+        limits = (
+            _SIDE_FOR_FEWER_THAN if self._from_scratch(photos) else _PRETRAINED_SIDE_FOR_FEWER_THAN
+        )
+        largest = min([_LARGEST_SIDE, *(s for count, s in limits.items() if len(facts) < count)])
+        described = {"classes": names, "photos": photos} | self.describe_images(facts, largest)
+        if 4 * max(Counter(each.shape[:2] for each in facts).values()) < len(facts):
+            described["image_size"] = [min(longer, largest)] * 2  # No one shape is usual.
+        return described
 
     def check(self, record: Record, facts: Facts) -> None:
         super().check(record, facts)
@@ -87,11 +103,16 @@ class LabelledImages(ImageDataset):
 
     def perturbed(self, inputs: np.ndarray, random: Random) -> np.ndarray:
         settings = self.settings
-        if settings.flip and random.random() < 0.5:
-            inputs = inputs[:, ::-1]
-        inputs = augmentation.shifted(inputs, settings.shift, random)
-        inputs = augmentation.jittered(inputs, settings.jitter, random)
+        inputs = augmentation.jittered(self._moved(inputs, random), settings.jitter, random)
         return augmentation.cut_out(inputs, settings.cutout, random)
+
+    def teachers_view(self, inputs: np.ndarray, random: Random) -> np.ndarray:
+        return self._moved(inputs, random) if self.settings.teacher_noise else inputs
+
+    def _moved(self, inputs: np.ndarray, random: Random) -> np.ndarray:
+        if self.settings.flip and random.random() < 0.5:
+            inputs = inputs[:, ::-1]
+        return augmentation.shifted(inputs, self.settings.shift, random)
 
     def _unlabelled_rows(self, path: Path) -> list[Record]:
         parts = arrays.read(path, False, self.reading, raw=self._keeps_arrays_raw)

@@ -5,10 +5,13 @@ from collections.abc import Generator, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import vizdoom
 
 from tfagents_lab.envs.doom import engine, wad
 from tfagents_lab.errors import RunError
+from tfagents_lab.plumbing import extras
+
+with extras.needed("doom"):
+    import vizdoom
 
 _FIELD_OF_VIEW = 110  # Degrees. At Doom's 90, a wall one faces fills the whole view.
 _POSE = (

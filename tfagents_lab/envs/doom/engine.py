@@ -8,10 +8,12 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-import vizdoom
-
 from tfagents_lab.envs.doom import guardian, wad
 from tfagents_lab.errors import RunError
+from tfagents_lab.plumbing import extras
+
+with extras.needed("doom"):
+    import vizdoom
 
 _FAILURES = (
     vizdoom.ViZDoomErrorException,

@@ -4,12 +4,15 @@ import contextlib
 from typing import NamedTuple
 
 import numpy as np
-import vizdoom
-from vizdoom import Button, GameVariable, ScreenResolution
 
 from tfagents_lab.envs.doom import engine, wad
 from tfagents_lab.envs.grounding.layout import SIDE, Layout
 from tfagents_lab.envs.grounding.objects import OBJECTS
+from tfagents_lab.plumbing import extras
+
+with extras.needed("doom"):
+    import vizdoom
+    from vizdoom import Button, GameVariable, ScreenResolution
 
 _TICS = 5  # For which an action is held.
 _BUTTONS = Button.TURN_LEFT, Button.TURN_RIGHT, Button.MOVE_FORWARD, Button.TURN_LEFT_RIGHT_DELTA

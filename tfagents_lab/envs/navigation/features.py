@@ -6,7 +6,6 @@ from collections.abc import Callable
 import numpy as np
 
 from tfagents_lab.config.worlds.navigation import FeatureSettings
-from tfagents_lab.errors import InputError
 
 Extractor = Callable[[np.ndarray], np.ndarray]
 
@@ -34,11 +33,9 @@ def _pixels(frames: np.ndarray) -> np.ndarray:
 
 def _resnet50(source: str) -> Extractor:
     # Only these features need TensorFlow, which takes seconds to import.
-    from tfagents_lab.networks.pretrained import read_weights
-    from tfagents_lab.networks.resnet import resnet50
+    from tfagents_lab.networks import resnet
 
-    try:
-        network = resnet50(read_weights(source))
-    except KeyError as error:
-        raise InputError(f"{source} is not a ResNet-50: it lacks {error}.") from error
-    return lambda frames: network.predict(frames, _RESNET_BATCH, verbose=0)
+    network = resnet.frozen(source, "resnet50")
+    return lambda frames: network.predict(frames / np.float32(255), _RESNET_BATCH, verbose=0).mean(
+        axis=(1, 2)
+    )

@@ -1,6 +1,7 @@
 """Records furnished rooms as offline AI2-THOR folders, with ViZDoom's labels as the detector."""
 
 import contextlib
+import itertools
 import json
 import logging
 import math
@@ -11,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from tfagents_lab.config.worlds.object_navigation import ObjectRecordingSettings
-from tfagents_lab.envs.object_navigation import benchmark, furnishing, room, view_files
+from tfagents_lab.envs.object_navigation import benchmark, features, furnishing, room, view_files
 from tfagents_lab.envs.object_navigation.benchmark import Plan
 from tfagents_lab.envs.object_navigation.furnishing import Item
 from tfagents_lab.envs.object_navigation.poses import Pose, poses_at
@@ -21,8 +22,8 @@ from tfagents_lab.io import files
 _log = logging.getLogger(__name__)
 
 _RANGE = 150  # Centimetres, within which an object that shows counts as visible.
-_BLOCK, _CELL, _PATCH = 10, 4, 2  # Pixels along a block, blocks along a cell, colours along a box.
-_HALF_NEAR = 8  # The depth at which nearness is one half.
+_PATCH = 2  # Colours along a box.
+_SHOTS_AT_ONCE = 8
 _SURE_AREA = 100  # Pixels. Smaller boxes score less.
 _FILMED_RANK = 22  # Only the first test scene of each type keeps its frames, which are large.
 
@@ -39,7 +40,8 @@ def record(settings: ObjectRecordingSettings, folder: Path) -> None:
 def cached_scenes(settings: ObjectRecordingSettings) -> list[Path]:
     """Returns the folders of these scenes in the user's cache, and records any that it lacks."""
     detector = f"misses{settings.detection_misses}-noise{settings.detection_noise}"
-    folder = files.cache() / "rooms" / f"seed{settings.scene_seed}-{detector}"
+    views = "" if settings.views == "blocks" else f"-{settings.views}"
+    folder = files.cache() / "rooms" / f"seed{settings.scene_seed}-{detector}{views}"
     plans = _plans(settings)
     _record_all(settings, [plan for plan in plans if not (folder / plan.name).exists()], folder)
     return [folder / plan.name for plan in plans]
@@ -69,13 +71,18 @@ def _plans(settings: ObjectRecordingSettings) -> list[Plan]:
 
 
 def _record_all(settings: ObjectRecordingSettings, plans: Sequence[Plan], root: Path) -> None:
+    if not plans:
+        return
+    extract = features.make_extractor(settings)
     for done, plan in enumerate(plans, start=1):
         with files.creating_folder(root / plan.name) as folder:
-            states = _record_room(settings, plan, folder)
+            states = _record_room(settings, plan, folder, extract)
         _log.info("Recorded %s (%d of %d): %d states", root / plan.name, done, len(plans), states)
 
 
-def _record_room(settings: ObjectRecordingSettings, plan: Plan, folder: Path) -> int:
+def _record_room(
+    settings: ObjectRecordingSettings, plan: Plan, folder: Path, extract: features.Extractor
+) -> int:
     from tfagents_lab.envs.doom.camera import survey  # ViZDoom is loaded only when used.
 
     random = np.random.RandomState([settings.scene_seed, plan.number])
@@ -85,13 +92,15 @@ def _record_room(settings: ObjectRecordingSettings, plan: Plan, folder: Path) ->
     cameras = [(*furnishing.in_map(x, z), (90 - turn) % 360, tilt) for x, z, turn, tilt in poses]
     seen: dict[Item, list[Pose]] = {item: [] for item in items}
     with contextlib.ExitStack() as stack:
-        features, detections, *images = (
+        grids, detections, *images = (
             stack.enter_context(view_files.writer(folder / name))
             for name in (view_files.FEATURES, view_files.DETR)
             + (view_files.IMAGES,) * (plan.rank == _FILMED_RANK)
         )
         shots = stack.enter_context(contextlib.closing(survey(interior.map_file, cameras)))
-        for pose, shot in zip(poses, shots, strict=True):
+        batches = iter(lambda: list(itertools.islice(shots, _SHOTS_AT_ONCE)), [])
+        views = (view for some in batches for view in zip(some, extract(some), strict=True))
+        for pose, (shot, grid) in zip(poses, views, strict=True):
             image = Image.fromarray(shot.frame)
             rows = []
             for index, box in sorted(shot.boxes.items()):
@@ -100,20 +109,12 @@ def _record_room(settings: ObjectRecordingSettings, plan: Plan, folder: Path) ->
                     seen[item].append(pose)
                 if random.rand() >= settings.detection_misses:
                     rows.append(_detect(item, box, image, settings.detection_noise, random))
-            features(pose.key, _feature_map(image, Image.fromarray(shot.depth)))
+            grids(pose.key, grid)
             detections(pose.key, view_files.detr_table(rows, len(items), 3 * _PATCH**2))
             for write in images:
                 write(pose.key, shot.frame)
     write_layout(folder, poses, {_object_id(item): each for item, each in seen.items()})
     return len(poses)
-
-
-def _feature_map(image: Image.Image, depth: Image.Image) -> np.ndarray:
-    """Returns `[1, 64, 3, 4]` features: the colour and nearness of each cell's 4 x 4 blocks."""
-    colours, distances = (np.asarray(each.reduce(_BLOCK), np.float32) for each in (image, depth))
-    blocks = np.dstack([colours / 255, _HALF_NEAR / (_HALF_NEAR + distances)]).astype(np.float16)
-    cells = blocks.reshape(len(blocks) // _CELL, _CELL, -1, blocks.shape[2] * _CELL)
-    return cells.transpose(1, 3, 0, 2).reshape(1, -1, len(cells), cells.shape[2])
 
 
 def _detect(

@@ -1,6 +1,8 @@
 """The picture of its scores that a finished run leaves in its folder."""
 
+import importlib.util
 import warnings
+from pathlib import Path
 
 from tfagents_lab.io import files
 from tfagents_lab.runtime.contract import GLOBAL, Trainer
@@ -11,8 +13,13 @@ _MOST_PANELS = 3
 _LONGEST_LEGEND = 10
 
 
-def draw_scores(folder: RunFolder, trainer: Trainer) -> None:
-    """Draws the first headline by task, or else its first scalars, and then validation."""
+def draw_scores(folder: RunFolder, trainer: Trainer, out: Path | None = None) -> None:
+    """Draws the first headline by task, or else its first scalars, and then validation.
+
+    Without the extra `plots`, it draws nothing.
+    """
+    if not importlib.util.find_spec("matplotlib"):
+        return
     import matplotlib  # Half a second that a run which is stopped need not spend.
     from matplotlib.figure import Figure
 
@@ -39,5 +46,5 @@ def draw_scores(folder: RunFolder, trainer: Trainer) -> None:
             panel.set_ylabel(name)
             panel.grid(alpha=0.3)
         panels[-1].set_xlabel("Step")
-        with files.replacing(folder.plot) as scratch:
+        with files.replacing(out or folder.plot) as scratch:
             figure.savefig(scratch, format="png")

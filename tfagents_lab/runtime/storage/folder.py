@@ -20,6 +20,7 @@ FORMAT_VERSION = 1
 # Flags that do not change what a run learns.
 INCIDENTAL = {"threads", "op_threads", "device", "verbosity", "profile", "stall_seconds"}
 INCIDENTAL |= {"test_after_train", "test_episodes", "cluster_timeout", "wandb", "mlflow"}
+INCIDENTAL |= {"live_view"}
 # Flags that say where a run is, and permissions that hold for one command alone.
 UNSAVED = ("run_dir", "cluster", "cluster_port", "resume", "trust_network")
 _METRICS_COLUMNS = b"step,seconds,task,name,value"
@@ -46,6 +47,7 @@ class RunFolder:
         self.export = path / "export"
         self.samples = path / "samples"
         self.videos = path / "videos"
+        self.live = path / "live"
 
     @classmethod
     def around(cls, path: Path) -> Self | None:

@@ -21,6 +21,7 @@ from tfagents_lab.config.worlds import registry
 from tfagents_lab.config.worlds.world import IMITATION
 from tfagents_lab.envs.vocabulary import Vocabulary
 from tfagents_lab.networks.moments import Moments, RunningMoments
+from tfagents_lab.networks.pretrained import Weights
 from tfagents_lab.networks.training_mode import Statistics, TrainingPass
 from tfagents_lab.optim.updater import Updater
 from tfagents_lab.runtime.contract import (
@@ -220,6 +221,9 @@ class WorldTrainer(Trainer):
         self, weights: Mapping[str, np.ndarray], identity: Mapping[str, str]
     ) -> Mapping[str, np.ndarray]:
         return self.world.adapt_weights(weights, identity, self.network)
+
+    def import_weights(self, weights: Weights) -> Mapping[str, np.ndarray]:
+        return self.world.import_weights(weights, self.network) or super().import_weights(weights)
 
     def worker_identity(self) -> str:
         return self.world.worker_identity() + " --overlap" * self.overlaps

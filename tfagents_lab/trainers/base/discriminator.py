@@ -27,7 +27,9 @@ class Discriminator:
         self._loss = loss
         self._devices = devices
         with keras.name_scope("discriminator"):
-            self.network = discriminator(kind, shape, settings.discriminator_width)
+            self.network = discriminator(
+                kind, shape, settings.discriminator_width, settings.dense_units
+            )
         self.updater = Updater(
             self.network.trainable_weights,
             settings,

@@ -68,11 +68,14 @@ class LabellingTrainer(SupervisedTrainer, abc.ABC):
         """The weight of each class's examples in the training loss, unless all are equal."""
         if self.settings.class_weights == "none":
             return None
-        numbers = [self.dataset.classes.number(record) for record in self.dataset.splits.train]
-        counts = np.bincount(numbers, minlength=len(self.dataset.classes.names))
+        counts = self._class_counts()
         least_total = _LEAST_SHARE[self.settings.class_weights] * counts.max()
         weights = np.where(counts, least_total / np.maximum(counts, 1), 1).clip(1, _HEAVIEST)
         return weights.astype(np.float32) if weights.max() > 1 else None
+
+    def class_shares(self) -> np.ndarray:
+        counts = self._class_counts()
+        return counts / counts.sum()
 
     def prepare(self) -> None:
         super().prepare()
@@ -148,6 +151,10 @@ class LabellingTrainer(SupervisedTrainer, abc.ABC):
         names = self.dataset.classes.names
         digest = hashlib.sha256(ascii(names).encode()).hexdigest()[:8]
         return {"classes": f"{len(names)}, from {names[0]} to {names[-1]} ({digest})"}
+
+    def _class_counts(self) -> np.ndarray:
+        numbers = [self.dataset.classes.number(record) for record in self.dataset.splits.train]
+        return np.bincount(numbers, minlength=len(self.dataset.classes.names))
 
     def _losses(self, logits: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
         smoothing = self.settings.label_smoothing

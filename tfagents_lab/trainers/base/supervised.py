@@ -1,7 +1,7 @@
 """What the trainers on labelled data share: one train step, and one pass over held-out data.
 
-With `--mean_teacher` (Tarvainen and Valpola, 2017), a moving average of the network's weights and
-statistics predicts on plain inputs, and the network learns to agree with it on perturbed ones.
+With `--mean_teacher`, the step also moves an average of the network's weights and statistics, and
+adds the loss of `teaching`.
 """
 
 import abc
@@ -21,7 +21,6 @@ from tfagents_lab.data.dataset import Dataset
 from tfagents_lab.data.records import Record
 from tfagents_lab.data.source import Source
 from tfagents_lab.data.stream import Batch
-from tfagents_lab.losses import consistency
 from tfagents_lab.networks import own_model, spreading
 from tfagents_lab.networks.training_mode import seed_states
 from tfagents_lab.optim.target import TargetWeights
@@ -31,6 +30,7 @@ from tfagents_lab.runtime.compiled import Compiled
 from tfagents_lab.runtime.contract import Evaluation, Scalars, Validation
 from tfagents_lab.runtime.streams import Stream
 from tfagents_lab.trainers.base.on_data import DataTrainer
+from tfagents_lab.trainers.base.teaching import Teaching
 
 _DROPOUT = 1  # The purpose of its random stream.
 
@@ -61,8 +61,7 @@ class SupervisedTrainer(DataTrainer):
         self.updater = Updater(self.network.trainable_weights, settings.part(OptimizerSettings))
         self.teacher: TargetWeights | None = None
         self.models = [self._inference("student", contextlib.nullcontext)]  # The first predicts.
-        self._consistency_weight = 0.0
-        self._ramp = 0.0
+        self._teaching: Teaching | None = None
         if isinstance(settings, TeacherSettings) and settings.mean_teacher:
             self._add_teacher(settings)
         self._metric, tag = next(iter(self.tags.items()))
@@ -84,6 +83,10 @@ class SupervisedTrainer(DataTrainer):
     def score_of(self, summary: Mapping[str, float]) -> float:
         """Returns the figure whose highest value marks the best checkpoint."""
         return summary[self._metric]
+
+    def class_shares(self) -> np.ndarray:
+        """Returns each class's share of the training labels, for `--align_classes`."""
+        raise NotImplementedError
 
     def compiled(self, function: Callable[..., Any]) -> Any:
         """Returns the train step as a graph."""
@@ -111,7 +114,7 @@ class SupervisedTrainer(DataTrainer):
 
     def update(self, batch: Batch, step: int) -> list[Scalars]:
         size = self.update_size
-        weight = self._consistency_weight * consistency.ramp(step, self._ramp * self.final_step)
+        weight = self._teaching.weight(step, self.final_step) if self._teaching else 0.0
         # At first the teacher is the plain mean of all the weights so far.
         coefficients = [self.rate(self.updater, step), weight, size / (step + size)]
         figures = self._train(
@@ -136,17 +139,15 @@ class SupervisedTrainer(DataTrainer):
         own_model.refresh(self.network)
         _reseed(self.network, seed)
         general = {}
-        taught = self._taught(batch) if self.unlabelled_batch_size else None
+        lesson = self._teaching.lesson(batch, seed) if self._teaching else None
         with tf.GradientTape() as tape:
-            if taught is None:
-                figures = self.training_figures(batch)
+            if self._teaching and lesson:
+                size = self.dataset.batch_size
+                both = tf.concat([batch["inputs"], lesson.inputs], axis=0)
+                figures, outputs = self._penalised(batch, both, size + self.unlabelled_batch_size)
+                general["Consistency"] = self._teaching.loss(outputs[size:], lesson.logits)
             else:
-                both = tf.concat([batch["inputs"], batch["perturbed"]], axis=0)
-                rows = self.dataset.batch_size + self.unlabelled_batch_size
-                figures, outputs = self._penalised(batch, both, rows)
-                general["Consistency"] = consistency.loss(
-                    outputs[self.dataset.batch_size :], taught
-                )
+                figures = self.training_figures(batch)
             loss = figures["loss"] + weight * general.get("Consistency", 0.0)
         gradients = self.gradients(tape, loss)
         self.updater.apply_finite(gradients, norm := self.updater.norm(gradients), rate)
@@ -172,12 +173,6 @@ class SupervisedTrainer(DataTrainer):
         size = self.dataset.batch_size
         figures = self.measure(outputs[:size] if rows > size else outputs, batch)
         return figures | {"loss": figures["loss"] + tf.reduce_mean(penalties)}, outputs
-
-    def _taught(self, batch: Batch) -> tf.Tensor:
-        """Returns the teacher's logits for the batch's plain unlabelled inputs."""
-        assert self.teacher and isinstance(self.settings, TeacherSettings)
-        with self.teacher.in_use():
-            return self.network(batch["plain"], training=False) / self.settings.teacher_temperature
 
     def validate(self) -> Validation | None:
         if not (records := self.dataset.validation_records()):
@@ -221,9 +216,8 @@ class SupervisedTrainer(DataTrainer):
         averaged = [weight for weight in self.network.weights if "float" in weight.dtype]
         self.teacher = TargetWeights(averaged, 1, 1 - settings.teacher_decay)
         self.models.insert(0, self._inference("teacher", self.teacher.in_use))
-        self._consistency_weight = settings.consistency_weight
-        self._ramp = settings.consistency_ramp
         if settings.consistency_weight:
+            self._teaching = Teaching(settings, self.network, self.teacher, self.class_shares)
             self.unlabelled_batch_size = settings.unlabelled_batch_size or settings.batch_size
 
     def _inference(self, name: str, weights: Callable[[], Any]) -> Model:
