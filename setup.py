@@ -34,7 +34,7 @@ EXTRAS["all"] = sorted({package for packages in EXTRAS.values() for package in p
 EXTRAS["gpu"] = ["tensorflow[and-cuda]"]  # Several GB, and so no part of `all`.
 EXTRAS["test"] = ["pytest>=8.0", "pytest-xdist>=3.5", "hypothesis>=6.100", "ai-edge-litert>=1.2"]
 EXTRAS["test"] += EXTRAS["all"]
-EXTRAS["docs"] = ["mkdocs>=1.6,<2", "mkdocs-material>=9.5", "mkdocstrings-python>=1.11"]
+EXTRAS["docs"] = ["mkdocs>=1.6,<2", "mkdocs-material>=9.5"]
 EXTRAS["dev"] = [*EXTRAS["test"], *EXTRAS["docs"]]
 EXTRAS["dev"] += ["ruff>=0.17,<0.18", "mypy>=2.5,<2.6", "import-linter>=2.0"]
 

@@ -1,4 +1,7 @@
-"""A curriculum: a corridor grows whenever the agent has mastered it. See docs/callbacks.md."""
+"""A curriculum: a corridor grows whenever the agent has mastered it.
+
+See docs/how-to/callbacks.md.
+"""
 
 import gymnasium
 import numpy as np

@@ -1,6 +1,6 @@
 """Puts your own Keras model in the image classifier, in place of MobileNetV2.
 
-Run it with `python examples/own_classifier.py`. It is described in docs/supervised.md.
+Run it with `python examples/own_classifier.py`. It is described in docs/how-to/supervised.md.
 """
 
 from pathlib import Path

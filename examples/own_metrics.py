@@ -1,7 +1,7 @@
 """An environment's own metrics are logged, and one chooses the best checkpoint.
 
 Each number in an episode's last `info` is a metric. Add `wandb=True` or `mlflow=True` to the
-settings to mirror the run to a tracker. See docs/callbacks.md.
+settings to mirror the run to a tracker. See docs/how-to/callbacks.md.
 """
 
 import gymnasium

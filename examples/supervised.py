@@ -1,6 +1,6 @@
 """Trains your own Keras model on your own arrays, scores it, and predicts with it.
 
-Run it with `python examples/supervised.py`. It is described in docs/supervised.md.
+Run it with `python examples/supervised.py`. It is described in docs/how-to/supervised.md.
 """
 
 import keras

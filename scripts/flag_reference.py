@@ -1,8 +1,9 @@
-"""Prints docs/flag-reference.md: `python -m scripts.flag_reference > docs/flag-reference.md`."""
+"""Writes docs/reference/flag-reference.md: `python -m scripts.flag_reference`."""
 
 import contextlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 from tfagents_lab.config import values
 from tfagents_lab.config.record import PlaceSettings, RecordSettings, RunRecordSettings
@@ -19,6 +20,7 @@ from tfagents_lab.config.trainers.registry import BUILT_IN
 from tfagents_lab.config.worlds import registry as worlds
 from tfagents_lab.errors import InputError
 
+PATH = Path(__file__).parents[1] / "docs" / "reference" / "flag-reference.md"
 _INTRODUCTION = """# Flag reference
 
 `python -m scripts.flag_reference` writes this page from the settings classes. [Flags](flags.md) has
@@ -97,4 +99,4 @@ def _table(rows: Mapping[str, Mapping[str, Option]], users: int) -> Iterator[str
 
 
 if __name__ == "__main__":
-    print(page(), end="")
+    PATH.write_text(page(), encoding="utf-8")

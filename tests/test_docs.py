@@ -4,12 +4,16 @@ import sys
 
 import pytest
 
-from scripts import flag_reference
+from scripts import api_reference, flag_reference
+from scripts.results import page as results
 from tests.support import processes, runs
+from tfagents_lab import api
+
+DOCS = processes.ROOT / "docs"
 
 
 def python_blocks(page):
-    text = (processes.ROOT / "docs" / page).read_text(encoding="utf-8")
+    text = (DOCS / "how-to" / page).read_text(encoding="utf-8")
     return re.findall(r"```python\n(.*?)```", text, re.DOTALL)
 
 
@@ -34,7 +38,7 @@ def test_the_example_trainer_learns(tmp_path):
 @pytest.mark.slow
 def test_the_example_environment_is_learnt(tmp_path):
     (tmp_path / "corridor.py").write_text(python_blocks("environments.md")[0])
-    page = (processes.ROOT / "docs" / "environments.md").read_text(encoding="utf-8")
+    page = (DOCS / "how-to" / "environments.md").read_text(encoding="utf-8")
     flags = re.search(r"tfagents_lab.train (.*)", page)[1].split()
     result = processes.run("train", *flags, cwd=tmp_path)
     assert result.returncode == 0, result.stderr
@@ -42,13 +46,26 @@ def test_the_example_environment_is_learnt(tmp_path):
     assert float(score) == pytest.approx(0.7)
 
 
-def test_the_flag_reference_is_up_to_date():
-    page = processes.ROOT / "docs" / "flag-reference.md"
-    assert page.read_text(encoding="utf-8") == flag_reference.page(), flag_reference.__doc__
+@pytest.mark.parametrize(
+    ("path", "make"),
+    [
+        (flag_reference.PATH, flag_reference.page),
+        (api_reference.PATH, api_reference.page),
+        (results.PATH, results.text),
+    ],
+    ids=["flags", "api", "results"],
+)
+def test_a_generated_page_is_up_to_date(path, make):
+    assert path.read_text(encoding="utf-8") == make(), "CONTRIBUTING.md says how to write it again."
+
+
+def test_the_api_reference_has_every_public_name():
+    page = api_reference.page()
+    assert [name for name in api.__all__ if f"`{name}`" not in page] == []
 
 
 def test_every_link_leads_somewhere():
-    for page in (processes.ROOT / "README.md", *(processes.ROOT / "docs").glob("*.md")):
+    for page in (*processes.ROOT.glob("*.md"), *DOCS.rglob("*.md")):
         for name, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text("utf-8")):
             target = page.parent / name if name else page
             assert target.exists(), (page, name)
@@ -58,3 +75,10 @@ def test_every_link_leads_somewhere():
                     re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings
                 )
                 assert anchor in slugs, (page, name, anchor)
+
+
+def test_every_page_that_the_code_names_exists():
+    for folder in ("tfagents_lab", "examples", "scripts"):
+        for source in (processes.ROOT / folder).rglob("*.py"):
+            for name in re.findall(r"docs/[\w/-]+\.md", source.read_text("utf-8")):
+                assert (processes.ROOT / name).exists(), (source, name)

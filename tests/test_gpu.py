@@ -18,7 +18,14 @@ from tfagents_lab.runtime.compiled import Compiled
 # One flag file for each trainer and each world.
 QUICK = ["navigation_dagger", "pong_ppo"]
 OTHERS = ["cartpole_a3c", "pong_dqn", "matrix_dop", "object_navigation_lstm", "grounding_dagger"]
-OTHERS += ["fashion_classifier", "nuclei_segmenter", "mouse_pose", "banking_text", "fashion_gan"]
+OTHERS += [
+    "fashion_classifier",
+    "fashion_judge",
+    "nuclei_segmenter",
+    "mouse_pose",
+    "banking_text",
+    "fashion_gan",
+]
 OTHERS += ["cartpole_impala", "toy_spiral", "pendulum_sac", "pendulum_td3"]
 OTHERS += ["foraging_coop_mappo", "foraging_coop_qmix"]
 OTHERS += ["hopper_bc", "navigation_new_scenes"]

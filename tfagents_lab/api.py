@@ -1,4 +1,4 @@
-"""What the commands do, as functions. See docs/python.md.
+"""What the commands do, as functions. See docs/how-to/python.md.
 
 Bad input raises `InputError`, and a run that fails raises `RunError`. No signal handler is
 installed, so every function works in a notebook and on any thread.
@@ -103,20 +103,29 @@ _Path = str | os.PathLike[str]
 
 
 def read_settings(flagfile: _Path, **flags: Any) -> RunSettings:
-    """Returns the settings of a flag file, given by path or shipped name, with `flags` over it."""
+    """Returns the settings of a flag file.
+
+    Args:
+        flagfile: A path, or the name of a shipped file, such as `"cartpole_ppo"`.
+        flags: Values that take the place of the file's, such as `steps=50_000`.
+    """
     return commands.for_train(_arguments({"flagfile": flagfile, **flags}))
 
 
 def train(settings: RunSettings, *, resume: bool = False, **objects: Any) -> Outcome:
-    """Trains, or resumes, the run in `settings.run_dir`. A KeyboardInterrupt saves it first.
+    """Trains a new run, or resumes the same experiment. A KeyboardInterrupt saves it first.
 
-    Each of `objects`, such as `env` or `policy`, takes the place of the flag of its name.
+    Args:
+        settings: Those of a settings class, or of `read_settings`.
+        resume: Whether to go on in `settings.run_dir` even if its run had other flags.
+        objects: Your own parts, such as `env`, `policy` or `model`. Each takes the place of the
+            flag of its name.
     """
     return _train(settings, Stop(), resume, objects)
 
 
 def start(settings: RunSettings, *, resume: bool = False, **objects: Any) -> "Training":
-    """Does what `train` does, on a thread of its own."""
+    """Does what `train` does, on a thread of its own, and returns at once."""
     return Training(lambda stop: _train(settings, stop, resume, objects))
 
 
@@ -132,14 +141,15 @@ class Training:
 
     @property
     def running(self) -> bool:
+        """Whether the run has yet to finish, stop or fail."""
         return not self._outcome.done()
 
     def wait(self, timeout: float | None = None) -> Outcome:
-        """Raises what the run raised, or `TimeoutError`."""
+        """Waits for the run to end. It raises what the run raised, or else `TimeoutError`."""
         return self._outcome.result(timeout)
 
     def stop(self) -> Outcome:
-        """Returns once the run is saved."""
+        """Stops the run, and returns once it is saved."""
         self._stop.request()
         return self.wait()
 
@@ -156,10 +166,12 @@ class Training:
 
 
 def evaluate(run_dir: _Path, **flags: Any) -> dict[str, Any]:
-    """Writes `evaluation.json`, and returns its content.
+    """Scores a run's best checkpoint, writes `evaluation.json`, and returns its content.
 
-    Here, as in `predict`, `export` and `load`, `flags` are the command's, and the objects that
-    `train` was given.
+    Args:
+        run_dir: The run's folder.
+        flags: Those of the `evaluate` command, such as `episodes=10`, and any objects that
+            `train` was given.
     """
     arguments, objects = _split(run_dir, flags)
     settings, request = commands.for_evaluate(arguments)
@@ -172,7 +184,13 @@ def evaluate(run_dir: _Path, **flags: Any) -> dict[str, Any]:
 
 
 def predict(run_dir: _Path, paths: _Path | Iterable[_Path], **flags: Any) -> list[Path]:
-    """Writes what the command does, and returns those files. `flags` are the command's."""
+    """Writes a trained model's predictions for some files, and returns the paths that it wrote.
+
+    Args:
+        run_dir: The run's folder.
+        paths: Files or folders to predict on.
+        flags: Those of the `predict` command, such as `out`, and any `model` that `train` had.
+    """
     paths = [paths] if isinstance(paths, str | os.PathLike) else paths
     arguments, objects = _split(run_dir, flags)
     settings, request, found = commands.for_predict(
@@ -184,7 +202,12 @@ def predict(run_dir: _Path, paths: _Path | Iterable[_Path], **flags: Any) -> lis
 
 
 def export(run_dir: _Path, **flags: Any) -> Path:
-    """Writes what the command does, and returns that folder."""
+    """Exports a run's best checkpoint for other programs, and returns the export's folder.
+
+    Args:
+        run_dir: The run's folder.
+        flags: Those of the `export` command, such as `format`, and any objects that `train` had.
+    """
     arguments, objects = _split(run_dir, flags)
     settings, request = commands.for_export(arguments)
     settings = _set_up(settings, objects)
@@ -193,7 +216,13 @@ def export(run_dir: _Path, **flags: Any) -> Path:
 
 
 def load(run_dir: _Path, **flags: Any) -> "Agent | Predictor":
-    """Returns a checkpoint's policy, which acts as in `evaluate` with these flags, or its model."""
+    """Loads a run's best checkpoint: an `Agent` for a policy, and else a `Predictor`.
+
+    Args:
+        run_dir: The run's folder.
+        flags: Those of the `evaluate` command, such as `checkpoint="latest"`, and any objects
+            that `train` was given. An agent acts as `evaluate` would under them.
+    """
     arguments, objects = _split(run_dir, flags)
     settings, request = commands.for_evaluate(arguments)
     settings = _set_up(settings, objects)
@@ -208,7 +237,10 @@ def load(run_dir: _Path, **flags: Any) -> "Agent | Predictor":
 
 
 class Agent:
-    """Plays one episode at a time. `network` is its Keras model, and `step` its checkpoint's."""
+    """A trained policy, which plays one episode at a time.
+
+    `network` is its Keras model, and `step` is the step of its checkpoint.
+    """
 
     def __init__(self, trainer: WorldTrainer, step: int, on_device: Callable[[], Any]) -> None:
         self.network = trainer.network

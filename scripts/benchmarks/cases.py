@@ -49,8 +49,8 @@ _CHEETAH = (*_SAC, "--env=HalfCheetah-v5", "--op_threads=2")
 _PENDULUM = (*_SAC, "--env=Pendulum-v1", "--hidden=64,64", "--overlap")
 _QUIET = ("--checkpoint_every=1e9", "--summary_every=320")
 _HALVES = ("--batch_shards=2", "--op_threads=1", *_QUIET)
-_CLASSIFIER = ("--flagfile=fashion_classifier", "--noflip", "--shift=0", *_HALVES)
-_SEGMENTER = ("--flagfile=nuclei_segmenter", *_HALVES)
+_CLASSIFIER = ("--flagfile=fashion_judge", "--noflip", "--shift=0", *_HALVES)
+_SEGMENTER = ("--flagfile=nuclei_segmenter", "--filters=16,16,32,64", *_HALVES)
 _TEXT = ("--flagfile=banking_text", *_QUIET)
 _EITHER = [(), ["--subprocesses"]]
 

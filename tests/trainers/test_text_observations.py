@@ -34,7 +34,7 @@ def test_it_reads_and_fails_with_the_texts_of_others(taught):
 
 def test_an_agent_takes_strings_and_an_export_the_tokens_of_the_manual(taught):
     agent, folder = api.load(taught), api.export(taught, format="saved_model")
-    page = (processes.ROOT / "docs" / "text-observations.md").read_text()
+    page = (processes.ROOT / "docs/reference/worlds/text-observations.md").read_text()
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], manual := {})
     model = tf.saved_model.load(folder / "saved_model")
     for seed in range(6):

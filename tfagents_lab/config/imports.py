@@ -40,6 +40,7 @@ def user_function(flag: str, name: str, given: Any) -> Callable[..., Any]:
     function = user_object(flag, name, given)
     if not callable(function) or (hasattr(function, "weights") and not isinstance(function, type)):
         raise InputError(
-            f"{flag} must be a function that makes a new one, not {function!r}. See docs/python.md."
+            f"{flag} must be a function that makes a new one, not {function!r}. "
+            "See docs/how-to/python.md."
         )
     return function

@@ -52,7 +52,13 @@ class Spec:
 
 
 def setting(default: T, help: str, **spec: Any) -> T:
-    """Declares a field of a `Settings` class. `spec` holds the other fields of `Spec`."""
+    """Declares a field of a settings class, and thereby a flag.
+
+    Args:
+        default: Its value unless the user gives another.
+        help: Its text under `--help`.
+        spec: Other fields of `Spec`, such as the bounds `low` and `high`, or `choices`.
+    """
     return dataclasses.field(default=default, metadata={"spec": Spec(help, **spec)})
 
 

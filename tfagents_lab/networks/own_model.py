@@ -27,7 +27,7 @@ def make(name: str, given: Any, *arguments: Any) -> keras.Model:
     if type(model).train_step is not keras.Model.train_step:
         raise InputError(
             "The model has a train_step of its own, which only Model.fit would call. Move its loss "
-            "to compute_loss or add_loss, or write a trainer (docs/trainers.md)."
+            "to compute_loss or add_loss, or write a trainer (docs/how-to/trainers.md)."
         )
     return model
 

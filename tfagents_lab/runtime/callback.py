@@ -46,7 +46,7 @@ class RunControl:
 
 
 class Callback:
-    """Hooks into a run. Override the methods that you need. See docs/callbacks.md.
+    """Hooks into a run. Override the methods that you need. See docs/how-to/callbacks.md.
 
     No two calls overlap, and no update runs beside one. `scalars` has each curve's mean over all
     tasks under its name, such as `Episode Return`, and that of one task under `task/name`.

@@ -179,7 +179,7 @@ def _load(names: Sequence[str], given: Any) -> Iterator[Callback]:
             if not isinstance(item, Callback):
                 raise InputError(
                     f"--callbacks={name}: {type(item).__name__} is not a subclass of "
-                    "tfagents_lab.api.Callback. See docs/callbacks.md."
+                    "tfagents_lab.api.Callback. See docs/how-to/callbacks.md."
                 )
             _refuse_unknown_hooks(item)
             yield item

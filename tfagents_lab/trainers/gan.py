@@ -153,7 +153,6 @@ class GAN(DataTrainer):
     def evaluate(self, episodes: int, videos: Path | None) -> Evaluation:
         self.refuse_episodes(episodes)
         count = self.settings.test_samples
-        tasks = {}
         real = self._features(self._some(self.dataset.test_records(), count))
         rows = min(2 * count, _GAUSSIAN_VALUES // math.prod(self.dataset.shape))
         fake = self._samples(count)
@@ -172,16 +171,9 @@ class GAN(DataTrainer):
         summary |= {
             k + name: samples.frechet_distance(self._features(v), real) for k, v in others.items()
         }
-        if self._judge:
-            shares = np.bincount(seen, minlength=len(self._judge.classes)) / count
-            tasks = {
-                label: {"share": share}
-                for label, share in zip(self._judge.classes, shares.tolist(), strict=True)
-            }
-            summary["least_share"] = float(shares.min())
-        return Evaluation(
-            summary, tasks, {"samples.png": images.to_png(pictures.sheet(fake[:_SHOWN]))}
-        )
+        sheet = images.to_png(pictures.sheet(fake[:_SHOWN]))
+        evaluation = Evaluation(summary, {}, {"samples.png": sheet})
+        return self._judge.with_shares(evaluation, seen) if self._judge else evaluation
 
     def served(self) -> ServedGenerator:
         if self.average:

@@ -58,6 +58,8 @@ class _Experience(NamedTuple):
 
 
 class PPO(RoundTrainer):
+    """Proximal policy optimisation. Subclass it, and override `loss`, to change its objective."""
+
     settings_class = PPOSettings
     settings: PPOSettings
 

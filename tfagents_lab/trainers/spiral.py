@@ -26,7 +26,7 @@ from tfagents_lab.envs.painting import brush
 from tfagents_lab.envs.painting.canvas import Canvases, MyPaintCanvases, Rules, ToyCanvases
 from tfagents_lab.envs.spaces import Observations
 from tfagents_lab.io import documents
-from tfagents_lab.losses import adversarial, policy_gradient, returns
+from tfagents_lab.losses import adversarial, pen, policy_gradient, returns
 from tfagents_lab.networks.distributions import Categorical
 from tfagents_lab.networks.heads import POLICY, VALUE
 from tfagents_lab.networks.own import OwnNetwork
@@ -49,6 +49,7 @@ from tfagents_lab.serving.model import Served, signature_of
 from tfagents_lab.serving.policy import ServedPolicy
 from tfagents_lab.trainers.base.acting import with_layer_losses
 from tfagents_lab.trainers.base.discriminator import NORM, Discriminator
+from tfagents_lab.trainers.base.sample_features import ClassifierFeatures
 from tfagents_lab.worlds.painting import PaintingEvaluator, paint
 
 _BRUSH = "brush.myb"
@@ -71,6 +72,8 @@ class Spiral(Trainer):
         assets: Mapping[str, bytes] | None = None,
         policy: PolicyFactory | None = None,
     ) -> None:
+        self._judge = ClassifierFeatures(settings.judge) if settings.judge else None
+        keras.utils.set_random_seed(settings.seed)  # The judge's own was set meanwhile.
         super().__init__(settings)
         reader = ToyPatterns if settings.env == TOY else Drawings
         self.dataset = reader(settings.part(DrawingSettings), assets or {})
@@ -103,14 +106,14 @@ class Spiral(Trainer):
             len(train), size=settings.batch_size
         )
         targets = tf.constant(self.dataset.pictures([train[index] for index in chosen]))
-        entropy_weight = settings.entropy_weight * settings.entropy_schedule(step, self.final_step)
+        exploration = settings.entropy_schedule(step, self.final_step)
         seed = Stream(settings.seed, worker).seed(step)
         gradients, *figures = self._cycle(
             self.published,
             targets,
             tf.constant(worker),
             seed,
-            tf.constant(entropy_weight, tf.float32),
+            tf.constant(exploration, tf.float32),
         )
         own, general = tf.nest.map_structure(float, figures)
         require_finite(general["Loss"], general["Gradient Norm"] + general.get(NORM, 0))
@@ -129,7 +132,7 @@ class Spiral(Trainer):
         targets: tf.Tensor,
         easel: tf.Tensor,
         seed: tf.Tensor,
-        entropy_weight: tf.Tensor,
+        exploration: tf.Tensor,
     ) -> tuple[Any, ...]:
         """With `--noconditional`, the policy does not see the targets."""
         draws = Draws(seed)
@@ -138,7 +141,7 @@ class Spiral(Trainer):
             rewards = rollout.reward + self._rewards(rollout, targets)
             paintings = rollout.next_observation[-1]
             own, figures = self._policy_gradient(
-                rollout._replace(reward=rewards), seed, entropy_weight
+                rollout._replace(reward=rewards), seed, exploration
             )
             gradients = [own]
             if self.discriminator:
@@ -170,7 +173,7 @@ class Spiral(Trainer):
         return tf.pad(gains, [(length - judged.shape[0], 0), (0, 0)])
 
     def _policy_gradient(
-        self, rollout: Rollout, seed: tf.Tensor, entropy_weight: tf.Tensor
+        self, rollout: Rollout, seed: tf.Tensor, exploration: tf.Tensor
     ) -> tuple[_Gradient, dict[str, tf.Tensor]]:
         settings = self.settings
         policy = self.policy
@@ -203,7 +206,10 @@ class Spiral(Trainer):
             }
             means = {name: tf.reduce_mean(term) for name, term in terms.items()}
             loss = means["Policy Loss"] + settings.value_weight * means["Value Loss"]
-            loss -= entropy_weight * means["Entropy"]
+            loss -= exploration * settings.entropy_weight * means["Entropy"]
+            if settings.pen_barrier:
+                barrier = pen.barrier(outputs["logits"], rollout.action)
+                loss += exploration * settings.pen_barrier * barrier
             figures = with_layer_losses({"Loss": loss, **means}, run)
         gradients = self.updater.gradients(tape, figures["Loss"], trained)
         norm = self.updater.norm(gradients)
@@ -273,7 +279,11 @@ class Spiral(Trainer):
         return " ".join([examples, *(flags[name] for name in (*rules, "brush", "brush_radius"))])
 
     def evaluate(self, episodes: int, videos: Path | None) -> Evaluation:
-        return self._evaluator.evaluate(episodes)
+        evaluation, ink = self._evaluator.evaluate(episodes)
+        if not self._judge:
+            return evaluation
+        shown = ink if self.dataset.schema["light_on_dark"] else 1 - ink
+        return self._judge.with_shares(evaluation, self._judge(shown)[1])
 
     def film(self, episodes: int, videos: Path) -> None:
         self._evaluator.film(episodes, videos)

@@ -56,7 +56,9 @@ class Supervised(SupervisedTrainer):
 
     def build_network(self) -> keras.Model:
         if not self.settings.model:
-            raise InputError("Give --model, or pass model= to api.train. See docs/supervised.md.")
+            raise InputError(
+                "Give --model, or pass model= to api.train. See docs/how-to/supervised.md."
+            )
         model = own_model.make(self.settings.model, self._objects["model"])
         own_model.build(model, self.dataset.blank_inputs())
         return model

@@ -92,8 +92,8 @@ class PaintingEvaluator:
             -error, scalars, {"Paintings": self._sheet(done, done.finished)}, keep_images=True
         )
 
-    def evaluate(self, episodes: int) -> Evaluation:
-        """Scores paintings.
+    def evaluate(self, episodes: int) -> tuple[Evaluation, np.ndarray]:
+        """Returns the scores of some paintings, and their ink.
 
         In the toy world, `unseen_` marks the pattern that was not trained on.
         """
@@ -115,9 +115,8 @@ class PaintingEvaluator:
             mean = dataset.pictures(some).mean(axis=0)
             summary["mean_picture_l2"] = float(np.mean((done.targets - mean) ** 2))
         summary["blank_l2"] = float(np.mean(dataset.pictures(records) ** 2))
-        return Evaluation(
-            summary, tasks, {"paintings.png": images.to_png(self._sheet(done, done.finished))}
-        )
+        sheet = images.to_png(self._sheet(done, done.finished))
+        return Evaluation(summary, tasks, {"paintings.png": sheet}), done.finished
 
     def film(self, episodes: int, folder: Path) -> None:
         """Saves a GIF of the first paintings of an evaluation, stroke by stroke."""

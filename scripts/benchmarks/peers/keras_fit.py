@@ -1,4 +1,4 @@
-"""Keras's `fit` on the network, data and optimizer of `fashion_classifier`, unaugmented."""
+"""Keras's `fit` on the network, data and optimizer of `fashion_judge`, unaugmented."""
 
 import argparse
 import os
@@ -25,7 +25,7 @@ def main() -> None:
     flags = parser.parse_args()
     tf.config.threading.set_intra_op_parallelism_threads(flags.threads)
 
-    settings = commands.for_train(["--flagfile=fashion_classifier"])
+    settings = commands.for_train(["--flagfile=fashion_judge"])
     assert isinstance(settings, ClassifierSettings)
     ours = Classifier(settings)
     size = settings.batch_size

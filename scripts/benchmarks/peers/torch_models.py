@@ -1,4 +1,4 @@
-"""PyTorch's update of the networks of `fashion_classifier`, `nuclei_segmenter` and `banking_text`.
+"""PyTorch's update of the networks of `fashion_judge`, `nuclei_segmenter` and `banking_text`.
 
 Each batch is random and already in memory, so this peer does less work than a real run.
 """

@@ -54,6 +54,12 @@ class SpiralSettings(AdversarialSettings, DrawingSettings):
     gae_lambda: float = setting(0.7, "GAE's lambda; 1 gives plain returns.", low=0, high=1)
     value_weight: float = setting(0.5, "Weight of the critic's mean squared error.", low=0)
     entropy_weight: float = setting(0.1, "Weight of the entropy bonus.", low=0)
+    pen_barrier: float = setting(
+        0.0,
+        "Weight of a loss that keeps the pen from staying up for good, under --entropy_schedule.",
+        low=0,
+        formerly="0",
+    )
     entropy_schedule: Schedule = setting(
         Schedule("linear", final=0.1), "As --learning_rate_schedule."
     )
@@ -63,6 +69,10 @@ class SpiralSettings(AdversarialSettings, DrawingSettings):
         low=0,
         at_evaluation=True,
         may_change=True,
+    )
+
+    judge: Path | None = setting(
+        None, "A classifier's run, which sorts the paintings of a test.", at_evaluation=True
     )
 
     batch_size: int = setting(8, "Paintings in one worker's update.", low=1, high=4096)
@@ -98,7 +108,7 @@ class SpiralSettings(AdversarialSettings, DrawingSettings):
             self.refuse(["gradient_penalty"], f"--reward={self.reward}")
         if not self.conditional:
             self.refuse(["ink_prior"], "--noconditional, which has no target")
-        if not self.entropy_weight:
+        if not (self.entropy_weight or self.pen_barrier):
             self.refuse(["entropy_schedule"], "--entropy_weight=0")
         if self.env == TOY:
             of_data = ["data", "validation_data", "test_data", "label", "light_on_dark"]

@@ -148,7 +148,9 @@ class OwnData:
         """The parts of `--data`. One that the run once drew stays out of training for good."""
         settings = self._settings
         if not settings.data:
-            raise InputError("Give --data, or pass data= to api.train. See docs/supervised.md.")
+            raise InputError(
+                "Give --data, or pass data= to api.train. See docs/how-to/supervised.md."
+            )
         parts = dict(self._open("data"))
         if not (train := parts.get(TRAIN)):
             raise InputError(f"--data={settings.data} has no training data.")

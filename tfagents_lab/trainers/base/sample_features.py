@@ -12,6 +12,7 @@ from tfagents_lab.data.vision import images
 from tfagents_lab.errors import InputError
 from tfagents_lab.runtime import evaluation
 from tfagents_lab.runtime.compiled import Compiled
+from tfagents_lab.runtime.contract import Evaluation
 from tfagents_lab.trainers.classifier import Classifier
 
 _BATCH = 250
@@ -52,3 +53,10 @@ class ClassifierFeatures:
             results.append(self._infer(tf.constant(np.stack(fitted))))
         features, logits = (np.concatenate(each) for each in zip(*results, strict=True))
         return features, logits.argmax(axis=1)
+
+    def with_shares(self, evaluation: Evaluation, seen: np.ndarray) -> Evaluation:
+        """Adds each class's share of the samples, as a task, and the least of those shares."""
+        shares = (np.bincount(seen, minlength=len(self.classes)) / len(seen)).tolist()
+        tasks = {name: {"share": share} for name, share in zip(self.classes, shares, strict=True)}
+        summary = {**evaluation.summary, "least_share": min(shares)}
+        return Evaluation(summary, {**evaluation.tasks, **tasks}, evaluation.files)

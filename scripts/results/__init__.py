@@ -1,0 +1,1 @@
+"""The results page: its rows, the records of their runs, and the page that is made of both."""

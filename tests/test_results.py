@@ -1,0 +1,43 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from scripts.results import page, rows
+from tests.support import processes
+from tfagents_lab.config import commands
+
+
+def test_each_row_is_a_valid_command_and_each_record_has_a_row():
+    listed = [row for section in rows.sections() for row in section.rows]
+    assert len(listed) == len(rows.by_name())  # No two share a name.
+    assert rows.records().keys() <= rows.by_name().keys()
+    for row in listed:
+        assert set(row.needs) <= rows.by_name().keys()
+        commands.for_train(row.flags)
+
+
+def test_a_score_is_the_mean_with_each_seed_beside_it():
+    row = rows.Row("a", "", {"return": "Return", "absent": "", "spl": "SPL"}, [])
+    runs = [{"scores": {"return": value, "spl": 0.5}} for value in (1200, -80.44)]
+    assert page.scores(row, {"runs": runs}) == "Return 560 (1,200; -80.4), SPL 0.500"
+
+
+def reproduce(folder, *arguments):
+    command = [processes.ROOT / "scripts" / "reproduce", *arguments]
+    env = os.environ | {"VIRTUAL_ENV": sys.prefix}
+    return subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
+
+
+def test_a_changed_command_is_not_recorded(tmp_path):
+    result = reproduce(tmp_path, "matrix_dop", "--steps=100", "--record")
+    assert result.returncode == 2 and "no flags but --data" in result.stderr
+
+
+@pytest.mark.slow
+def test_each_seed_of_a_row_gets_a_folder_of_its_own(tmp_path):
+    result = reproduce(tmp_path, "matrix_dop-adam", "--steps=200")
+    assert result.returncode == 0 and "matrix_dop-adam: Return" in result.stdout, result.stderr
+    saved = sorted((tmp_path / "runs" / "reproduce").glob("matrix_dop-adam*/flags.cfg"))
+    assert len(saved) == 3 and all("--optimizer=adam" in each.read_text() for each in saved)
