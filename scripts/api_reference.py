@@ -57,7 +57,7 @@ def _entry(name: str, named: Any) -> Iterator[str]:
         yield from ("```python", _signature(name, named), "```", "")
     yield _prose(named)
     members = _METHODS.get(name) or [each for each in vars(named) if not each.startswith("_")]
-    rows = []
+    rows: list[tuple[str, Any]] = []
     for member in members if inspect.isclass(named) else ():
         found = getattr(named, member)
         if isinstance(found, property) and found.__doc__:

@@ -25,7 +25,7 @@ def text() -> str:
 
 def scores(row: Row, record: Record) -> str:
     """Returns the mean of each metric, and each seed's value of the first."""
-    parts = []
+    parts: list[str] = []
     for name, label in (
         row.metrics or {name: name for name in record["runs"][0]["scores"]}
     ).items():

@@ -14,7 +14,10 @@ _DOCS = Path(__file__).parents[2] / "docs"
 _PANELS = {
     "Following instructions from rewards": (
         "Success",
-        {"grounding_flattened": "Gated attention", "grounding_flattened-concatenation": "Concatenation"},
+        {
+            "grounding_flattened": "Gated attention",
+            "grounding_flattened-concatenation": "Concatenation",
+        },
     ),
     "Object-goal navigation": (
         "Success",

@@ -19,7 +19,7 @@ def open_all(names: Sequence[str]) -> list[Source]:
 
 def spaces_of(sources: Sequence[Source]) -> tuple[gymnasium.Space, gymnasium.Space]:
     """Returns the spaces that a Minari data set declares, or else those that hold all arrays."""
-    declared = [source for source in sources if not isinstance(source, npz.Archive)]
+    declared: list[Any] = [source for source in sources if not isinstance(source, npz.Archive)]
     if declared:
         return declared[0].spaces()
     return npz.common_spaces(sources)

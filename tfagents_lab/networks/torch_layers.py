@@ -40,7 +40,7 @@ def by_name(networks: Iterable[keras.Layer], weights: pretrained.Weights) -> dic
     flattened = (each.get_build_config() for each in layers if isinstance(each, _layers.Flatten))
     shapes = [config["input_shape"] for config in flattened if config]
     channels = {math.prod(shape[1:]): shape[-1] for shape in shapes if None not in shape[1:]}
-    found = {}
+    found: dict[str, np.ndarray] = {}
     for layer in layers:
         if layer.weights and weights.of_module(layer.name):
             arrays = converted(layer, weights, layer.name)
