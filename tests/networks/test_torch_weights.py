@@ -65,6 +65,41 @@ def test_the_original_grounding_network_acts_as_it_did():
     np.testing.assert_allclose(ours, wanted["outputs"][0], atol=1e-5)
 
 
+def chain(shape, *layers):
+    return keras.Sequential([keras.Input(shape), *layers, keras.layers.Dense(12, name="fc")])
+
+
+@pytest.mark.parametrize(
+    ("make", "reordered"),
+    [
+        (lambda L: chain((2, 2, 3), L.Flatten(), L.Dropout(0.1)), True),
+        (lambda L: chain((4, 1), L.Conv1D(3, 1), L.ReLU(), L.Flatten()), True),
+        (lambda L: chain((4, 3), L.Flatten()), False),
+        (lambda L: chain((4,), L.Embedding(2, 3), L.Flatten()), False),
+        (lambda L: chain((2, 2, 3), L.Flatten(), L.Dense(12)), False),
+    ],
+)
+def test_only_the_layer_that_reads_flattened_maps_is_reordered(make, reordered):
+    network = make(keras.layers)
+    theirs = {"fc.weight": np.arange(144.0).reshape(12, 12), "fc.bias": np.zeros(12)}
+    found = torch_layers.by_name([network], pretrained.Weights(theirs, "a"))
+    assert found[network.get_layer("fc").kernel.path][1, 0] == (4 if reordered else 1)
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda L: chain((2, 3), L.GRU(4, name="gru", reset_after=False)), "reset_after=True"),
+        (lambda L: chain((2, 4), L.LSTM(4, name="lstm", use_bias=False)), "no place for bias_"),
+        (lambda L: chain((2, 2, 3), L.Flatten(), L.BatchNormalization()), "another order"),
+    ],
+)
+def test_a_layer_that_would_compute_something_else_is_refused(make, message):
+    weights = pretrained.read_weights(str(FILES / "mixed.pth"))
+    with pytest.raises(InputError, match=message):
+        torch_layers.by_name([make(keras.layers)], weights)
+
+
 def test_a_file_that_holds_code_or_no_tensors_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"Linear, which is not on the allow-list"):
         torch_files.read(FILES / "whole_model.pt")

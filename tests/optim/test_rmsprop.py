@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tfagents_lab.config.optimizer import OptimizerSettings
+from tfagents_lab.errors import InputError
 from tfagents_lab.optim.rmsprop import RMSProp
 from tfagents_lab.optim.updater import Updater
 
@@ -72,3 +73,8 @@ def test_the_averaged_form_moves_by_its_rate_whatever_the_gradients_size(size):
     for _ in range(20):
         updater.apply([tf.constant([size], tf.float32)], tf.constant(0.01))
     assert weight.numpy()[0] == pytest.approx(-0.01 * sum(1 - 0.9 ** np.arange(1, 21)), rel=1e-3)
+
+
+def test_the_averaged_form_is_refused_over_saved_flags_that_would_undo_it():
+    with pytest.raises(InputError, match="needs --rmsprop_debias"):
+        OptimizerSettings(rmsprop_form="averaged").over(OptimizerSettings().as_text())

@@ -87,6 +87,7 @@ def test_the_default_budget_follows_the_data():
 def test_a_bare_mean_teacher_perturbs_and_a_pretrained_network_learns_gently():
     taught = ClassifierSettings(data="photos", mean_teacher=True)
     assert min(taught.shift, taught.jitter, taught.cutout) > 0
+    assert taught.replaced(consistency_weight=0).cutout == taught.cutout
     pretrained = ClassifierSettings(data="photos", pretrained="imagenet")
     assert (pretrained.width_multiplier, pretrained.learning_rate) == (1, 3e-4)
 
@@ -97,6 +98,8 @@ def test_a_bare_mean_teacher_perturbs_and_a_pretrained_network_learns_gently():
         (["--trainer=classifier"], "auto"),
         (["--trainer=classifier", "--stride=16"], "mobilenet"),
         (["--trainer=classifier", "--pretrained=mine.weights.h5"], "mobilenet"),
+        (["--trainer=classifier", "--network=auto", "--width_multiplier=0.5"], "auto"),
+        (["--trainer=classifier", "--network=auto", "--pretrained=imagenet"], "mobilenet"),
         (["--flagfile=fashion_classifier"], "convnet"),
         (["--flagfile=fashion_classifier", "--width_multiplier=0.5"], "mobilenet"),
         (["--flagfile=fashion_classifier", "--network=resnet34"], "resnet34"),
@@ -105,6 +108,13 @@ def test_a_bare_mean_teacher_perturbs_and_a_pretrained_network_learns_gently():
 )
 def test_a_flag_of_one_network_selects_it(flags, network):
     assert commands.for_train([*flags, "--data=photos"]).network == network
+
+
+def test_the_run_of_another_network_is_no_start(toy_flags, tmp_path):
+    flags = ["--trainer=classifier", *toy_flags("classifier"), "--steps=16", "--validate_every=0"]
+    runs.train(tmp_path / "first", *flags)
+    with pytest.raises(InputError, match="none of the convolutions"):
+        runs.train(tmp_path / "second", *flags, "--filters=4,4", f"--init_from={tmp_path}/first")
 
 
 def test_photos_get_a_resnet_or_one_error_with_the_remedy(tmp_path, monkeypatch):

@@ -5,6 +5,7 @@ import dataclasses
 from tfagents_lab.config import schedule, values
 from tfagents_lab.config.schedule import Schedule
 from tfagents_lab.config.settings import Settings, setting
+from tfagents_lab.errors import InputError
 
 _LOG_UNIFORM = "log_uniform,low=1e-4,high=1e-2,fraction=0.5"
 # The flags of each update rule.
@@ -97,6 +98,11 @@ class OptimizerSettings(Settings):
             self.derive(rmsprop_start=0)
         if self.rmsprop_form == "averaged":  # Adam's own values, with epsilon inside the root.
             self.derive(rmsprop_debias=True, rmsprop_decay=0.999, momentum=0.9, epsilon=1e-16)
+            if not self.rmsprop_debias:
+                raise InputError(
+                    "--rmsprop_form=averaged needs --rmsprop_debias. Over a run's saved flags, "
+                    "also give --momentum=0.9 --rmsprop_decay=0.999 --epsilon=1e-16."
+                )
         if self.rmsprop_debias:
             self.refuse(["rmsprop_start"], "--rmsprop_debias")
         if not self.clip_norm:

@@ -220,8 +220,8 @@ class RunSettings(Settings):
         source = self.init_from
         if not source or source.is_dir():
             return None
-        is_bare = source.is_file() and not source.suffix  # No file of a checkpoint is.
-        return source if is_bare or source.name.lower().endswith(_WEIGHTS_FILES) else None
+        is_whole = source.is_file() and source.suffix in ("", ".ckpt")  # Ours are only prefixes.
+        return source if is_whole or source.name.lower().endswith(_WEIGHTS_FILES) else None
 
     @property
     def init_from_run(self) -> Path | None:

@@ -19,6 +19,7 @@ from tfagents_lab.io import documents
 
 _MAGIC = 0x1950A86A20F9469CFC6C
 _DEEPEST = 4  # Dictionaries within one another, down to a tensor.
+_KEYS_OF_MODELS = ("state_dict", "model_state_dict", "model")  # In a training checkpoint.
 _TYPES = {
     "Float": "<f4",
     "Double": "<f8",
@@ -47,16 +48,24 @@ class _Tensor(NamedTuple):
 
 
 def read(path: Path) -> dict[str, np.ndarray]:
-    """Returns the file's tensors. Those of inner dictionaries have their keys joined by dots."""
+    """Returns the file's tensors, or of a training checkpoint, those of its model.
+
+    The names of those in inner dictionaries are their keys, joined by dots.
+    """
     data = documents.read_bytes(path)
     try:
         saved, content = (_from_archive if data[:2] == b"PK" else _from_stream)(data, path)
+        if isinstance(saved, dict):
+            models = (saved[key] for key in _KEYS_OF_MODELS if isinstance(saved.get(key), dict))
+            saved = next(models, saved)
         arrays = {}
         room = 2 * len(data)  # Tied weights are stored once.
         for name, tensor in _tensors(saved, "", _DEEPEST, set()):
             arrays[name] = _array(tensor, content(tensor.storage.key))
             if (room := room - arrays[name].nbytes) < 0:
                 raise ValueError("its tensors are far larger than the file")
+    except InputError as error:
+        raise InputError(f"{error}. Save only model.state_dict().") from None
     except (ValueError, TypeError, LookupError, OverflowError, zipfile.BadZipFile) as error:
         raise InputError(f"{path}: cannot be read as a file of torch.save: {error}") from None
     if not arrays:
@@ -108,6 +117,7 @@ def _unpickled(stream: io.BytesIO, path: Path) -> tuple[Any, dict[str, str]]:
         "torch._utils._rebuild_tensor_v2": tensor,
         "torch._utils._rebuild_parameter": lambda data, *_: data,
         "torch.Size": tuple,
+        "collections.Counter": documents.nothing,  # In the state of a scheduler.
         "argparse.Namespace": documents.Fields,
     }
     return documents.unpickle_next(stream, path, stand_ins, storage), kinds

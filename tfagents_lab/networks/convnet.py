@@ -34,7 +34,8 @@ def classifier(
     images = keras.Input(shape)
     maps = backbone(keras.layers.Rescaling(2, offset=-1)(images))
     features = keras.layers.Dropout(dropout)(keras.layers.Flatten(**_LAYOUT)(maps))
-    head = keras.layers.Dense(classes, kernel_initializer="zeros", name="head")
+    small = keras.initializers.RandomNormal(stddev=0.01)
+    head = keras.layers.Dense(classes, kernel_initializer=small, name="head")
     return keras.Model(images, head(features), name="network")
 
 

@@ -12,8 +12,7 @@ from tfagents_lab.io import torch_files
 from tfagents_lab.plumbing import extras
 
 HUB = "hf://"
-# What training scripts put before a model's own names: a checkpoint's key, or a wrapper's.
-_WRAPPERS = ("state_dict.", "model_state_dict.", "model.", "module.", "_orig_mod.")
+_WRAPPERS = ("module.", "_orig_mod.")  # The prefixes of `DataParallel` and `torch.compile`.
 
 
 class Weights(Mapping[str, np.ndarray]):
@@ -32,24 +31,23 @@ class Weights(Mapping[str, np.ndarray]):
         self._unused.discard(name)
         return self._arrays[name]
 
+    def __contains__(self, name: object) -> bool:
+        return name in self._arrays
+
     def __iter__(self) -> Iterator[str]:
         return iter(self._arrays)
 
     def __len__(self) -> int:
         return len(self._arrays)
 
-    def of_module(self, module: str) -> Mapping[str, np.ndarray]:
+    def of_module(self, module: str) -> "Weights":
         """Returns the arrays of one PyTorch module by their last names, and notes them as used.
 
         An underscore in `module` may stand for a dot, which a Keras layer's name should not have.
         """
         wanted = module.replace(".", "_")
-        parts = (name.rpartition(".") for name in self._arrays)
-        return {
-            last: self[path + dot + last]
-            for path, dot, last in parts
-            if path.replace(".", "_") == wanted
-        }
+        own = [name for name in self if name.rpartition(".")[0].replace(".", "_") == wanted]
+        return Weights({name.rpartition(".")[2]: self[name] for name in own}, self.source)
 
     def left_over(self, unneeded: Sequence[str] = ()) -> list[str]:
         """Returns the unused names that match none of these patterns, such as `fc.*`."""
@@ -104,11 +102,8 @@ def read_weights(source: str, prefix: str = "") -> Weights:
     path = fetch(source, "model.safetensors") if source.startswith(HUB) else Path(source)
     is_safetensors = path.suffix.lower() == ".safetensors"
     arrays = (_read_safetensors if is_safetensors else torch_files.read)(path.expanduser())
-    for wrapper in _WRAPPERS:
-        inner = {n.removeprefix(wrapper): a for n, a in arrays.items() if n.startswith(wrapper)}
-        rest = arrays.keys() - {wrapper + name for name in inner}
-        if inner and all("optim" in name.partition(".")[0] or "." not in name for name in rest):
-            arrays = inner
+    while arrays and all(name.startswith(_WRAPPERS) for name in arrays):
+        arrays = {name.partition(".")[2]: array for name, array in arrays.items()}
     return Weights({name.removeprefix(prefix): arrays[name] for name in arrays}, source)
 
 

@@ -43,7 +43,8 @@ def classifier(name: str, shape: tuple[int, int, int], classes: int, dropout: fl
     images = keras.Input(shape)
     colour = images if shape[2] == 3 else keras.layers.Concatenate()([images] * 3)
     features = keras.layers.GlobalAveragePooling2D(**_LAYOUT)(body(colour))
-    head = keras.layers.Dense(classes, kernel_initializer="zeros", name="head")
+    small = keras.initializers.RandomNormal(stddev=0.01)
+    head = keras.layers.Dense(classes, kernel_initializer=small, name="head")
     return keras.Model(images, head(keras.layers.Dropout(dropout)(features)), name="network")
 
 

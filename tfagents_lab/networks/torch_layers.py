@@ -1,7 +1,9 @@
 """The weights of PyTorch's modules, in the order and layout of the Keras layers that match them."""
 
+import contextlib
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 import keras
 import numpy as np
@@ -16,6 +18,7 @@ _layers = keras.layers
 _TRANSPOSED = (_layers.Conv1DTranspose, _layers.Conv2DTranspose, _layers.Conv3DTranspose)
 _CONVOLUTIONS = (_layers.Conv1D, _layers.Conv2D, _layers.Conv3D, *_TRANSPOSED)
 _NORMS = (_layers.BatchNormalization, _layers.LayerNormalization, _layers.GroupNormalization)
+_ELEMENTWISE = (_layers.Dropout, _layers.Activation, _layers.ReLU, _layers.LeakyReLU)
 _THEIR_NAMES = {
     "gamma": "weight",
     "beta": "bias",
@@ -32,32 +35,33 @@ def load(layer: keras.Layer, weights: pretrained.Weights) -> None:
 
 
 def by_name(networks: Iterable[keras.Layer], weights: pretrained.Weights) -> dict[str, np.ndarray]:
-    """Returns, by the paths of the variables, the arrays of each layer that has a module's name.
-
-    A `Dense` layer that is as wide as a `Flatten` of maps is taken to read that.
-    """
+    """Returns, by the paths of the variables, the arrays of each layer that has a module's name."""
     layers = [layer for network in networks for layer in private.sublayers(network)]
-    flattened = (each.get_build_config() for each in layers if isinstance(each, _layers.Flatten))
-    shapes = [config["input_shape"] for config in flattened if config]
-    channels = {math.prod(shape[1:]): shape[-1] for shape in shapes if None not in shape[1:]}
+    named = [layer for layer in layers if layer.weights and weights.of_module(layer.name)]
+    channels = _flattened_channels(layers) if named else {}
     found: dict[str, np.ndarray] = {}
-    for layer in layers:
-        if layer.weights and weights.of_module(layer.name):
-            arrays = converted(layer, weights, layer.name)
-            if isinstance(layer, _layers.Dense) and len(arrays[0]) in channels:
-                arrays[0] = after_flatten(arrays[0], channels[len(arrays[0])])
-            found |= {w.path: array for w, array in zip(layer.weights, arrays, strict=True)}
+    for layer in named:
+        arrays = converted(layer, weights, layer.name)
+        if layer in channels and arrays[0].shape == tuple(layer.kernel.shape):
+            arrays[0] = after_flatten(arrays[0], channels[layer])
+        found |= {weight.path: array for weight, array in zip(layer.weights, arrays, strict=True)}
     return found
 
 
 def converted(layer: keras.Layer, weights: pretrained.Weights, module: str) -> list[np.ndarray]:
     """Returns a module's arrays as the layer's `weights` have them. Dots may be underscores."""
+    theirs = weights.of_module(module)
     try:
-        return _converted(layer, weights.of_module(module))
+        arrays = _converted(layer, theirs)
     except KeyError as error:
         raise InputError(f"{weights.source} lacks the {error.args[0]} of {module}.") from None
+    except InputError:
+        raise
     except ValueError:  # An array has too few axes.
         raise InputError(f"{weights.source}: {module} is no {type(layer).__name__}.") from None
+    if left := theirs.left_over(["num_batches_tracked"]):
+        raise InputError(f"{weights.source}: the layer {layer.name} has no place for {left[0]}.")
+    return arrays
 
 
 def after_flatten(kernel: np.ndarray, channels: int) -> np.ndarray:
@@ -72,6 +76,47 @@ def require_fit(layer: keras.Layer, arrays: Sequence[np.ndarray], origin: str) -
                 f"{origin} would give {weight.path} the shape {array.shape}, but it has "
                 f"{tuple(weight.shape)}."
             )
+
+
+def _flattened_channels(layers: Sequence[keras.Layer]) -> dict[keras.Layer, int]:
+    """Returns the `Dense` layers that read flattened maps, each with the maps' channels.
+
+    It refuses flattened maps that any other layer reads, or whose readers cannot be told.
+    """
+    sources: dict[keras.Layer, list[Any]] = {}
+    makers = {}
+    for layer in layers:
+        with contextlib.suppress(AttributeError, ValueError):  # It is in no functional graph.
+            if not isinstance(layer, keras.Model | _layers.InputLayer):
+                sources[layer] = keras.tree.flatten(layer.input)
+                makers |= {id(each): layer for each in keras.tree.flatten(layer.output)}
+
+    def before(layer: keras.Layer | None) -> keras.Layer | None:
+        return makers.get(id(sources[layer][0])) if layer in sources else None
+
+    def readers(layer: keras.Layer) -> Iterator[keras.Layer]:
+        for reader, inputs in sources.items():
+            if any(makers.get(id(each)) is layer for each in inputs):
+                yield from readers(reader) if isinstance(reader, _ELEMENTWISE) else [reader]
+
+    channels = {}
+    for flatten in (layer for layer in layers if isinstance(layer, _layers.Flatten)):
+        shape = (flatten.get_build_config() or {}).get("input_shape", ())
+        maker = before(flatten)
+        while maker is not None and (not maker.weights or isinstance(maker, _NORMS)):
+            maker = before(maker)
+        are_maps = len(shape) > 3 or (len(shape) == 3 and isinstance(maker, _CONVOLUTIONS))
+        if not are_maps or 1 in (shape[-1], math.prod(shape[1:-1])):
+            continue
+        found = list(readers(flatten))
+        if not found or not all(isinstance(reader, _layers.Dense) for reader in found):
+            raise InputError(
+                f"PyTorch flattens maps in another order than {flatten.name}. To have that mended, "
+                "let only Dense layers read it, in a Sequential or functional model. Or else move "
+                "the channels first, and use Reshape in its place."
+            )
+        channels |= dict.fromkeys(found, shape[-1])
+    return channels
 
 
 def _converted(layer: keras.Layer, theirs: Arrays) -> list[np.ndarray]:
@@ -91,13 +136,13 @@ def _converted(layer: keras.Layer, theirs: Arrays) -> list[np.ndarray]:
         kernel = np.moveaxis(weight, (1, 0), (-2, -1))
     else:
         raise InputError(f"PyTorch's weights cannot be loaded into a {type(layer).__name__}.")
-    if "bias" in theirs and not layer.use_bias:
-        raise InputError(f"{layer.name} has no bias, and PyTorch's module of that name has one.")
     return [kernel, theirs["bias"]] if layer.use_bias else [kernel]
 
 
 def _recurrent(cell: keras.Layer, theirs: Arrays) -> list[np.ndarray]:
     """Takes those of a cell, or of a recurrent module's first layer."""
+    if not getattr(cell, "reset_after", True):
+        raise InputError("PyTorch's GRU is Keras's with reset_after=True.")
     end = "" if "weight_ih" in set(theirs) else "_l0"
     kernels = [theirs[f"weight_{side}{end}"].T for side in ("ih", "hh")]
     biases = [theirs[f"bias_{side}{end}"] for side in ("ih", "hh") if cell.use_bias]

@@ -3,6 +3,7 @@
 import functools
 import logging
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import keras
@@ -23,7 +24,6 @@ from tfagents_lab.data.vision.labelled_images import LabelledImages
 from tfagents_lab.errors import InputError
 from tfagents_lab.networks import batch_norm, convnet, mobilenet, own_model, pretrained, resnet
 from tfagents_lab.networks.mirroring import with_mirror_image
-from tfagents_lab.runtime.storage.checkpoints import load_chosen
 from tfagents_lab.serving.images import ServedClassifier
 from tfagents_lab.trainers.base.labelling import LabellingTrainer
 
@@ -99,10 +99,6 @@ class Classifier(LabellingTrainer):
         if settings.model:
             some = splits.spread(self.dataset.splits.train, settings.batch_size)
             batch_norm.start_statistics(self.network, next(self.dataset.batches(some))["inputs"])
-        if settings.network == MOBILENET and settings.init_from_run and not settings.weights:
-            mobilenet.require_same_width(
-                self.network, load_chosen(settings.init_from_run).variables
-            )
         if not (source := settings.weights):
             return ()
         backbone = self.network.get_layer("backbone")
@@ -116,6 +112,22 @@ class Classifier(LabellingTrainer):
             self.teacher.catch_up()
         return tuple(weight.path for weight in backbone.weights)
 
+    def adapt_weights(
+        self, weights: Mapping[str, np.ndarray], identity: Mapping[str, str]
+    ) -> Mapping[str, np.ndarray]:
+        """Refuses the run of another network, of which only the head's bias might fit."""
+        if self.settings.model or self.settings.weights:
+            return weights
+        if self.settings.network == MOBILENET:
+            mobilenet.require_same_width(self.network, weights)
+        kernels = [w for w in self.network.get_layer("backbone").weights if len(w.shape) == 4]
+        if not any(np.shape(weights.get(each.path, ())) == tuple(each.shape) for each in kernels):
+            raise InputError(
+                f"--init_from has none of the convolutions of this {self.settings.network}. Give "
+                "the --network, and any --filters, that it was trained with."
+            )
+        return weights
+
     def import_weights(self, weights: pretrained.Weights) -> Mapping[str, np.ndarray]:
         """Takes a ResNet's head too, if it has as many classes."""
         if self.settings.network not in RESNETS:
@@ -123,9 +135,10 @@ class Classifier(LabellingTrainer):
         backbone = self.network.get_layer("backbone")
         resnet.load(backbone, weights, self.settings.network)
         found = {weight.path: weight.numpy() for weight in backbone.weights}
-        if theirs := weights.of_module("fc"):
+        if "weight" in (theirs := weights.of_module("fc")):
             head = self.network.get_layer("head")
-            found |= {head.kernel.path: theirs["weight"].T, head.bias.path: theirs["bias"]}
+            bias = theirs.get("bias", np.zeros(len(theirs["weight"]), np.float32))
+            found |= {head.kernel.path: theirs["weight"].T, head.bias.path: bias}
         return found
 
     def identity(self) -> dict[str, str]:
@@ -162,12 +175,13 @@ class Classifier(LabellingTrainer):
         try:
             return self._read_weights(source)
         except InputError as error:
-            if not source.startswith(pretrained.HUB):
+            if Path(source).expanduser().is_file():
                 raise
             cause = str(error).partition("\n")[0].rstrip(".")
             raise InputError(
-                f"{cause}. Without that download, give --pretrained a ResNet's .safetensors or "
-                f".pth file, or train from scratch with --pretrained={NO_WEIGHTS}."
+                f"{cause}. Give --pretrained a ResNet's .safetensors or .pth file, or with a "
+                f"connection, hf://timm/MODEL. Or train from scratch with "
+                f"--pretrained={NO_WEIGHTS}."
             ) from None
 
 

@@ -5,7 +5,7 @@ from typing import Self
 
 from tfagents_lab.config.data.images import LabelledImageSettings
 from tfagents_lab.config.schedule import Schedule
-from tfagents_lab.config.settings import setting
+from tfagents_lab.config.settings import options, setting, unused
 from tfagents_lab.config.trainers.classes import ClassSettings
 from tfagents_lab.config.trainers.data import TeacherSettings
 from tfagents_lab.config.trainers.model import ModelSettings
@@ -60,11 +60,7 @@ class ClassifierSettings(ModelSettings, ClassSettings, LabelledImageSettings, Te
         None, "Its total stride: 8, 16 or 32. If empty, it follows from the images' size."
     )
 
-    align_classes: bool = setting(
-        False,
-        "Shift a mean teacher's logits, so that it teaches each class as often as the labels do.",
-        formerly="false",
-    )
+    cutmix: bool = unused(False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -79,7 +75,7 @@ class ClassifierSettings(ModelSettings, ClassSettings, LabelledImageSettings, Te
             self.derive(width_multiplier=1.0, learning_rate=3e-4)
         elif self.init_from or self.model:
             self.derive(learning_rate=1e-3)
-        if self.mean_teacher and self.consistency_weight:
+        if self.mean_teacher:
             self.derive(jitter=0.2, cutout=0.35)
 
     @property
@@ -115,13 +111,18 @@ class ClassifierSettings(ModelSettings, ClassSettings, LabelledImageSettings, Te
     def _choose_by_flags(self) -> None:
         """Selects the network that a flag belongs to. A typed flag counts before a file's."""
         owners = dict.fromkeys(_OF_MOBILENET, MOBILENET) | {"filters": CONVNET}
-        if self.pretrained == "imagenet" or self.pretrained.endswith((".h5", ".keras")):
+        if self.pretrained == "imagenet" or self.pretrained.endswith((".h5", ".hdf5", ".keras")):
             owners["pretrained"] = MOBILENET
         has_resnet_weights = self.pretrained not in ("", NO_WEIGHTS) and "pretrained" not in owners
+        # A run's flags.cfg spells out every flag, so beside --network, a default says nothing.
+        defaults = {
+            each.name for each in options(type(self)) if getattr(self, each.name) == each.default
+        }
+        telling = owners.keys() - (defaults if "network" in self.given else set())
         for layer in (self._typed, self._included):
-            chosen = [network for flag, network in owners.items() if flag in layer]
+            chosen = [owners[flag] for flag in owners if flag in telling & layer]
             if chosen and self.network == AUTO and not has_resnet_weights:
-                self.derive(network=chosen[0])
+                object.__setattr__(self, "network", chosen[0])
         if has_resnet_weights and self.network in (CONVNET, MOBILENET):
             raise InputError(f"--pretrained={self.pretrained} is not for --network={self.network}.")
         if has_resnet_weights or self.network != AUTO:

@@ -91,6 +91,16 @@ class TeacherSettings(UnlabelledSettings, BatchSettings):
     consistency_ramp: float = setting(
         0.3, "The share of the budget over which that weight grows.", low=0, high=1
     )
+    align_classes: bool = setting(
+        False,
+        "Shift the teacher's logits, so that it teaches each class as often as the labels do.",
+        formerly="false",
+    )
+    cutmix: bool = setting(
+        True,
+        "The student sees half of each unlabelled patch pasted over another.",
+        formerly="false",
+    )
     unlabelled_batch_size: int | None = setting(
         None,
         "Examples in one update's consistency loss. If empty, --batch_size.",

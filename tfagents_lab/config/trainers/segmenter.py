@@ -3,7 +3,7 @@
 import dataclasses
 
 from tfagents_lab.config.data.masks import MaskSettings
-from tfagents_lab.config.settings import setting
+from tfagents_lab.config.settings import setting, unused
 from tfagents_lab.config.trainers.data import TeacherSettings
 from tfagents_lab.config.trainers.model import ModelSettings
 
@@ -20,11 +20,7 @@ class SegmenterSettings(ModelSettings, MaskSettings, TeacherSettings):
     dice_weight: float = setting(
         0.5, "Dice's share of the loss. The rest is cross-entropy.", low=0, high=1
     )
-    cutmix: bool = setting(
-        True,
-        "A mean teacher's student sees half of each unlabelled patch pasted over another.",
-        formerly="false",
-    )
+    align_classes: bool = unused(False)
     model_parallel: bool = setting(
         False,
         "Give each of --device some of the U-Net's stages, in place of some of the batch.",

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from tfagents_lab.errors import InputError
 from tfagents_lab.io import files
 from tfagents_lab.runtime.contract import Trainer, Validation
 from tfagents_lab.runtime.logs import plot
@@ -44,7 +43,7 @@ class LiveView:
         try:
             if self._films:
                 self._trainer.film(1, self._folder.live)
-        except InputError as error:
+        except Exception as error:
             self._films = False
             _log.warning("The live view has no video: %s", error)
 

@@ -46,10 +46,10 @@ class Teaching:
         with self._teacher.in_use():  # Which also discards any change to batch norm's statistics.
             logits = self._network(batch["plain"], training=settings.teacher_noise)
         logits /= settings.teacher_temperature
-        if getattr(settings, "align_classes", False):
+        if settings.align_classes:
             logits = consistency.aligned(logits, tf.constant(self._shares(), tf.float32))
         lesson = Lesson(batch["perturbed"], logits)
-        return cut_and_mixed(lesson, Draws(seed)) if getattr(settings, "cutmix", False) else lesson
+        return cut_and_mixed(lesson, Draws(seed)) if settings.cutmix else lesson
 
 
 def cut_and_mixed(lesson: Lesson, draws: Draws) -> Lesson:
