@@ -92,7 +92,7 @@ def _table(rows: Mapping[str, Mapping[str, Option]], users: int) -> Iterator[str
         if len(by_user) == users:  # The commonest needs no names.
             commonest = max(defaults, key=lambda text: len(defaults[text]))
             cells = [commonest, *(cell for cell in cells if not cell.startswith(commonest))]
-        meaning = option.spec.help.replace("<", "&lt;")
+        meaning = option.spec.help.replace("<", "&lt;").replace("|", "&#124;")
         if option.spec.choices:
             meaning += f" From {', '.join(option.spec.choices)}."
         yield f"| `--{name}` | {'; '.join(cells)} | {meaning} |"

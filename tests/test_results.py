@@ -6,7 +6,6 @@ import pytest
 
 from scripts.results import page, rows
 from tests.support import processes
-from tfagents_lab.config import commands
 
 
 def test_each_row_is_a_valid_command_and_each_record_has_a_row():
@@ -15,7 +14,16 @@ def test_each_row_is_a_valid_command_and_each_record_has_a_row():
     assert rows.records().keys() <= rows.by_name().keys()
     for row in listed:
         assert set(row.needs) <= rows.by_name().keys()
-        commands.for_train(row.flags)
+        rows.settings_of(row)
+
+
+def test_no_score_is_of_other_settings_than_its_row_now_has():
+    listed = rows.by_name()
+    records = rows.records().items()
+    stale = [
+        name for name, each in records if each["settings"] != rows.settings_digest(listed[name])
+    ]
+    assert not stale, "Run `scripts/reproduce ROW --record`."
 
 
 def test_a_score_is_the_mean_with_each_seed_beside_it():

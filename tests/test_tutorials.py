@@ -53,7 +53,7 @@ def test_first_agent(tmp_path):
 @pytest.mark.slow
 def test_own_environment(tmp_path):
     assert "2 run(s) in 2 group(s)" in follow("own-environment", tmp_path)
-    assert summary(tmp_path, "built_in")["success"] > 0.9
+    assert min(summary(tmp_path, run)["success"] for run in ("built_in", "mine")) > 0.9
 
 
 @pytest.mark.slow

@@ -7,6 +7,7 @@ scripts/reproduce --page                   Only writes the page and its pictures
 The runs go to runs/reproduce, or to $RUNS.
 """
 
+import dataclasses
 import os
 import resource
 import subprocess
@@ -26,7 +27,9 @@ _PLACES = ("--data=", "--scenes=")  # The flags that say only where the input li
 
 def reproduce(row: Row, flags: Sequence[str]) -> Record:
     machine, cores = rows.this_machine()
-    record = Record(machine=machine, cores=cores, seconds=0, runs=[])
+    record = Record(
+        settings=rows.settings_digest(row), machine=machine, cores=cores, seconds=0, runs=[]
+    )
     for seed in row.seeds:
         seconds = _train(row, seed, flags)
         record["seconds"] = round(max(seconds, record["seconds"] or 0))
@@ -45,7 +48,7 @@ def write_page() -> None:
 def _train(row: Row, seed: int, flags: Sequence[str]) -> float:
     """Trains the rows that it needs first. Returns the seconds of its own run."""
     for needed in map(rows.by_name().__getitem__, row.needs):
-        _train(needed, needed.seeds[0], flags)
+        _train(needed, needed.seeds[0], [flag for flag in flags if flag.startswith(_PLACES)])
     if row.before and not Path(_filled(row.before[-1]).removeprefix("--out=")).exists():
         _command("record", *row.before)
     start = _clock()
@@ -91,6 +94,8 @@ def main(arguments: Sequence[str]) -> None:
         _refuse(f"{__doc__}\nThe rows are:\n{names}")
     row = known[arguments[0]]
     flags = [flag for flag in arguments[1:] if flag != "--record"]
+    if any(flag.startswith("--seed") for flag in flags):
+        row = dataclasses.replace(row, seeds=row.seeds[:1])
     if recording := "--record" in arguments:
         if row.name not in listed or not all(flag.startswith(_PLACES) for flag in flags):
             _refuse("--record takes a row of rows.toml, and no flags but --data and --scenes.")

@@ -1,6 +1,7 @@
 """The rows of the results page, which `rows.toml` describes, and their records."""
 
 import dataclasses
+import hashlib
 import json
 import os
 import platform
@@ -9,9 +10,14 @@ import tomllib
 from pathlib import Path
 from typing import Any, TypedDict
 
+from tfagents_lab.config import commands
+from tfagents_lab.config.run import RunSettings
+from tfagents_lab.config.settings import names
+from tfagents_lab.config.trainers.registry import BUILT_IN
 from tfagents_lab.runtime.logs import curves
 
 _ROWS = Path(__file__).with_name("rows.toml")
+_PLACES = {"data", "data_hint", "run_dir"}
 RECORDS = Path(__file__).with_name("records.json")
 
 
@@ -25,7 +31,9 @@ class Row:
     flags: list[str]
     evaluate: list[str] = dataclasses.field(default_factory=list)
     needs: list[str] = dataclasses.field(default_factory=list)  # Rows whose first run it reads.
-    before: list[str] = dataclasses.field(default_factory=list)  # `record`'s flags.
+    before: list[str] = dataclasses.field(
+        default_factory=list
+    )  # `record`'s flags, with --out last.
     seeds: list[int] = dataclasses.field(default_factory=lambda: [0])
     beside: str = ""  # A figure to compare with.
 
@@ -45,6 +53,7 @@ class Run(TypedDict):
 
 
 class Record(TypedDict):
+    settings: str  # What `settings_digest` gave when the row ran.
     machine: str
     cores: int
     seconds: float | None  # Of the longest run.
@@ -78,6 +87,20 @@ def save(name: str, record: Record) -> None:
     every = sorted((records() | {name: record}).items())
     lines = (f"{json.dumps(each)}: {json.dumps(content)}" for each, content in every)
     RECORDS.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+
+
+def settings_of(row: Row) -> RunSettings:
+    """Returns the row's settings. One without a flag file is given a stand-in for its data."""
+    trainer = BUILT_IN.get(row.flags[0].removeprefix("--trainer="))
+    on_data = trainer is not None and "data" in names(trainer[0])
+    return commands.for_train([*row.flags, *["--data=data"] * on_data])
+
+
+def settings_digest(row: Row) -> str:
+    """Returns what changes with the row's flags or its flag file's, to show a stale record."""
+    settings = settings_of(row)
+    given = sorted((name, str(getattr(settings, name))) for name in settings.given - _PLACES)
+    return hashlib.sha256(repr(given).encode()).hexdigest()[:8]
 
 
 def run_of(row: Row, seed: int, folder: Path) -> Run:

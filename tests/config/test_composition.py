@@ -60,7 +60,7 @@ def test_a_peers_name_gets_ours_as_the_suggestion(theirs, ours):
         (f"--trainer=a3c {GYM} --clip_norm=0", "--clip_by=tensor"),
         (f"--trainer=a3c {GYM}", "--entropy_schedule=linear"),
         (f"--trainer=a3c {GYM} --hidden=", "--activation=relu"),
-        (f"--trainer=dqn {GYM}", "--lstm_units=8"),
+        (f"--trainer=dqn {GYM}", "--lstm_units=64"),
         (f"--trainer=dqn {GYM} --exploration=0.05", "--exploration_steps=5"),
         ("--trainer=a3c --env=navigation", "--encourage_symmetry"),
         ("--trainer=a3c --env=navigation", "--xla"),

@@ -15,7 +15,8 @@ def needed(extra: str) -> Iterator[None]:
         yield
     except ImportError as error:
         raise InputError(
-            f'This needs an extra ({error}): run `pip install ".[{extra}]"` in the checkout.'
+            f'This needs an extra ({error}): run `pip install ".[{extra}]"` in the checkout, or '
+            f"add [{extra}] to the wheel or URL that you installed."
         ) from error
 
 

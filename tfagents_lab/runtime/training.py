@@ -52,11 +52,17 @@ _log = logging.getLogger(__name__)
 
 @dataclasses.dataclass(frozen=True)
 class Outcome:
-    """How a call of `train` ended."""
+    """How a call of `train` ended.
 
-    finished: bool  # Or else stopped on request.
+    Attributes:
+        finished: Whether the run is finished, or else was stopped on request.
+        step: The step that it reached.
+        run_dir: The folder that it used.
+    """
+
+    finished: bool
     step: int
-    run_dir: Path  # The folder that was used.
+    run_dir: Path
 
 
 @dataclasses.dataclass(frozen=True)

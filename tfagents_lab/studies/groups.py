@@ -64,7 +64,7 @@ def _grouped(of_task: Sequence[Run]) -> list[Group]:
 
     names = differing_flags([runs[0] for runs in alike.values()])
     labels = [
-        " ".join(f"{name}={runs[0].flags.get(name, '')}" for name in names if name != "seed")
+        " ".join(f"{name}={runs[0].flags.get(name) or 'none'}" for name in names if name != "seed")
         for runs in alike.values()
     ]
     by_flags = all(0 < len(label) <= _LONGEST_LABEL for label in labels)

@@ -17,6 +17,7 @@ _BY_TRAINER = {
     "spiral": "minus the paintings' squared error",
     "supervised": "minus the loss",
 }
+_VARIANTS = ("env_kwargs", "validation_env_kwargs", "scenes", "difficulty")
 _BY_WORLD = {
     "navigation": "the success weighted by path length (SPL)",
     "object_navigation": "the share of episodes that succeed",
@@ -27,16 +28,17 @@ _BY_WORLD = {
 class Task(NamedTuple):
     name: str
     score: str  # It completes "The validation score is".
+    source: str  # The whole path, of which the name may have only the end.
 
 
 def of(flags: Mapping[str, str]) -> Task:
     trainer = flags.get("trainer", "")
     source = flags.get("data") or flags.get("env") or flags.get("demonstrations") or trainer
-    name = flags.get("validation_env") or source
+    name = source = flags.get("validation_env") or source
     if name.startswith("/"):
         name = "/".join(PurePath(name).parts[-2:]).lstrip("/")
-    name += f", {flags['difficulty']}" if "difficulty" in flags else ""
-    return Task(f"{trainer} on {name}" if trainer in _BY_TRAINER else name, _score(flags))
+    name = ", ".join([name, *(flags[flag] for flag in _VARIANTS if flags.get(flag))])
+    return Task(f"{trainer} on {name}" if trainer in _BY_TRAINER else name, _score(flags), source)
 
 
 def _score(flags: Mapping[str, str]) -> str:

@@ -38,16 +38,27 @@ class _Sequences(NamedTuple):
 
 
 class Minibatch(NamedTuple):
-    """What the loss is given. Leaves begin with `[T, N]`, and without memory, T is 1."""
+    """What `PPO.loss` is given. Tensors begin with `[T, N]`, and without memory, T is 1.
+
+    Attributes:
+        observation: What the policy saw.
+        action: What it did.
+        log_probability: That of the action, under the weights that took it.
+        advantage: The action's estimated advantage.
+        target: The target of the value.
+        shares: Weights under which a sum is the mean over the steps that count.
+        clip_range: A scalar, as it stands in its schedule.
+        entropy_weight: Likewise.
+    """
 
     observation: Any
     action: tf.Tensor
-    log_probability: tf.Tensor  # Of the action, under the weights that took it.
+    log_probability: tf.Tensor
     advantage: tf.Tensor
-    target: tf.Tensor  # Of the value.
-    shares: tf.Tensor  # Weights under which a sum is the mean over the steps that count.
-    clip_range: tf.Tensor  # A scalar, as it stands in its schedule.
-    entropy_weight: tf.Tensor  # Likewise.
+    target: tf.Tensor
+    shares: tf.Tensor
+    clip_range: tf.Tensor
+    entropy_weight: tf.Tensor
 
 
 class _Experience(NamedTuple):

@@ -162,6 +162,8 @@ def _other_flags(whole: type[ActingSettings]) -> dict[str, OtherFlag]:
     for each in (*(settings for settings, _ in registry.BUILT_IN.values()), world):
         choice = "trainer" if each is world else "env"
         for option in (option for option in options(each) if option.name not in names(whole)):
+            if each is world:  # Another world's default would be a request here, and go unmet.
+                defaults[option.name].clear()
             defaults[option.name].add(values.to_text(option.default))
             found[option.name] = OtherFlag(option, defaults[option.name], choice)
     return found

@@ -33,6 +33,7 @@ class ClassifierSettings(ModelSettings, ClassSettings, LabelledImageSettings, Te
 
     trainer: str = "classifier"
     batch_size: int = 32
+    keep_checkpoints: int = 2  # One of a ResNet is over 130 MB.
     learning_rate: float = 3e-3
     learning_rate_schedule: Schedule = Schedule("linear")
     network: str = setting(
