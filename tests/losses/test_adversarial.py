@@ -26,3 +26,10 @@ def test_the_penalty_is_taken_between_each_pair_and_trains_the_critic_alone():
         )
     own, other = tape.gradient(penalty, [slope, fake])
     assert (float(penalty), float(own), other) == (pytest.approx(2), pytest.approx(6), None)
+
+
+def test_the_r1_penalty_of_a_linear_score_is_its_squared_slope():
+    def score(pictures):
+        return 3 * tf.reduce_sum(pictures, axis=(1, 2, 3))
+
+    assert float(adversarial.r1_penalty(score, tf.ones([5, 2, 2, 1]))) == 4 * 3**2

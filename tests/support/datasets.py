@@ -118,7 +118,9 @@ _SMALL = {"width": 8, "discriminator_width": 8}
 TOYS = {
     "gan": (
         lambda path: bars(path, shaded=True),
-        _SMALL | {"noise_size": 4, "batch_size": 16, "validation_samples": 64, "test_samples": 64},
+        _SMALL
+        | {"noise_size": 4, "batch_size": 16, "validation_samples": 64, "test_samples": 64}
+        | {"generator_average": 0.8},
     ),
     "spiral": (
         bars,

@@ -28,10 +28,16 @@ def gradient_penalty(
     From Gulrajani et al. (2017).
     """
     between = tf.stop_gradient(real + uniform[:, None, None, None] * (fake - real))
+    return tf.reduce_mean(tf.square(tf.sqrt(_squared_slopes(score, between) + 1e-12) - 1))
+
+
+def r1_penalty(score: Callable[[tf.Tensor], tf.Tensor], real: tf.Tensor) -> tf.Tensor:
+    """Returns the mean of |grad score|^2 at the real pictures (Mescheder et al., 2018)."""
+    return tf.reduce_mean(_squared_slopes(score, real))
+
+
+def _squared_slopes(score: Callable[[tf.Tensor], tf.Tensor], pictures: tf.Tensor) -> tf.Tensor:
     with tf.GradientTape() as tape:
-        tape.watch(between)
-        scores = score(between)
-    norms = tf.sqrt(
-        tf.reduce_sum(tf.square(tape.gradient(scores, between)), axis=(1, 2, 3)) + 1e-12
-    )
-    return tf.reduce_mean(tf.square(norms - 1))
+        tape.watch(pictures)
+        scores = score(pictures)
+    return tf.reduce_sum(tf.square(tape.gradient(scores, pictures)), axis=(1, 2, 3))

@@ -24,6 +24,12 @@ class DiscriminatorSettings(OptimizerSettings):
         None, "Before the schedule. If empty, --learning_rate.", low=0
     )
     gradient_penalty: float = setting(10.0, "Its weight in the loss wgangp.", low=0)
+    r1_penalty: float = setting(
+        0.0,
+        "Adds this times the discriminator's squared slope at real pictures to its loss.",
+        low=0,
+        formerly="0",
+    )
     l2_penalty: float = setting(
         0.0, "Adds this times the sum of the discriminator's squared weights to its loss.", low=0
     )

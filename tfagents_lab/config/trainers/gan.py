@@ -26,8 +26,9 @@ class GANSettings(AdversarialSettings, ResizedPictureSettings):
         choices=("alternating", "simultaneous"),
     )
     discriminator_updates: int = setting(1, "For each of the generator's.", low=1, high=100)
+    dense_units: int = 256
     generator_average: float = setting(
-        0.0,
+        0.995,
         "Samples come from a moving average of the generator, of which an update keeps this much.",
         low=0,
         below=1,
@@ -49,6 +50,10 @@ class GANSettings(AdversarialSettings, ResizedPictureSettings):
         super().__post_init__()
         if self.network == "mlp":
             self.refuse(["dense_units"], "--network=mlp")
+        if (
+            self.loss == "jsd"
+        ):  # Else the discriminator wins, and the generator drops whole classes.
+            self.derive(r1_penalty=0.25)
         if self.loss != "wgan":
             self.refuse(["weight_clip"], f"--loss={self.loss}")
         if self.loss != "wgangp":

@@ -102,7 +102,7 @@ class SpiralSettings(AdversarialSettings, DrawingSettings):
             self.refuse(["width", "ink_prior", "lstm_units"], "a --policy of your own")
         if self.reward == "l2":
             unused_here = ["discriminator_learning_rate", "gradient_penalty", "l2_penalty"]
-            unused_here += ["discriminator_width", "dense_units"]
+            unused_here += ["discriminator_width", "dense_units", "r1_penalty"]
             self.refuse(unused_here, "--reward=l2, which has no discriminator")
         elif self.reward != "wgangp":
             self.refuse(["gradient_penalty"], f"--reward={self.reward}")

@@ -65,6 +65,10 @@ class Discriminator:
                     self.score, real, fake, uniform
                 )
                 loss += settings.gradient_penalty * figures["Gradient Penalty"]
+            if settings.r1_penalty:  # A quarter of the batch estimates it well enough.
+                some = real[: max(2, real.shape[0] // 4)]
+                figures["R1 Penalty"] = adversarial.r1_penalty(self.score, some)
+                loss += settings.r1_penalty * figures["R1 Penalty"]
             if settings.l2_penalty:
                 loss += (
                     2 * settings.l2_penalty * tf.add_n([tf.nn.l2_loss(each) for each in weights])
