@@ -75,5 +75,5 @@ def _speeds() -> Figure:
     panel.minorticks_off()
     panel.axvline(1, color="black", linewidth=0.8)
     panel.invert_yaxis()
-    panel.legend(title="The peer", loc="lower right")
+    panel.legend(title="The peer", loc="center right")
     return figure
