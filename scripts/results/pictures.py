@@ -15,7 +15,7 @@ _PANELS = {
     "Following instructions from rewards": (
         "Success",
         {
-            "grounding_flattened": "Gated attention",
+            "grounding_flattened-gated": "Gated attention",
             "grounding_flattened-concatenation": "Concatenation",
         },
     ),
