@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 
@@ -24,6 +25,16 @@ def test_no_score_is_of_other_settings_than_its_row_now_has():
         name for name, each in records if each["settings"] != rows.settings_digest(listed[name])
     ]
     assert not stale, "Run `scripts/reproduce ROW --record`."
+
+
+def test_each_headline_of_the_readme_is_a_recorded_score():
+    readme = (processes.ROOT / "README.md").read_text()
+    headlines = re.findall(r"^\| `([\w-]+)` \|.*\| (.*) \|$", readme, re.MULTILINE)
+    assert len(headlines) > 10
+    number = re.compile(r"(?<![\w-])-?\d[\d,.]*\d")
+    for name, score in headlines:
+        recorded = page.scores(rows.by_name()[name], rows.records()[name])
+        assert set() < set(number.findall(score)) <= set(number.findall(recorded)), name
 
 
 def test_a_score_is_the_mean_with_each_seed_beside_it():

@@ -19,9 +19,9 @@ _PANELS = {
             "grounding_flattened-concatenation": "Concatenation",
         },
     ),
-    "Object-goal navigation": (
+    "Object-goal navigation from pixels": (
         "Success",
-        {f"object_navigation_{name}": name for name in ("lstm", "graph", "transformer")},
+        {"object_navigation_pixels": "Averaged RMSProp", "object_navigation_pixels-adam": "Adam"},
     ),
     "Fashion-MNIST with few labels": (
         "Top-1",
