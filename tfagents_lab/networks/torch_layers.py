@@ -84,7 +84,7 @@ def _flattened_channels(layers: Sequence[keras.Layer]) -> dict[keras.Layer, int]
     It refuses flattened maps that any other layer reads, or whose readers cannot be told.
     """
     sources: dict[keras.Layer, list[Any]] = {}
-    makers = {}
+    makers: dict[int, keras.Layer] = {}
     for layer in layers:
         with contextlib.suppress(AttributeError, ValueError):  # It is in no functional graph.
             if not isinstance(layer, keras.Model | _layers.InputLayer):
@@ -99,7 +99,7 @@ def _flattened_channels(layers: Sequence[keras.Layer]) -> dict[keras.Layer, int]
             if any(makers.get(id(each)) is layer for each in inputs):
                 yield from readers(reader) if isinstance(reader, _ELEMENTWISE) else [reader]
 
-    channels = {}
+    channels: dict[keras.Layer, int] = {}
     for flatten in (layer for layer in layers if isinstance(layer, _layers.Flatten)):
         shape = (flatten.get_build_config() or {}).get("input_shape", ())
         maker = before(flatten)
