@@ -1,5 +1,6 @@
 import logging
 import os
+import signal
 from pathlib import Path
 
 import hypothesis
@@ -14,6 +15,10 @@ from tfagents_lab.errors import InputError
 from tfagents_lab.runtime import devices
 
 devices.configure("cpu", threads=4)  # Before any test runs an op, as the commands do.
+
+# Under nohup, the commands would inherit an ignored hang-up. They do not inherit a handler.
+if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+    signal.signal(signal.SIGHUP, lambda *_: None)
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=50, database=None
