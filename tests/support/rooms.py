@@ -52,13 +52,22 @@ def write_layout(folder, points=SQUARE, objects=OBJECTS, reach=0.8, savn=False):
     return poses
 
 
-def write_room(folder, objects=OBJECTS, detector="detr", grid=(1, 4, 2, 2), size=3, **layout):
-    """With no `detector`, it is SAVN's. `size` is that of a detection's appearance."""
+def write_room(
+    folder, objects=OBJECTS, detector="detr", grid=(1, 4, 2, 2), size=3, shown=False, **layout
+):
+    """With no `detector`, it is SAVN's. `size` is that of a detection's appearance.
+
+    The image's features are noise, unless the objects are `shown`, each in two channels.
+    """
     poses = write_layout(folder, objects=objects, savn=not detector, **layout)
     random = np.random.default_rng(0)
     with h5py.File(folder / "resnet18_featuremap.hdf5", "w") as file:
-        for state in poses:
-            file[state] = 0.1 * random.random(grid, np.float32)
+        for state, pose in poses.items():
+            features = 0.1 * random.random(grid, np.float32)
+            for name, bearing, distance in in_view(pose, objects) if shown else ():
+                channel = 2 * list(objects).index(name)
+                features[0, channel], features[0, channel + 1] = 1 / distance, bearing / 45
+            file[state] = features
     with h5py.File(folder / "images.hdf5", "w") as file:
         for state in poses:
             file[state] = random.integers(256, size=(6, 8, 3), dtype=np.uint8)

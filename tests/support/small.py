@@ -41,7 +41,7 @@ class Small:
     def rooms(self):
         (folder := self._folder / "rooms").mkdir()
         for number in (1, 21, 22, 201, 221, 222):
-            write_room(folder / f"FloorPlan{number}")
+            write_room(folder / f"FloorPlan{number}", shown=True)
         return folder
 
     @functools.cached_property
@@ -61,6 +61,8 @@ class Small:
         env, toy, world = getattr(settings, "env", None), [], {}
         if getattr(settings, "data", None):
             toy, world = self.toy_flags(settings.trainer), DATA
+            if getattr(settings, "reward", None) == "l2":
+                toy = [flag for flag in toy if not flag.startswith("--discriminator")]
         elif env == "navigation":
             world = SCENES | {"scenes": self.scenes}
         elif env == "object_navigation":
