@@ -3,8 +3,6 @@
 import subprocess
 import sys
 
-import pytest
-
 from tests.support import processes
 
 HIDDEN = ["vizdoom", "matplotlib", "minari", "chardet", "clevercsv", "imagecodecs", "tifffile"]
@@ -13,6 +11,9 @@ PROGRAM = """
 import sys
 sys.modules.update(dict.fromkeys({hidden}))
 from tfagents_lab import api
+from tfagents_lab.config.trainers import registry
+for name in "dagger a3c ppo impala dqn sac td3 dop mappo qmix".split():
+    registry.trainer_class(name)
 api.train(api.read_settings("cartpole_ppo", steps=256, validation_episodes=1))
 api.evaluate("runs/cartpole_ppo", episodes=1)
 for settings in (
@@ -28,7 +29,6 @@ for settings in (
 """
 
 
-@pytest.mark.slow  # CI installs the core alone for real.
 def test_the_core_trains_cartpole_and_names_the_extra_for_all_else(tmp_path):
     command = [sys.executable, "-c", PROGRAM.format(hidden=HIDDEN)]
     env = processes.environment() | {"XDG_CACHE_HOME": str(tmp_path / "cache")}

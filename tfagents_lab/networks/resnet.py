@@ -5,15 +5,14 @@ Layers have the names of their PyTorch modules, with underscores for dots.
 """
 
 import keras
-import numpy as np
 
 from tfagents_lab.config.trainers.classifier import RESNETS
 from tfagents_lab.errors import InputError
 from tfagents_lab.networks import pretrained, torch_layers
 from tfagents_lab.networks.batch_norm import BatchNorm
 
-_IMAGENET_MEAN = np.array([0.485, 0.456, 0.406])
-_IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225])
+_IMAGENET_MEAN = [0.485, 0.456, 0.406]
+_IMAGENET_VARIANCE = [0.229**2, 0.224**2, 0.225**2]
 _LAYOUT = {"data_format": "channels_last"}  # Else keras.json would choose.
 _WITH_BOTTLENECKS = ("resnet50", "resnet101", "resnet152")
 
@@ -51,8 +50,8 @@ def classifier(name: str, shape: tuple[int, int, int], classes: int, dropout: fl
 def backbone(name: str, stages: int = 4) -> keras.Model:
     """Maps `[B, H, W, 3]` images from 0 to 1 to the maps of a stage, at a stride of 2^(1 + it)."""
     images = keras.Input((None, None, 3))
-    scale = 1 / _IMAGENET_DEVIATION
-    x = keras.layers.Rescaling(scale.tolist(), (-_IMAGENET_MEAN * scale).tolist())(images)
+    # `Rescaling` would take its axis from keras.json.
+    x = keras.layers.Normalization(-1, _IMAGENET_MEAN, _IMAGENET_VARIANCE)(images)
     x = keras.layers.ReLU()(_convolved(x, "conv1", "bn1", 64, 7, 2))
     x = keras.layers.MaxPooling2D(3, 2, **_LAYOUT)(keras.layers.ZeroPadding2D(1, **_LAYOUT)(x))
     for stage, blocks in enumerate(RESNETS[name][:stages], start=1):

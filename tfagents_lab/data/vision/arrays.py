@@ -6,7 +6,6 @@ import math
 import re
 import struct
 import zipfile
-import zlib
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from tfagents_lab.data import listing
+from tfagents_lab.data.damage import reading_arrays
 from tfagents_lab.data.reading import Reading, UnlabelledError, listed
 from tfagents_lab.data.records import TEST, TRAIN, Parts, Record, parts_named
 from tfagents_lab.data.vision import cifar
@@ -26,7 +26,6 @@ _IDX_IMAGES = re.compile(r"images([-.])idx3(?=-ubyte(\.gz)?$)", re.IGNORECASE)
 _NUMPY = (".npz", ".npy")
 _IMAGE_WORDS = {"x", "images", "image", "imgs", "img"}
 _LABEL_WORDS = {"y", "labels", "label", "targets", "tag"}
-_DAMAGE = (OSError, EOFError, ValueError, MemoryError, struct.error, zipfile.BadZipFile, zlib.error)
 
 
 _Pair = tuple[Path, np.ndarray, np.ndarray | None]  # A part's origin, images and labels.
@@ -105,18 +104,6 @@ def opened_npz(path: Path) -> Iterator[zipfile.ZipFile]:
     with reading_arrays(path), zipfile.ZipFile(path) as archive:
         _require_room(sum(member.file_size for member in archive.infolist()))
         yield archive
-
-
-@contextlib.contextmanager
-def reading_arrays(path: Path) -> Iterator[None]:
-    """Reports the errors of a damaged file of arrays as bad input."""
-    try:
-        yield
-    except InputError:
-        raise
-    except _DAMAGE as error:
-        cause = getattr(error, "strerror", None) or str(error).rstrip(".")
-        raise InputError(f"{path}: cannot be read as plain arrays: {cause}.") from None
 
 
 def _idx_files(path: Path) -> list[Path]:
