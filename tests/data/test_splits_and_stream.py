@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -139,3 +140,16 @@ def test_a_run_of_the_first_release_keeps_its_splits(tmp_path):
     assets = {"schema.json": json.dumps(schema).encode()}
     parts = LabelledImages(ClassifierSettings(data=tmp_path / "set.npz"), assets).splits
     assert {each.label for each in parts.test} == {"common"}
+
+
+def test_batches_come_in_order_and_without_the_tuner_that_delays_a_runs_end(monkeypatch):
+    tuned, begin = [], tf.data.Dataset.__iter__
+
+    def watched(pipeline):
+        tuned.append(pipeline.options().autotune.enabled)
+        return begin(pipeline)
+
+    monkeypatch.setattr(tf.data.Dataset, "__iter__", watched)
+    batches = stream.prefetched(lambda at: {"at": np.array([at])}, range(3, 20, 4))
+    assert [int(batch["at"][0]) for batch in batches] == [3, 7, 11, 15, 19]
+    assert tuned == [False]

@@ -78,8 +78,12 @@ def prefetched(load: Callable[[int], Example], positions: range) -> Iterator[Bat
             lambda at: tf.nest.flatten(load(int(at))), [position], specs
         )
 
+    # There is nothing to tune, and the tuner's thread can hold up a run's end for a minute.
+    options = tf.data.Options()
+    options.autotune.enabled = False
     with tf.device("/CPU:0"):
         pipeline = tf.data.Dataset.range(positions.start, positions.stop, positions.step)
+        pipeline = pipeline.with_options(options)
         iterator = iter(pipeline.map(loaded, num_parallel_calls=_AHEAD, deterministic=True))
     try:
         yield from iterator
