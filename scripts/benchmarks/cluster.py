@@ -22,8 +22,8 @@ _PONG = ["--flagfile=pong_ppo", "--steps=20480", "--validate_every=0", "--miniba
 # The trainable parameters of each, as `train` announces them.
 _PARAMETERS = {"cartpole_ppo": 9155, "spread_dop": 27_013, "navigation_dagger": 30_096}
 _PARAMETERS |= {"cartpole_dqn": 67_586, "mnist_spiral": 109_411, "grounding_dagger": 122_115}
-_PARAMETERS |= {"nuclei_segmenter": 130_066, "object_navigation_transformer": 172_103}
-_PARAMETERS |= {"fashion_gan": 237_345, "banking_text": 342_413, "mouse_pose": 418_226}
+_PARAMETERS |= {"nuclei_segmenter": 277_354, "object_navigation_transformer": 172_103}
+_PARAMETERS |= {"fashion_gan": 856_609, "banking_text": 342_413, "mouse_pose": 418_226}
 _PARAMETERS |= {"fashion_judge": 700_490, "pong_ppo": 1_687_719}
 _PARAMETERS |= {"banking_text_pretrained": 11_151_949}
 
