@@ -39,9 +39,17 @@ class Small:
 
     @functools.cached_property
     def rooms(self):
-        (folder := self._folder / "rooms").mkdir()
+        return self._rooms("rooms", shown=False)
+
+    @functools.cached_property
+    def rooms_to_see(self):
+        """For an agent without detections."""
+        return self._rooms("rooms_to_see", shown=True)
+
+    def _rooms(self, name, shown):
+        (folder := self._folder / name).mkdir()
         for number in (1, 21, 22, 201, 221, 222):
-            write_room(folder / f"FloorPlan{number}", shown=True)
+            write_room(folder / f"FloorPlan{number}", shown=shown)
         return folder
 
     @functools.cached_property
@@ -66,7 +74,8 @@ class Small:
         elif env == "navigation":
             world = SCENES | {"scenes": self.scenes}
         elif env == "object_navigation":
-            world = ROOMS | {"scenes": self.rooms}
+            rooms = self.rooms_to_see if settings.detector == "none" else self.rooms
+            world = ROOMS | {"scenes": rooms}
         elif env == "grounding":
             world = GROUNDING
         elif settings.trainer == "bc":
