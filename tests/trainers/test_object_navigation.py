@@ -66,7 +66,7 @@ def test_the_expert_teaches_a_policy_that_evaluate_the_api_and_a3c_take_up(
         runs.rows(pretrained, "Validation Score"),
         runs.rows(tmp_path, "Validation Score"),
     )
-    assert after[-1]["value"] == before[-1]["value"]
+    assert float(after[-1]["value"]) == max(float(row["value"]) for row in before)  # The best.
 
 
 def test_disk_and_an_interruption_change_nothing_and_a_wrong_done_is_no_success(tmp_path):
