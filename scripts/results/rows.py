@@ -31,9 +31,8 @@ class Row:
     flags: list[str]
     evaluate: list[str] = dataclasses.field(default_factory=list)
     needs: list[str] = dataclasses.field(default_factory=list)  # Rows whose first run it reads.
-    before: list[str] = dataclasses.field(
-        default_factory=list
-    )  # `record`'s flags, with --out last.
+    # `record`'s flags, with --out last.
+    before: list[str] = dataclasses.field(default_factory=list)
     seeds: list[int] = dataclasses.field(default_factory=lambda: [0])
     beside: str = ""  # A figure to compare with.
 

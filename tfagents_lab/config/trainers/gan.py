@@ -50,9 +50,8 @@ class GANSettings(AdversarialSettings, ResizedPictureSettings):
         super().__post_init__()
         if self.network == "mlp":
             self.refuse(["dense_units"], "--network=mlp")
-        if (
-            self.loss == "jsd"
-        ):  # Else the discriminator wins, and the generator drops whole classes.
+        if self.loss == "jsd":
+            # Else the discriminator wins, and the generator drops whole classes.
             self.derive(r1_penalty=0.25)
         if self.loss != "wgan":
             self.refuse(["weight_clip"], f"--loss={self.loss}")
