@@ -12,7 +12,7 @@ import sys
 sys.modules.update(dict.fromkeys({hidden}))
 from tfagents_lab import api
 from tfagents_lab.config.trainers import registry
-for name in "dagger a3c ppo impala dqn sac td3 dop mappo qmix".split():
+for name in "dagger a3c ppo impala dqn sac td3 dop mappo qmix supervised".split():
     registry.trainer_class(name)
 api.train(api.read_settings("cartpole_ppo", steps=256, validation_episodes=1))
 api.evaluate("runs/cartpole_ppo", episodes=1)

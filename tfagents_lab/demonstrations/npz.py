@@ -13,7 +13,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from tfagents_lab.data.damage import reading_arrays
+from tfagents_lab.data.array_files import reading_arrays
 from tfagents_lab.data.reading import listed
 from tfagents_lab.demonstrations.source import Chunk, Source, require_room, scratch_file
 from tfagents_lab.errors import InputError

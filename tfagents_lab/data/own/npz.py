@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from tfagents_lab.data.array_files import opened_npz
 from tfagents_lab.data.own.reader import INPUTS, ROLES, TARGETS, WEIGHTS
 from tfagents_lab.data.records import TRAIN, part_named
-from tfagents_lab.data.vision.arrays import opened_npz
 from tfagents_lab.errors import InputError
 from tfagents_lab.plumbing.user_code import as_input_error
 

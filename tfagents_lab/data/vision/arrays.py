@@ -1,26 +1,22 @@
 """Images and their labels from idx files, as MNIST has them, and from CIFAR's and NumPy's files."""
 
-import contextlib
 import gzip
 import math
 import re
 import struct
-import zipfile
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tfagents_lab.data import listing
-from tfagents_lab.data.damage import reading_arrays
+from tfagents_lab.data.array_files import opened_npz, reading_arrays, require_room
 from tfagents_lab.data.reading import Reading, UnlabelledError, listed
 from tfagents_lab.data.records import TEST, TRAIN, Parts, Record, parts_named
 from tfagents_lab.data.vision import cifar
 from tfagents_lab.data.vision import images as image_files
 from tfagents_lab.errors import InputError
-
-MAX_BYTES = 2**33  # Of a file's arrays, which are held in memory.
 
 _IDX_IMAGES = re.compile(r"images([-.])idx3(?=-ubyte(\.gz)?$)", re.IGNORECASE)
 _NUMPY = (".npz", ".npy")
@@ -93,17 +89,10 @@ def read_idx(path: Path) -> np.ndarray:
         if magic != b"\0\0\x08":
             raise ValueError("it does not begin like an idx file of bytes")
         shape = struct.unpack(f">{rank}I", file.read(4 * rank))
-        _require_room(size := math.prod(shape))
+        require_room(size := math.prod(shape))
         if len(data := file.read(size + 1)) != size:
             raise ValueError(f"its length does not fit its header's shape, {shape}")
         return np.frombuffer(data, np.uint8).reshape(shape)
-
-
-@contextlib.contextmanager
-def opened_npz(path: Path) -> Iterator[zipfile.ZipFile]:
-    with reading_arrays(path), zipfile.ZipFile(path) as archive:
-        _require_room(sum(member.file_size for member in archive.infolist()))
-        yield archive
 
 
 def _idx_files(path: Path) -> list[Path]:
@@ -157,7 +146,7 @@ def _load_npz(path: Path) -> dict[str, np.ndarray]:
 
 def _load_npy(path: Path) -> np.ndarray:
     with reading_arrays(path), path.open("rb") as file:
-        _require_room(path.stat().st_size)
+        require_room(path.stat().st_size)
         return np.lib.format.read_array(file)
 
 
@@ -259,8 +248,3 @@ def _label_values(origin: Path, labels: np.ndarray, count: int) -> list[Any]:
         )
     values = labels.ravel().tolist()
     return [each.decode("latin1") if isinstance(each, bytes) else each for each in values]
-
-
-def _require_room(size: int) -> None:
-    if size > MAX_BYTES:
-        raise ValueError(f"it unpacks to more than the limit of {MAX_BYTES:,} bytes")

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
+from tfagents_lab.data.array_files import opened_npz
 from tfagents_lab.data.records import TRAIN, Parts, Record, part_named
-from tfagents_lab.data.vision import arrays
 from tfagents_lab.errors import InputError
 from tfagents_lab.io import documents
 
@@ -20,7 +20,7 @@ _LINE = 0.07  # Likewise.
 def read(path: Path) -> Parts:
     """Returns records of `[N, 3]` strokes, or none unless all the file's arrays are pickled."""
     parts: Parts = {}
-    with arrays.opened_npz(path) as archive:
+    with opened_npz(path) as archive:
         for name in archive.namelist():
             if (pickled := _pickle_in(archive, name)) is None:
                 return {}
